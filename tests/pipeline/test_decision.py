@@ -74,7 +74,7 @@ def test_outputs_become_probabilities(classes, end, output, expected):
 def test_a_softmax_is_found_behind_the_edges_of_a_converted_model():
     net = Net((1, 4), "int8")
     x = net.op("DEQUANTIZE", net.reshape(net.softmax(net.input), (4,)), dtype="float32")
-    assert output_kind(net.finish(x)) == "probabilities"
+    assert output_kind(make_spec(), net.finish(x)) == "probabilities"
 
 
 EVERY_RULE = {
@@ -100,7 +100,8 @@ def pipeline(request, tmp_path_factory):
 
 def stored(pipeline, scores):
     graph = pipeline.graph
-    return quantize(graph.output, np.log(scores) if output_kind(graph) == "logits" else scores)
+    are_logits = output_kind(pipeline.spec, graph) == "logits"
+    return quantize(graph.output, np.log(scores) if are_logits else scores)
 
 
 @given(

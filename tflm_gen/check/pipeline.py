@@ -294,7 +294,8 @@ def _type_problems(graph: Graph, key: str) -> Iterator[Problem]:
 
 
 def _confidence_problems(spec: Spec, model: Graph) -> Iterator[Problem]:
-    if model.output.dtype not in ("int8", "uint8", "int16") or output_kind(model) == "logits":
+    is_quantized = model.output.dtype in ("int8", "uint8", "int16")
+    if not is_quantized or output_kind(spec, model) == "logits":
         return
     most = float(dequantize(model.output, np.iinfo(model.output.dtype).max).max())
     least: dict[Key, float] = {("min_confidence",): spec.decision.min_confidence}

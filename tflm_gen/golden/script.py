@@ -49,7 +49,7 @@ class Step:
 
 def make_script(spec: Spec, graph: Graph) -> list[Step]:
     cues = list(_cues(spec))
-    places, peaks, rests = _outputs(graph, cues)
+    places, peaks, rests = _outputs(spec, graph, cues)
     outputs = np.where(
         np.arange(graph.output.size) == places[:, None], peaks[:, None], rests[:, None]
     )
@@ -122,7 +122,7 @@ def _timed_cues(spec: Spec, label: int, pause: list[_Cue], wake: list[_Cue]) -> 
         yield from pause + wake + [_Cue(held)] * need + [_Cue(held, _SURE, wait) for wait in waits]
 
 
-def _outputs(graph: Graph, cues: list[_Cue]) -> tuple[Array, Array, Array]:
+def _outputs(spec: Spec, graph: Graph, cues: list[_Cue]) -> tuple[Array, Array, Array]:
     """For each cue, the place and stored value of the peak, and the value of the rest."""
     count = max(2, graph.output.size)
     labels = np.array([max(0, cue.label) for cue in cues])
@@ -131,7 +131,7 @@ def _outputs(graph: Graph, cues: list[_Cue]) -> tuple[Array, Array, Array]:
     if graph.output.size == 1:
         peaks, rests = np.where(labels == 1, [peaks, rests], [rests, peaks])
         labels = np.zeros_like(labels)
-    if output_kind(graph) == "logits":
+    if output_kind(spec, graph) == "logits":
         gaps = np.log(peaks / rests)
         rests = np.zeros_like(gaps) if graph.output.size == 1 else _middle(graph) - gaps / 2
         peaks = rests + gaps
@@ -147,6 +147,6 @@ def _middle(graph: Graph) -> float:
 def _is_clear(spec: Spec, graph: Graph, scores: Array) -> Array:
     """False where the last bit of an exponential or a logarithm would decide the vote."""
     is_clear = np.abs(entropy(scores) - (spec.decision.max_entropy or -1)) > 1e-4
-    if output_kind(graph) == "logits":
+    if output_kind(spec, graph) == "logits":
         is_clear &= np.abs(scores.max(1) - thresholds(spec)[scores.argmax(1)]) > 1e-5
     return np.asarray(is_clear)

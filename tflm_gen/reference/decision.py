@@ -30,7 +30,7 @@ class Event:
     """How many samples had been consumed."""
 
 
-def output_kind(graph: Graph) -> Literal["probabilities", "logits"]:
+def output_kind(spec: Spec, graph: Graph) -> Literal["probabilities", "logits"]:
     writers = {tensor: op for op in graph.operators for tensor in op.outputs}
     last = writers.get(graph.output)
     while last and last.kind in _KEEPERS:
@@ -44,7 +44,7 @@ def output_kind(graph: Graph) -> Literal["probabilities", "logits"]:
 def probabilities(spec: Spec, graph: Graph, outputs: Array) -> Array:
     """float32 [N, labels]. A single output is the second label's score."""
     scores = dequantize(graph.output, outputs).astype(np.float64)
-    are_logits = output_kind(graph) == "logits"
+    are_logits = output_kind(spec, graph) == "logits"
     if graph.output.size == 1:
         scores = np.concatenate([np.zeros_like(scores) if are_logits else 1 - scores, scores], 1)
     if are_logits:

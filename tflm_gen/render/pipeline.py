@@ -96,7 +96,7 @@ def pipeline_switches(plan: Plan) -> dict[str, bool]:
         **_scaling_switches(plan),
         "quantized_output": graph.output.dtype != "float32",
         "one_output": graph.output.size == 1,
-        "logits": output_kind(graph) == "logits",
+        "logits": output_kind(spec, graph) == "logits",
         "entropy": decision.max_entropy,
         "cooldown": decision.cooldown_ms,
         "repeat": decision.repeat_ms,

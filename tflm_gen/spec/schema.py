@@ -11,6 +11,7 @@ from tflm_gen.hardware.boards import BOARDS, Board
 from tflm_gen.hardware.chips import CHIPS, Chip
 from tflm_gen.spec.base import ONE_OR_MORE, Label, Pin, Positive, Section
 from tflm_gen.spec.decision import Decision, Vote
+from tflm_gen.spec.recordings import Recordings
 from tflm_gen.spec.sensor import Sensor
 from tflm_gen.spec.signal import Landmarks, Normalize, Window
 from tflm_gen.spec.sinks import Collection, Sinks
@@ -87,6 +88,8 @@ class Spec(Section):
     """Where events go, besides the callback and the console."""
     collection: Collection = Field(default_factory=Collection)
     """How the firmware records training data."""
+    recordings: Recordings = Field(default_factory=Recordings)
+    """What recorded files do not say about themselves."""
     budget: Limits = Field(default_factory=Limits)
     """Limits of your own, below the chip's."""
     golden: Goldens = Field(default_factory=Goldens)
