@@ -91,6 +91,23 @@ def test_what_is_left_out_is_said(tmp_path, spec, windows):
     assert json.loads(result.stdout)["left_out"]["short_takes"] == 1
 
 
+def test_the_gate_counts_gestures_that_gave_no_window(tmp_path, spec, windows):
+    (tmp_path / "idle.csv").write_text(rows(looks_like(2, 3)))
+    assert run(spec, windows, tmp_path / "idle.csv", "--min-accuracy", 0.75).exit_code == 0
+    (tmp_path / "circle.csv").write_text(rows(looks_like(0, 3)))
+    result = run(spec, windows, tmp_path / "circle.csv", "--min-accuracy", 0.61)
+    assert (result.exit_code, "leaves out 20.0% of the takes" in result.stderr) == (1, True)
+    assert run(spec, windows, tmp_path / "circle.csv", "--min-accuracy", 0.6).exit_code == 0
+
+
+def test_the_gate_counts_gestures_that_the_trigger_misses(tmp_path, spec):
+    write_spec(tmp_path, sensor=SENSOR, window={"size": 4, "trigger": {"threshold": 5}})
+    strong = np.concatenate([np.zeros((2, 3)), looks_like(0, 6)])
+    (tmp_path / "circle.csv").write_text(rows(strong) + "\n" + rows(strong / 10))
+    assert scores(spec, tmp_path / "circle.csv")["accuracy"] == 1
+    assert run(spec, tmp_path / "circle.csv", "--min-accuracy", 0.9).exit_code == 1
+
+
 def test_a_split(tmp_path, spec):
     np.savez(tmp_path / "idle.npz", x_train=[looks_like(2)], x_test=[looks_like(0)])
     assert "the training split is scored too" in scores(spec, tmp_path / "idle.npz")["warnings"][0]
@@ -143,6 +160,13 @@ def test_saturation(tmp_path, spec):
 def test_a_spec_that_is_only_a_model(tmp_path, spec, windows):
     write_spec(tmp_path, sensor=None, window=None)
     assert scores(spec, windows)["accuracy"] == 0.75
+
+
+def test_a_model_alone_takes_any_headings_and_rate(tmp_path, spec):
+    write_spec(tmp_path, sensor=None, window=None)
+    table = np.column_stack([np.arange(4) / 50, looks_like(0)])
+    (tmp_path / "circle.csv").write_text("time (s),p,q,r\n" + rows(table))
+    assert scores(spec, tmp_path / "circle.csv")["accuracy"] == 1
 
 
 def test_rejected_hands_are_counted(tmp_path):

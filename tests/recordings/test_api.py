@@ -49,7 +49,7 @@ def test_our_format_is_fixed(tmp_path, spec, read):
     assert path.read_bytes() == STORED.encode()
     from_spreadsheet = STORED.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n")
     for text in (STORED, from_spreadsheet):
-        recordings, warnings = read(text, "circle.csv")
+        recordings, warnings = read(text, "stored.csv")
         assert_takes(recordings, ["left swipe"] * 2, STORED_TAKES)
         assert (recordings[0].split, warnings) == ("testing", "")
 
@@ -57,10 +57,34 @@ def test_our_format_is_fixed(tmp_path, spec, read):
 def test_our_format_outlives_a_change_of_spec(tmp_path, read):
     changes = {"rate_hz": 50, "channels": ["accel_z"], "accel": {"range_g": 8, "unit": "m/s2"}}
     spec = make_spec(tmp_path, sensor=SENSOR | changes | {"gyro": None})
-    recordings, warnings = read(STORED, spec=spec)
-    np.testing.assert_allclose(recordings[0].values, [[-9.80665], [0.980665]], rtol=1e-6)
-    assert "recorded at 100 Hz" in warnings
+    recordings, warnings = read(STORED, "stored.csv", spec)
+    np.testing.assert_allclose(recordings[0].values, [[(-1 + 0.1) / 2 * 9.80665]], rtol=1e-6)
+    assert "recorded at 100 Hz, and resampled" in warnings
     assert "accel_range_g 4, but the spec's range is 8" in warnings
+
+
+def test_a_later_format_is_refused(read):
+    with pytest.raises(InputError, match="it is in format 2"):
+        read(STORED.replace("recording: 1", "recording: 2"), "stored.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("circle/circle-001.csv", "labels itself 'left swipe', but its folder says 'circle'"),
+        ("circle/left_swipe-001.csv", "its folder says 'circle'"),
+        ("circle-001.csv", "its name says 'circle'"),
+        ("training/left_swipe-001.csv", "it is for testing, but its folder is for training"),
+    ],
+)
+def test_a_moved_file_that_contradicts_its_place_is_refused(read, name, message):
+    with pytest.raises(InputError, match=message):
+        read(STORED, name)
+
+
+def test_the_folder_of_collect_may_be_named_like_a_label(read, tmp_path):
+    spec = make_spec(tmp_path, name="circle")
+    assert read(STORED, "circle/left_swipe-001.csv", spec)[0][0].label == "left swipe"
 
 
 def test_saving_never_overwrites(tmp_path, spec):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -13,17 +14,14 @@ from tests.support.recordings import (
     load_with_warnings,
     make_spec,
     rows,
+    write,
 )
 from tflm_gen.api import Span, load_recordings
 from tflm_gen.errors import InputError
+from tflm_gen.recordings import npz
+from tflm_gen.recordings.load import Loader
 
 TAKE = rows(TAKES[0])
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -53,15 +51,29 @@ def test_doubtful_names(read):
 
 
 def test_a_folder_with_splits_and_clutter(tmp_path, spec):
-    files = {"train/circle/a.csv": TAKE, "test/idle.txt": TAKE, "idle.xlsx": ""}
-    write(tmp_path, files | {"README.txt": "1,2", "._idle.csv": "\0", "report.json": "{}"})
+    files = {"train/circle/a.csv": TAKE, "test/idle.txt": TAKE, "test/idle.xlsx": "\0"}
+    write(
+        tmp_path,
+        files | {"README.txt": "1,2", "._idle.csv": "\0", "report.json": "{}", "a.png": "\0"},
+    )
     (tmp_path / "train" / "loop").symlink_to(tmp_path)
     recordings, warnings = load_with_warnings(spec, tmp_path, tmp_path / "test")
     assert [(r.label, r.split) for r in recordings] == [("idle", "testing"), ("circle", "training")]
-    assert re.findall(r"(\w+\.\w+): passed over", warnings) == ["idle.xlsx", "report.json"]
+    assert re.findall(r"(\w+\.\w+): passed over", warnings) == ["report.json", "idle.xlsx"]
     assert len(load_with_warnings(spec, tmp_path, split="testing")[0]) == 1
     with pytest.raises(InputError, match="no recording is in the validation split"):
         load_recordings(spec, tmp_path, split="validation")
+
+
+@pytest.mark.parametrize("name", ["idle.xlsx", "more.zip", "idle.npy", "idle.bin", "idle.json"])
+def test_a_file_that_may_hold_recordings_is_never_passed_over(tmp_path, name):
+    content = json.dumps(TAKES.tolist()) if name.endswith("json") else "\0"
+    write(tmp_path, {"data/circle.csv": TAKE, f"data/old/{name}": content})
+    with pytest.raises(InputError, match=f"{name}: it is in no known form.*recordings: .ignore"):
+        load_recordings(make_spec(tmp_path), tmp_path / "data")
+    for pattern in ("old", f"*.{name.partition('.')[2]}", f"old/{name}"):
+        spec = make_spec(tmp_path, recordings={"ignore": pattern})
+        assert len(load_recordings(spec, tmp_path / "data")) == 1
 
 
 def test_every_bad_file_is_reported_at_once(tmp_path, spec):
@@ -76,6 +88,25 @@ def test_a_list_of_classes_names_the_numbers(tmp_path, spec):
     table = rows([index, *take.ravel()] for index, take in enumerate(TAKES))
     write(tmp_path, {"all.csv": table, "my_labels.csv": "\ufeffIdle\r\nCircle\r\nLeft Swipe\r\n"})
     assert_takes(load_recordings(spec, tmp_path), ["idle", "circle", "left swipe"])
+
+
+def test_a_numbered_list_of_classes(tmp_path, spec):
+    table = rows([index, *take.ravel()] for index, take in enumerate(TAKES, start=1))
+    write(tmp_path, {"all.csv": table, "activity_labels.txt": "1 IDLE\n2 CIRCLE\n3 LEFT_SWIPE\n"})
+    assert_takes(load_recordings(spec, tmp_path), ["idle", "circle", "left swipe"])
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ({"labels.txt": "a\nb\nc"}, "its classes are called a, b, c"),
+        ({"labels.txt": "idle\ncircle", "classes.txt": "circle\nidle"}, "lists of classes beside"),
+    ],
+)
+def test_class_numbers_are_not_guessed(tmp_path, spec, lists, message):
+    write(tmp_path, {"all.csv": rows([[0, *TAKES[0].ravel()]])} | lists)
+    with pytest.raises(InputError, match=message):
+        load_recordings(spec, tmp_path)
 
 
 def test_labels_that_are_numbers_are_not_indices(read, tmp_path):
@@ -94,6 +125,12 @@ ARRAYS = {
     "channels first": {"x": TAKES.transpose(0, 2, 1), "y": LABELS},
     "class names": {"x": TAKES, "y": [2, 1, 0], "classes": LABELS[::-1]},
     "channel names": {"x": TAKES[..., ::-1], "y": LABELS, "channels": ["gy", "az", "ax"]},
+    "more channels": {
+        "x": TAKES[..., [0, 0, 1, 2]],
+        "y": LABELS,
+        "channels": ["temp", "ax", "az", "gy"],
+    },
+    "Fortran's order": {"x": np.asfortranarray(TAKES), "y": LABELS},
     "a label a sample": {"x": TAKES.reshape(-1, 3), "y": np.repeat([0, 1, 2], 4)},
     "an array a label": dict(zip(LABELS, TAKES, strict=True)),
     "splits": {"x_train": TAKES[:2], "y_train": [0, 1], "x_test": TAKES[2:], "y_test": [2]},
@@ -118,6 +155,8 @@ def test_arrays(tmp_path, spec, arrays):
         ({"x": TAKES * np.nan, "y": LABELS}, "not a finite number"),
         ({"x": TAKES, "y": np.array(LABELS, object)}, "Python objects"),
         ({"circle": TAKES, "wave": TAKES}, "'wave' is not one of the spec's labels"),
+        ({"x": TAKES, "y": LABELS, "extra": TAKES}, "'extra' has the shape of samples too"),
+        ({"x": TAKES, "y": LABELS, "channels": list("abc")}, "no single column holds"),
         ({"stuff": TAKES}, "none of its arrays (stuff)"),
     ],
 )
@@ -125,6 +164,36 @@ def test_bad_arrays(tmp_path, spec, arrays, message):
     np.savez(tmp_path / "all.npz", **arrays)
     with pytest.raises(InputError, match=re.escape(message)):
         load_recordings(spec, tmp_path / "all.npz")
+
+
+def test_each_take_may_have_its_own_split(tmp_path, spec):
+    np.savez(tmp_path / "all.npz", x=TAKES, y=LABELS, split=["test", "train", "train"])
+    assert_takes(load_recordings(spec, tmp_path, split="testing"), LABELS[:1], TAKES[:1])
+
+
+def test_a_large_array_is_read_in_pieces(tmp_path, spec, monkeypatch):
+    monkeypatch.setattr(npz, "_PIECE_BYTES", 1 << 14)
+    takes = np.tile(TAKES, (400, 100, 1))
+    np.savez(tmp_path / "all.npz", x=takes, y=np.arange(len(takes)) % 3)
+    loader = Loader(spec, [tmp_path / "all.npz"])
+    tracemalloc.start()
+    for index, take in enumerate(loader.recordings(loader.files())):
+        assert take.label == LABELS[index % 3]
+        assert np.array_equal(take.values, np.float32(takes[index]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert index == len(takes) - 1
+    assert peak < takes.nbytes / 10
+
+
+def test_a_file_beyond_the_memory_is_refused(tmp_path, spec, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(npz.StoredArray, "pieces", exhausted)
+    np.savez(tmp_path / "idle.npz", x=TAKES)
+    with pytest.raises(InputError, match=r"idle\.npz: it does not fit in the memory"):
+        load_recordings(spec, tmp_path)
 
 
 def test_a_truncated_npz(tmp_path, read):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.recordings import LABELS, SENSOR, TAKES, assert_takes, make_spec, rows
 from tflm_gen.errors import InputError
-from tflm_gen.recordings import scan
 from tflm_gen.recordings.recording import Span
+from tflm_gen.recordings.text import lines
 
 BARE = "\n".join(map(rows, TAKES))
 PLAIN = "aX,aZ,gY\n" + BARE
@@ -29,6 +29,20 @@ SAME_TAKES = {
     "no header": BARE,
     "BOM and CRLF": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "CR CR LF": PLAIN.replace("\n", "\r\r\n"),
+    "LF CR": PLAIN.replace("\n", "\n\r"),
+    "rows that end in a semicolon": re.sub(r".+", r"\g<0>;", PLAIN),
+    "commas and tabs": PLAIN.replace(",", ",\t"),
+    "counted headings": "ch1,ch2,ch3\n" + BARE,
+    "saved by pandas": "0,1,2\n" + BARE,
+    "pandas' index": ",ax,az,gy\n" + rows([index % 4, *row] for index, row in enumerate(STREAM)),
+    "sensors above their axes": "Accel,,Gyro\nx,z,y\n" + BARE,
+    "NumPy's brackets": each_take("{}\n", "[{}]", " "),
+    "a header above a log": "I (3) imu: gy,az,ax\n"
+    + "\n".join(rows(take[:, ::-1], form="I (5) imu: {}") for take in TAKES),
+    "lines of JSON": "\n".join(
+        "".join(f'{{"gy": {gy}, "ax": {ax}, "az": {az}}}\n' for ax, az, gy in take)
+        for take in TAKES
+    ),
     "CR": PLAIN.replace("\n", "\r"),
     "double spacing": PLAIN.replace("\n", "\n\n"),
     "semicolons": PLAIN.replace(",", ";"),
@@ -48,6 +62,8 @@ SAME_TAKES = {
     "other order, more columns": "temp,gyrY,accZ,accX,note\n"
     + "\n".join(rows(take[:, ::-1], form="21.5,{},ok") for take in TAKES),
     "a header for each take": each_take("aX,aZ,gY\n{}"),
+    "other words": "ax,az,gy,sex,unit\n"
+    + "\n".join(rows(take, form=f"{{}},{sex},g") for sex, take in zip("MFM", TAKES, strict=True)),
     "markers": each_take("-,-,-\n{}\n\n"),
     "numbered markers": each_take("Take 12\n{}"),
     "a take column": "trial,ax,az,gy\n"
@@ -98,11 +114,11 @@ def test_the_same_takes_however_they_are_written(read, text):
     ],
 )
 def test_flattened_windows_with_labels(read, header, form, labels):
-    lines = [
+    table = [
         form.format(label=label, row=rows([row]).strip())
         for label, row in zip(labels, FLAT, strict=True)
     ]
-    assert_takes(read(header + "\n".join(lines), "all.csv")[0], LABELS)
+    assert_takes(read(header + "\n".join(table), "all.csv")[0], LABELS)
 
 
 def labelled(labels):
@@ -132,16 +148,14 @@ def test_a_jump_of_the_clock_ends_a_take(read):
     assert not warnings
 
 
-def test_an_unnamed_clock_is_pointed_out(read):
+def test_a_sample_may_follow_a_time(read):
     recordings, warnings = read(rows(np.column_stack([np.arange(12) * 10, STREAM])))
     assert_takes(recordings, ["circle"], [STREAM])
-    assert "read as the time" in warnings
+    assert not warnings
 
 
-def test_unknown_headings_are_pointed_out(read):
-    recordings, warnings = read("first,second,third\n" + BARE)
-    assert_takes(recordings, ["circle"] * 3)
-    assert "read in order" in warnings
+def test_a_subject_s_blank_lines_end_takes(read):
+    assert_takes(read("subject,ax,az,gy\n" + each_take("{}\n", "7,{}"))[0], ["circle"] * 3)
 
 
 def test_landmarks_are_picked_from_among_their_depths(read, tmp_path):
@@ -169,7 +183,7 @@ REFUSED = {
     PLAIN + "1.5,2.5,3.5,4.5\n": "has 4 cells",
     PLAIN + "1,5;2,5;3,5\n": ":16: this row",
     PLAIN + '1.5,2.5,"1,234.5"\n': "needs a plain number such as -1234.5",
-    PLAIN + "1e99,1,1\n": "sample 12 of the file is not a finite number",
+    PLAIN + "1e99,1,1\n": ":12: sample 4 from here on is not a finite number",
     PLAIN + "gY,aZ,aX\n" + BARE: "columns in another order",
     PLAIN + "aX,aZ,gY (rad/s)\n" + BARE: "a header with other units",
     "version https://git-lfs.github.com/spec/v1\n": "git lfs pull",
@@ -186,6 +200,16 @@ REFUSED = {
     labelled(["cirlce"] * 12): "'cirlce' is not one of the spec's labels; did you mean 'circle'",
     labelled([1, 2, 3] * 4): ":4: class 3 is not one of the spec's 3 labels; count them from 0",
     PLAIN.encode("utf-16"): "not UTF-8 text",
+    "first,second,third\n" + BARE: "`recordings: {columns: [accel_x, accel_z, gyro_y]}`",
+    rows(STREAM, form="{},21.5"): "`recordings: {columns: [time, accel_x, accel_z, gyro_y]}`",
+    rows(STREAM, form="wave,{}"): "'wave' in it is not a label",
+    "ax,az,gy\n" + rows(STREAM, form="21.5,{}"): "the header has 3 names, but a row has 4 cells",
+    "t,ax,az,gy,temp\n" + rows(STREAM, form="{},21.5"): "the header has 5 names, but a row has 4",
+    "ax,az,gy,temp\n" + rows(STREAM, form="{},21.5") + "1.5,2.5,21.5\n": ":14: this row has 3",
+    "ax,,az,gy\n" + rows(STREAM, form="1.5,{}"): "column 2 has no heading",
+    "temp,ax,az,gy\n" + rows(STREAM, form="21.5,{}") + "Total,1,2,3\n": ":14: this row",
+    BARE + "gy,az,ax\n" + BARE: "columns in another order",
+    "ax_std,az_std,gy_std\n" + BARE: "no single column holds accel_x, accel_z, gyro_y",
     "aX,aZ,gY\n": "it has no rows of numbers",
 }
 
@@ -203,7 +227,7 @@ def test_bare_axes_do_not_serve_two_sensors(read, tmp_path):
 
 
 def test_blocks_do_not_show(read, monkeypatch):
-    monkeypatch.setattr(scan, "MAX_LINE", 64)
+    monkeypatch.setattr(lines, "MAX_LINE", 64)
     recordings, _ = read(PLAIN)
     assert_takes(recordings, ["circle"] * 3)
     assert recordings[2].source.endswith(":12")

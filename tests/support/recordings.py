@@ -7,6 +7,7 @@ import yaml
 
 from tests.support.graphs import Net
 from tflm_gen.api import load_recordings, load_spec
+from tflm_gen.hardware.sensors import AXES
 from tflm_gen.model.writer import write_model
 
 LABELS = ["circle", "left swipe", "idle"]
@@ -19,6 +20,9 @@ SENSOR = {
 }
 TAKES = (np.random.default_rng(0).uniform(-1, 1, (3, 4, 3)) * [1, 1, 900]).round(3)
 """Three takes, each one window long."""
+ACCEL = np.random.default_rng(1).normal([0, 0, 1], 0.05, (40, 3)).round(4)
+"""In g, at rest."""
+GYRO = np.random.default_rng(2).normal(0, 90, (40, 3)).round(2)
 
 
 def write_spec(folder, **keys):
@@ -33,6 +37,25 @@ def write_spec(folder, **keys):
 
 def make_spec(folder, **keys):
     return load_spec(write_spec(folder, **keys))
+
+
+def motion_spec(folder, channels=AXES[:3], unit="g", type="custom", **recordings):
+    """For an accelerometer, or for whichever axes are named. Further keys go under `recordings`."""
+    sensor = SENSOR | {"type": type, "channels": list(channels)}
+    sensor["accel"] = {"range_g": 16, "unit": unit}
+    sensor |= {} if type == "custom" else {"sda": 21, "scl": 22}
+    sensor = {
+        key: value
+        for key, value in sensor.items()
+        if key not in ("accel", "gyro") or any(name.startswith(key) for name in channels)
+    }
+    return make_spec(folder, sensor=sensor, recordings=recordings or None)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def write_largest_channel_model(path, size=4, width=3, dtype="float32"):

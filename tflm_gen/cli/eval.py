@@ -7,7 +7,6 @@ from typing import Literal
 import click
 
 from tflm_gen.cli.options import PATH, spec_argument
-from tflm_gen.errors import CheckFailed
 
 
 def _share(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -68,5 +67,5 @@ def command(
 
         for path in save_pictures(result, plots):
             click.echo(f"Wrote {path}", err=True)
-    if min_accuracy is not None and (accuracy := result.confusion.accuracy) < min_accuracy:
-        raise CheckFailed(f"accuracy {accuracy:.6g} is below the minimum of {min_accuracy:g}")
+    if min_accuracy is not None:
+        result.require_accuracy(min_accuracy)

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from tflm_gen.check.run import Checked
-from tflm_gen.errors import Problem
+from tflm_gen.errors import CheckFailed, Problem
 from tflm_gen.evaluation.events import EventScore, is_continuous, judge_events
 from tflm_gen.evaluation.saturation import Saturation, saturation_of
 from tflm_gen.evaluation.scores import Confusion
@@ -41,7 +41,20 @@ class Evaluation:
     timelines: list[Timeline] = field(default_factory=list)
     """The continuous recordings with the most errors."""
     left_out: Counter[str] = field(default_factory=Counter)
+    coverage: float = 1
+    """The share of the takes that were scored, or were background and needed no window."""
     warnings: list[Problem] = field(default_factory=list)
+
+    def require_accuracy(self, least: float) -> None:
+        """Raises CheckFailed below it. A gesture that gave no window counts as wrong."""
+        accuracy = self.confusion.accuracy
+        if accuracy < least:
+            raise CheckFailed(f"accuracy {accuracy:.6g} is below the minimum of {least:g}")
+        if accuracy * self.coverage < least:
+            raise CheckFailed(
+                f"accuracy {accuracy:.6g} leaves out {1 - self.coverage:.1%} of the takes, which "
+                f"gave no window; with those as wrong, it is below the minimum of {least:g}"
+            )
 
 
 def with_sensor(checked: Checked) -> Checked:
@@ -53,7 +66,7 @@ def with_sensor(checked: Checked) -> Checked:
     size = graph.input.size // width
     channels = tuple(f"input{index}" for index in range(width))
     sections = {
-        "sensor": Sensor.model_construct(type="custom", rate_hz=1, channels=channels),
+        "sensor": Sensor.model_construct(set(), type="custom", rate_hz=1, channels=channels),
         "window": Window.model_construct(size=size, hop=size),
         "labels": spec.labels or tuple(map(str, range(max(2, graph.output.size)))),
     }
@@ -88,7 +101,7 @@ def evaluate(
                 done = reached
         if recording and is_continuous(spec, recording):
             _add_events(result, recording, *map(np.concatenate, zip(*parts, strict=True)))
-    result.warnings = notes.problems()
+    result.coverage, result.warnings = windower.coverage, notes.problems()
     return result
 
 

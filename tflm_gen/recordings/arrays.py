@@ -1,133 +1,214 @@
 """Reads NumPy's .npz: samples and labels in a pair of arrays, or an array for each label."""
 
 import math
-import zipfile
-import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from tflm_gen.model.graph import Array
 from tflm_gen.recordings.channels import channel_order
+from tflm_gen.recordings.clock import Clock, read_clock
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
-from tflm_gen.recordings.expected import LANDMARK_CHANNELS, Expected
+from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.npz import StoredArray, list_arrays
 from tflm_gen.recordings.recording import Split
-from tflm_gen.recordings.spelling import last_split, parse_split, words
-
-MAX_BYTES = 4 << 30
-"""Unpacked."""
+from tflm_gen.recordings.spelling import Name, last_split, parse_name, parse_split, words
 
 _SAMPLES = ("x", "data", "values", "windows", "samples", "inputs", "clips", "frames", "arr0")
 _LABELS = ("y", "label", "labels", "target", "targets", "arr1")
 _CLASS_NAMES = ("classes", "classnames", "labelnames", "names", "labels")
+_RATES = ("ratehz", "rate", "fs", "samplerate", "samplingrate")
+
+
+@dataclass(frozen=True)
+class _Set:
+    """Samples, and the arrays that go with them."""
+
+    samples: StoredArray
+    labels: Array
+    split: Split
+    beside: dict[str, StoredArray]
 
 
 def read_arrays(path: Path, expected: Expected, notes: Notes) -> Iterator[Contents]:
-    arrays = _load(path)
-    by_split: dict[Split, dict[str, Array]] = {"": {}}
+    for one in _sets(path, expected):
+        names: dict[int, Name] = {}
+        width = expected.width
+        if "channels" in one.beside and not expected.is_camera:
+            headings = list(map(parse_name, _texts(one.beside["channels"].read())))
+            names, width = channel_order(path, headings, expected), len(headings)
+        lists = (one.beside[key].read() for key in _CLASS_NAMES if key in one.beside)
+        class_names = dict(enumerate(_texts(next(lists, np.array([])))))
+        count, length, pieces = _takes(path, one.samples, width, expected)
+        marks = _marks(path, one, count, length, expected, notes)
+        first = 0
+        for takes in pieces:
+            values = takes.reshape(-1, *takes.shape[2:])
+            values = values[:, list(names)] if names else values
+            runs = list(marks.runs(first, len(takes), length))
+            values = values[::-1] if marks.is_reversed else values
+            yield Contents(values, runs, Declared(tuple(names.values())), class_names)
+            first += len(takes)
+
+
+def _sets(path: Path, expected: Expected) -> list[_Set]:
+    arrays = list_arrays(path)
+    by_split: dict[Split, dict[str, StoredArray]] = {"": {}}
     for key, array in arrays.items():
-        split = last_split(words(key))
         name = "".join(word for word in words(key) if not parse_split(word))
-        by_split.setdefault(split, {})[name] = array
-    shared = by_split[""]
-    sets = [
-        (samples, labels, split)
-        for split, named in by_split.items()
-        for samples, labels in _pairs(path, named)
-    ]
+        by_split.setdefault(last_split(words(key)), {})[name] = array
+    sets = []
+    for split, named in by_split.items():
+        found = [key for key in _SAMPLES if key in named and named[key].shape]
+        if len(found) > 1:
+            cause = f"both {found[0]!r} and {found[1]!r} could hold the samples"
+            raise bad_file(path, cause, "keep one of them")
+        if found:
+            labels = next((key for key in _LABELS if key in named), "")
+            beside = {key: array for key, array in (by_split[""] | named).items() if key != labels}
+            own = named[labels].read() if labels else np.array("")
+            sets.append(_Set(named[found[0]], own, split, beside))
     if any(named_label(key, expected.labels) for key in arrays) and not sets:
-        sets = [(array, np.array(key), "") for key, array in arrays.items() if array.ndim > 1]
+        tables = {key: array for key, array in arrays.items() if len(array.shape) > 1}
+        sets = [_Set(array, np.array(key), "", by_split[""]) for key, array in tables.items()]
     if not sets:
         cause = f"none of its arrays ({', '.join(arrays)}) is known to hold the samples"
         raise bad_file(path, cause, "save it with np.savez(file, x=windows, y=labels)")
-    for samples, labels, split in sets:
-        takes = _takes(path, samples, expected)
-        if "channels" in shared and not expected.is_camera:
-            takes = takes[..., channel_order(path, _texts(shared["channels"]), expected, notes)]
-        split = split or last_split(_texts(shared.get("split", np.array(""))))
-        names = [shared[key] for key in _CLASS_NAMES if key in shared and shared[key] is not labels]
-        rate = shared.get("ratehz", np.array([]))
-        yield Contents(
-            takes.reshape(-1, *takes.shape[2:]),
-            list(_runs(path, takes, labels, split, expected)),
-            Declared(float(rate.item()) if rate.size == 1 and rate.dtype.kind in "iuf" else None),
-            class_names=tuple(_texts(names[0])) if names else (),
+    shapes = {one.samples.shape[1:] for one in sets}
+    for key, array in arrays.items():
+        is_alike = array.shape[1:] in shapes and array.size > math.prod(array.shape[1:]) > 1
+        is_read = (
+            any(array is one.samples for one in sets)
+            or set(words(key)) & set(_LABELS)
+            or key == "arr_1"
         )
+        if is_alike and not is_read:
+            cause = f"{key!r} has the shape of samples too, and would be left out"
+            raise bad_file(path, cause, "join it to them, or save it in a file of its own")
+    return sets
 
 
-def _load(path: Path) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                cause = f"it unpacks to more than {MAX_BYTES >> 30} GB"
-                raise bad_file(path, cause, "split it into several files")
-        with np.load(path) as file:
-            return {key: np.asarray(file[key]) for key in file.files}
-    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, TokenError):
-        raise bad_file(path, "it is damaged, or is no .npz file", "save it with np.savez") from None
-    except ValueError:
-        cause = "an array is damaged or holds Python objects, which are not safe to load"
-        cure = "save arrays of numbers and of str, with takes of unequal length in separate files"
-        raise bad_file(path, cause, cure) from None
-
-
-def _pairs(path: Path, named: dict[str, Array]) -> list[tuple[Array, Array]]:
-    samples = [key for key in _SAMPLES if key in named and named[key].ndim > 0]
-    if len(samples) > 1:
-        cause = f"both {samples[0]!r} and {samples[1]!r} could hold the samples"
-        raise bad_file(path, cause, "keep one of them")
-    labels = next((named[key] for key in _LABELS if key in named), np.array(""))
-    return [(named[key], labels) for key in samples]
-
-
-def _takes(path: Path, samples: Array, expected: Expected) -> Array:
-    """[takes, samples, channels], or [clips, frames, height, width, 3]."""
-    found = f"its samples are {list(samples.shape)} of {samples.dtype}"
+def _takes(
+    path: Path, samples: StoredArray, width: int, expected: Expected
+) -> tuple[int, int, Iterator[Array]]:
+    """The number and length of the takes, and pieces of [takes, samples, ...]."""
+    found, shape, size = (
+        f"its samples are {list(samples.shape)} of {samples.dtype}",
+        samples.shape,
+        expected.size,
+    )
     if expected.is_camera:
-        is_rgb = samples.shape[-3:] == expected.sample_shape and samples.dtype == np.uint8
-        if not is_rgb or samples.ndim not in (4, 5) or not samples.size:
+        is_rgb = shape[-3:] == expected.sample_shape and samples.dtype == np.uint8
+        if not is_rgb or len(shape) not in (4, 5) or not samples.size:
             frame = ", ".join(map(str, expected.sample_shape))
             raise bad_file(path, found, f"save [clips, frames, {frame}] of RGB uint8")
-        return samples.reshape(-1, *samples.shape[-4:])
-    size, width = expected.size, expected.width
-    shape = samples.shape
-    if expected.channels == LANDMARK_CHANNELS and shape[-2:] == (width // 2, 2):
+        if len(shape) == 4:
+            return 1, shape[0], iter([samples.read()[None]])
+        return shape[0], shape[1], samples.pieces()
+    if expected.is_landmarks and shape[-2:] == (width // 2, 2):
         shape = (*shape[:-2], width)
     elif len(shape) == 4 and shape[3] == 1:
         shape = shape[:3]
+    pieces = map(_as_float, samples.pieces())
     if samples.dtype.kind in "iuf" and samples.size:
-        with np.errstate(over="ignore"):
-            values = samples.astype(np.float32, copy=False).reshape(shape)
-        if len(shape) == 3 and shape[2] == width:
-            return values
-        if shape[1:] == (size * width,):
-            return values.reshape(-1, size, width)
+        if (len(shape) == 3 and shape[2] == width) or shape[1:] == (size * width,):
+            length = math.prod(shape[1:]) // width
+            return shape[0], length, (piece.reshape(-1, length, width) for piece in pieces)
         if len(shape) < 3 and math.prod(shape[1:]) == width:
-            return values.reshape(1, -1, width)
+            return 1, shape[0], iter([_joined(pieces, samples.size).reshape(1, -1, width)])
         if shape[1:] == (width, size):
-            return values.transpose(0, 2, 1)
+            return (
+                shape[0],
+                size,
+                (piece.reshape(-1, width, size).swapaxes(1, 2) for piece in pieces),
+            )
     cure = f"save [takes, samples, {width}], [windows, {size * width}] or [samples, {width}]"
     raise bad_file(path, found, cure)
 
 
-def _runs(
-    path: Path, takes: Array, labels: Array, split: Split, expected: Expected
-) -> Iterator[Run]:
-    count, length = takes.shape[:2]
+def _as_float(piece: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return piece.astype(np.float32, order="C")
+
+
+def _joined(pieces: Iterator[Array], size: int) -> Array:
+    """Without holding the pieces and the whole at once."""
+    whole, start = np.empty(size, np.float32), 0
+    for piece in pieces:
+        whole[start : start + piece.size] = piece.ravel()
+        start += piece.size
+    return whole
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """What the other arrays say of the takes."""
+
+    labels: Array
+    """[takes, 1] or [takes, samples]."""
+    splits: list[Split]
+    """One for all, or one for each take."""
+    rate_hz: float | None
+    breaks: dict[int, float | None]
+    """The samples at which the clock of a single take starts anew, and its rate from there."""
+    is_reversed: bool
+
+    def runs(self, first: int, count: int, length: int) -> Iterator[Run]:
+        for take in range(first, first + count):
+            row, split = self.labels[take], self.splits[take % len(self.splits)]
+            changes = (np.flatnonzero(row[1:] != row[:-1]) + 1).tolist() if len(row) > 1 else []
+            for start in sorted({0, *changes, *self.breaks}):
+                yield Run(
+                    (take - first) * length + start,
+                    f"[{take or start}]" if self.breaks else f"[{take}]",
+                    _text(row[start % len(row)].item()),
+                    split,
+                    continues=start > 0 and start not in self.breaks,
+                    rate_hz=self.breaks.get(start) or self.rate_hz,
+                )
+
+
+def _marks(
+    path: Path, one: _Set, count: int, length: int, expected: Expected, notes: Notes
+) -> _Marks:
+    labels = one.labels
     if labels.ndim > 1 and labels.shape[-1] == len(expected.labels) and _is_one_hot(labels):
         labels = labels.argmax(axis=-1)
     if labels.size not in (1, count, count * length):
         cause = f"it has {labels.size} labels for {count} takes of {length} samples"
         raise bad_file(path, cause, "give one label a take or one a sample, in an array `y`")
-    rows = labels.reshape(count if labels.size > 1 else 1, -1)
-    for take, row in enumerate(np.broadcast_to(rows, (count, rows.shape[1]))):
-        changes = [0, *(np.flatnonzero(row[1:] != row[:-1]) + 1).tolist()]
-        for start, label in zip(changes, _texts(row[changes]), strict=True):
-            yield Run(take * length + start, f"[{take}]", label, split, continues=start > 0)
+    labels = labels.reshape(count if labels.size > 1 else 1, -1)
+    labels = np.broadcast_to(labels, (count, labels.shape[1]))
+    splits = [one.split]
+    if "split" in one.beside and not one.split:
+        splits = list(map(parse_split, _texts(one.beside["split"].read())))
+    if len(splits) not in (1, count):
+        raise bad_file(
+            path, f"it has {len(splits)} splits for {count} takes", "give one, or one a take"
+        )
+    rates = (one.beside[key] for key in _RATES if key in one.beside)
+    rate = next(
+        (float(r.read().item()) for r in rates if r.size == 1 and r.dtype.kind in "iuf"), None
+    )
+    clock = _clock(one, length) if count == 1 else None
+    if not clock:
+        return _Marks(labels, splits, rate, {}, False)
+    if is_reversed := clock.runs_backwards:
+        clock, labels = clock.reversed(), labels[:, ::-1]
+    timing = read_clock(path, clock, np.zeros(length, bool), expected, notes)
+    return _Marks(labels, splits, rate, timing, is_reversed)
+
+
+def _clock(one: _Set, length: int) -> Clock | None:
+    for array in one.beside.values():
+        name = parse_name(array.member.removesuffix(".npy"))
+        if name.role == "time" and array.size == length and array.dtype.kind in "iuf":
+            return Clock(array.read().ravel().astype(np.float64), name.unit)
+    return None
 
 
 def _is_one_hot(labels: Array) -> bool:
@@ -135,8 +216,9 @@ def _is_one_hot(labels: Array) -> bool:
     return bool(is_binary and (labels.sum(axis=-1) == 1).all())
 
 
+def _text(item: object) -> str:
+    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
+
+
 def _texts(array: Array) -> list[str]:
-    items = array.ravel().tolist()
-    return [
-        item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items
-    ]
+    return list(map(_text, array.ravel().tolist()))

@@ -1,93 +1,162 @@
 """Finds a spec's channels among the names that a file gives its columns."""
 
-from collections import Counter
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tflm_gen.recordings.contents import bad_file
-from tflm_gen.recordings.expected import LANDMARK_CHANNELS, Expected
-from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.spelling import Name, parse_name
+from tflm_gen.errors import InputError
+from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.sensors import is_asked_for
+from tflm_gen.recordings.spelling import VARIANTS, Name, parse_name
+
+Names = Mapping[int, Name]
+"""By column."""
+
+_DERIVED = re.compile(
+    r"bias|offset|std|var|variance|covariance|mean|avg|min|max|rms|sum|diff|delta|jerk|fft"
+    r"|error|accuracy|range|scale"
+)
+"""Words that make a column something other than a sensor's samples."""
 
 
-def find_channels(path: Path, headings: Mapping[int, str], expected: Expected) -> list[int] | None:
-    """The columns of one sample or one flattened window, in the model's order.
-
-    None when no name is known, so that only the columns' order is left to go by.
-    """
-    names = {column: parse_name(heading) for column, heading in headings.items()}
-    wanted = [parse_name(channel) for channel in expected.channels]
-    if expected.channels == LANDMARK_CHANNELS:
-        return _interleaved(names, [parse_name("x"), parse_name("y")], len(wanted) // 2)
-    if expected.size > 1 and (window := _interleaved(names, wanted, expected.size)):
+def find_channels(names: Names, expected: Expected) -> list[int] | None:
+    """The columns of one sample or one flattened window, in the model's order."""
+    if expected.is_landmarks:
+        return _interleaved(names, ("x", "y"), expected.width // 2, expected)
+    if expected.size > 1 and (
+        window := _interleaved(names, expected.channels, expected.size, expected)
+    ):
         return window
-    stems = Counter(name.unnumbered for name in names.values() if name.number is not None)
-    if expected.size > 1 and expected.size * expected.width in stems.values():
-        return None  # x0 ... x599 only count a window's values.
-    exact = {heading: column for column, heading in headings.items()}
-    if len(exact) == len(headings) and all(channel in exact for channel in expected.channels):
-        return [exact[channel] for channel in expected.channels]
-    found = _matches(names, wanted)
-    if all(len(columns) == 1 for columns in found) and len({c[0] for c in found}) == len(found):
-        return [columns[0] for columns in found]
-    has_axes = all(any(name.axis for name in group) for group in (wanted, names.values()))
-    if not any(found) and not has_axes:
+    found = channel_columns(names, expected)
+    columns = [column for candidates in found for column in candidates]
+    if not all(found) or len(set(columns)) != len(columns) or len(columns) != expected.width:
         return None
-    unclear = [c for c, columns in zip(expected.channels, found, strict=True) if len(columns) != 1]
-    shown = ", ".join(map(repr, list(headings.values())[:12])) + (
-        ", ..." if len(headings) > 12 else ""
-    )
-    cause = f"no single column holds {', '.join((unclear or expected.channels)[:12])} ({shown})"
-    raise bad_file(path, cause, "name the columns as `sensor.channels` does")
+    # The axes of one sensor must not come from two.
+    origins = {
+        (parse_name(channel).sensor, names[column].sensor, names[column].qualifiers & VARIANTS)
+        for channel, column in zip(expected.channels, columns, strict=True)
+        if parse_name(channel).axis and parse_name(channel).plain != names[column].plain
+    }
+    return columns if len({sensor for sensor, *_ in origins}) == len(origins) else None
 
 
-def channel_order(path: Path, names: list[str], expected: Expected, notes: Notes) -> list[int]:
-    """The columns of one sample, in a file that holds nothing but named channels."""
-    columns = find_channels(path, dict(enumerate(names)), expected)
-    if len(columns or names) != expected.width:
-        cause = f"it has {len(names)} channels, and the spec has {expected.width}"
-        raise bad_file(path, cause, "name them as `sensor.channels` does")
-    if columns is None:
-        note_unnamed(path, notes)
-    return columns or list(range(expected.width))
-
-
-def note_unnamed(path: Path, notes: Notes) -> None:
-    cause = "its channels have other names than the spec's, so they are read in order"
-    notes.add(path, cause, "name them as `sensor.channels` does")
-
-
-def _matches(names: Mapping[int, Name], wanted: list[Name]) -> list[list[int]]:
+def channel_columns(names: Names, expected: Expected) -> list[list[int]]:
     """For each channel, the columns that spell it most closely."""
-    by_spelling: dict[str, list[int]] = {}
+    by_text: dict[str, list[int]] = {}
+    by_letters: dict[str, list[int]] = {}
     for column, name in names.items():
-        by_spelling.setdefault(name.plain, []).append(column)
-    return [
-        by_spelling.get(channel.plain)
-        or _on_axis({c: n for c, n in names.items() if n.number == channel.number}, channel)
-        for channel in wanted
-    ]
+        by_text.setdefault(name.text, []).append(column)
+        by_letters.setdefault(name.plain, []).append(column)
+    on_axes = {column: name for column, name in names.items() if name.axis}
+    found = []
+    for channel in map(parse_name, expected.channels):
+        alike = {c: n for c, n in on_axes.items() if channel.number in (None, n.number)}
+        spelt = [c for c in by_letters.get(channel.plain, ()) if _agrees(names[c], channel)]
+        found.append(by_text.get(channel.text) or spelt or _on_axis(alike, channel, expected))
+    return found
 
 
-def _on_axis(names: Mapping[int, Name], channel: Name) -> list[int]:
-    """`aX` is `accel_x`; failing that, a bare `x` on either side is any sensor's."""
-    same = {c: name for c, name in names.items() if channel.axis and name.axis == channel.axis}
-    return [c for c, name in same.items() if name.sensor == channel.sensor] or [
-        c for c, name in same.items() if not (name.sensor and channel.sensor)
-    ]
-
-
-def _interleaved(names: Mapping[int, Name], wanted: list[Name], steps: int) -> list[int] | None:
-    """Columns such as ax_0 ... ax_199, ay_0 ..., put in order of their numbers."""
-    if len(names) < steps * len(wanted):
+def given_names(names: Names, count: int, expected: Expected) -> Names | None:
+    """`recordings.columns`, if it is for rows of `count` cells and no heading contradicts it."""
+    given = [parse_name(text) for text in expected.given.columns]
+    places = [index for index, name in enumerate(given) if name.text in expected.channels]
+    start, end = min(places, default=0), max(places, default=-1) + 1
+    if count != len(given) and count == len(given) + (end - start) * (expected.size - 1):
+        steps = range(expected.size)
+        window = [parse_name(f"{name.text} {step}") for step in steps for name in given[start:end]]
+        given[start:end] = window
+    if not given or count != len(given):
         return None
-    numbered = {column: name for column, name in names.items() if name.number is not None}
+    for column, name in names.items():
+        said = given[column]
+        is_other = name.axis != said.axis or not _agrees(name, said)
+        if name.axis and name.sensor and said.axis and is_other:
+            return None
+    return {
+        column: name.measured_in(names[column].unit) if column in names else name
+        for column, name in enumerate(given)
+    }
+
+
+def channel_order(path: Path, headings: Sequence[Name], expected: Expected) -> dict[int, Name]:
+    """The columns of one sample with their names, in a file that holds nothing but channels."""
+    own = dict(enumerate(headings))
+    if expected.is_model_only and len(own) == expected.width:
+        return own
+    for names in (own, given_names(own, len(own), expected) or {}):
+        if (columns := find_channels(names, expected)) and len(columns) == expected.width:
+            return {column: names[column] for column in columns}
+    raise missing_channels(path, own, len(own), expected)
+
+
+def missing_channels(
+    path: Path, names: Names, count: int, expected: Expected, line: int = 0
+) -> InputError:
+    found = channel_columns(names, expected)
+    unclear = [c for c, columns in zip(expected.channels, found, strict=True) if len(columns) != 1]
+    shown = ", ".join(repr(name.text) for name in list(names.values())[:12])
+    shown += ", ..." if len(names) > 12 else ""
+    cause = f"no single column holds {', '.join((unclear or expected.channels)[:12])} ({shown})"
+    cure = f"name the columns as `sensor.channels` does, or {columns_cure(count, expected)}"
+    held = {name.sensor for name in names.values() if name.axis and name.sensor}
+    if held and expected.kinds - held:
+        cause += f": its axes are of {' and '.join(sorted(held))}"
+        cure = "give one table with all the channels, or see `recordings.sensor` and `.ignore`"
+    return bad_file(path, cause, cure, line)
+
+
+def columns_cure(count: int, expected: Expected) -> str:
+    channels = list(expected.channels) if expected.width <= 9 else [*expected.channels[:3], "..."]
+    spare = count - expected.width * (
+        expected.size if count >= expected.width * expected.size else 1
+    )
+    example = ["time"][:spare] + channels + ["skip"] * min(spare - 1, 6) if spare > 0 else channels
+    return f"say what each holds, as in {spec_key('columns', '[' + ', '.join(example) + ']')}"
+
+
+def _agrees(name: Name, channel: Name) -> bool:
+    return not (name.sensor and channel.sensor) or name.sensor == channel.sensor
+
+
+def _on_axis(names: Names, channel: Name, expected: Expected) -> list[int]:
+    """`aX` is `accel_x`, and failing that `linear_acc_x` is. A bare `x` serves a lone sensor."""
+
+    def distance(name: Name) -> tuple[bool, bool, bool]:
+        is_qualified = name.qualifiers != channel.qualifiers
+        return not is_asked_for(name, expected), name.sensor != channel.sensor, is_qualified
+
+    def serves(name: Name) -> bool:
+        if name.axis != channel.axis or any(map(_DERIVED.fullmatch, name.qualifiers)):
+            return False
+        if not name.sensor and not name.qualifiers:
+            return len(expected.kinds) < 2
+        is_same = not channel.sensor or name.sensor == channel.sensor
+        return channel.qualifiers <= name.qualifiers and (is_same or _is_claimed(name, expected))
+
+    distances = {column: distance(name) for column, name in names.items() if serves(name)}
+    nearest = min(distances.values(), default=None)
+    return [column for column, value in distances.items() if value == nearest]
+
+
+def _is_claimed(name: Name, expected: Expected) -> bool:
+    return not name.sensor and is_asked_for(name, expected)
+
+
+def _interleaved(
+    names: Names, channels: Sequence[str], steps: int, expected: Expected
+) -> list[int] | None:
+    """Columns such as ax_0 ... ax_199, ay_0 ..., put in order of their numbers."""
+    if len(names) < steps * len(channels):
+        return None
     series = []
-    for channel in wanted:
-        columns = [c for c, name in numbered.items() if name.unnumbered == channel.plain]
-        columns = columns or _on_axis(numbered, channel)
+    for channel in map(parse_name, channels):
+        spelt = [c for c, name in names.items() if name.unnumbered == channel.plain]
+        if expected.is_landmarks and not spelt:
+            spelt = [column for column, name in names.items() if name.axis == channel.axis]
+        columns = spelt or (_on_axis(names, channel, expected) if channel.axis else [])
         if len(columns) != steps:
             return None
-        series.append(sorted(columns, key=lambda column: numbered[column].number or 0))
+        series.append(sorted(columns, key=lambda column: names[column].number or 0))
     order = [column for step in zip(*series, strict=True) for column in step]
     return order if len(set(order)) == len(order) else None

@@ -145,4 +145,4 @@ def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes)
                 notes.add(f"{path}:{number}", f"a window is left out: {message.reason}", _CURE)
     if list(reader.interrupt("")):
         notes.add(path, "a window is left out: the log ends within it", _CURE)
-    return Contents(np.concatenate(windows), runs, Declared(is_ours=True)) if windows else None
+    return Contents(np.concatenate(windows), runs, Declared(writer="tflm-gen")) if windows else None

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.model.graph import Array
 from tflm_gen.recordings.recording import Split
+from tflm_gen.recordings.spelling import Name
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,18 +22,19 @@ class Run:
     split: Split = ""
     continues: bool = False
     """It follows the run before it without a gap."""
+    rate_hz: float | None = None
+    """As the file states it, or its clock shows it."""
 
 
 @dataclass
 class Declared:
     """How a file says that it was recorded."""
 
-    rate_hz: float | None = None
-    units: dict[str, str] = field(default_factory=dict)
-    """By the spec's channel."""
+    channels: tuple[Name, ...] = ()
+    """What it calls each of the spec's channels, with their units."""
     ranges: dict[str, float] = field(default_factory=dict)
     """By the keys of `sensor_ranges`."""
-    is_ours: bool = False
+    writer: Literal["tflm-gen", "Edge Impulse", ""] = ""
 
 
 @dataclass
@@ -40,10 +43,15 @@ class Contents:
     """Every sample, with its channels in the spec's order."""
     runs: list[Run]
     declared: Declared = field(default_factory=Declared)
-    class_names: tuple[str, ...] = ()
+    class_names: dict[int, str] = field(default_factory=dict)
     """What labels that are numbers stand for."""
     labels_are_guessed: bool = False
     """No header says that the labels are labels."""
+
+
+def spec_key(key: str, value: object) -> str:
+    """A `recordings` key as it stands in a spec, for a cure."""
+    return f"`recordings: {{{key}: {value}}}`"
 
 
 def bad_file(path: Path, cause: str, cure: str, line: int = 0) -> InputError:

@@ -1,5 +1,6 @@
 """Reads Edge Impulse's JSON samples, and the `info.labels` of its exports."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -9,8 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from tflm_gen.recordings.channels import channel_order
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.spelling import parse_split, parse_unit
+from tflm_gen.recordings.spelling import parse_name, parse_split, parse_unit
 
 INDEX_NAME = "info.labels"
 MAX_BYTES = 256 << 20
@@ -51,13 +51,19 @@ class Entry(BaseModel):
     category: str = ""
     label: _Label = _Label()
 
-    def runs(self, length: int) -> list[Run]:
+    def label_runs(self, runs: list[Run], length: int) -> list[Run]:
+        """The runs of the file's `length` samples, divided wherever the label changes."""
         labels = {0: self.label.label}
         labels |= {part.last + 1: "" for part in self.label.labels}
         labels |= {part.start: part.label for part in self.label.labels}
-        split = parse_split(self.category)
-        starts = sorted(start for start in labels if start < length)
-        return [Run(start, "", labels[start], split, continues=start > 0) for start in starts]
+        by_start = {run.start: run for run in runs}
+        labelled = []
+        run, label, split = runs[0], "", parse_split(self.category)
+        for start in sorted(start for start in labels.keys() | by_start if start < length):
+            run = by_start.get(start) or replace(run, start=start, continues=True)
+            label = labels.get(start, label)
+            labelled.append(replace(run, label=label, split=split))
+        return labelled
 
 
 class _Index(BaseModel):
@@ -75,22 +81,20 @@ def is_sample(path: Path) -> bool:
     return b'"payload"' in head or b'"protected"' in head
 
 
-def read_sample(path: Path, entry: Entry | None, expected: Expected, notes: Notes) -> Contents:
+def read_sample(path: Path, entry: Entry | None, expected: Expected) -> Contents:
     payload = _parse(path, _Sample).payload
     sensors = payload.sensors
     rows = [row if isinstance(row, list) else [row] for row in payload.values]
     if odd := [index for index, row in enumerate(rows) if len(row) != len(sensors)]:
         cause = f"sample {odd[0]} has {len(rows[odd[0]])} values for {len(sensors)} sensors"
         raise bad_file(path, cause, "export it again")
-    names = [sensor.name for sensor in sensors]
-    columns = channel_order(path, names, expected, notes)
-    units = {
-        c: parse_unit(sensors[i].units) for c, i in zip(expected.channels, columns, strict=True)
-    }
-    declared = Declared(1000 / payload.interval_ms, {c: unit for c, unit in units.items() if unit})
+    names = [parse_name(sensor.name).measured_in(parse_unit(sensor.units)) for sensor in sensors]
+    columns = channel_order(path, names, expected)
     with np.errstate(over="ignore"):
-        values = np.array(rows, np.float32)[:, columns]
-    return Contents(values, (entry or Entry(path="")).runs(len(values)), declared)
+        values = np.array(rows, np.float32)[:, list(columns)]
+    runs = [Run(0, "", rate_hz=1000 / payload.interval_ms)]
+    runs = entry.label_runs(runs, len(values)) if entry else runs
+    return Contents(values, runs, Declared(tuple(columns.values()), writer="Edge Impulse"))
 
 
 def _parse(path: Path, form: type[Document]) -> Document:

@@ -6,7 +6,9 @@ import numpy as np
 
 from tflm_gen.errors import InputError, Problem, suggest
 from tflm_gen.recordings.recording import Recording
+from tflm_gen.recordings.spelling import MOTION, parse_name
 from tflm_gen.reference.columns import frame_shape, is_camera
+from tflm_gen.spec.recordings import Recordings
 from tflm_gen.spec.schema import Spec
 from tflm_gen.spec.sensor import Sensor
 
@@ -22,6 +24,8 @@ class Expected:
     """Samples in a window."""
     labels: tuple[str, ...]
     sample_shape: tuple[int, ...]
+    given: Recordings
+    """What the spec says that the files hold."""
 
     @property
     def width(self) -> int:
@@ -31,6 +35,20 @@ class Expected:
     def is_camera(self) -> bool:
         return self.sensor.type == "camera"
 
+    @property
+    def is_landmarks(self) -> bool:
+        return self.channels == LANDMARK_CHANNELS
+
+    @property
+    def is_model_only(self) -> bool:
+        """The spec has no sensor, so the channels' names and the rate are placeholders."""
+        return not self.sensor.model_fields_set
+
+    @property
+    def kinds(self) -> set[str]:
+        """The sensors that the channels' names speak of, such as "accel"."""
+        return {parse_name(channel).sensor for channel in self.channels} & MOTION.keys()
+
 
 def expected_by(spec: Spec) -> Expected:
     if not spec.sensor:
@@ -38,7 +56,7 @@ def expected_by(spec: Spec) -> Expected:
         raise InputError(spec.origin.locate(problem))
     channels = LANDMARK_CHANNELS if spec.landmarks else spec.sensor.channels
     shape = frame_shape(spec) if is_camera(spec) else (len(channels),)
-    return Expected(spec.sensor, channels, spec.window.size, spec.labels, shape)
+    return Expected(spec.sensor, channels, spec.window.size, spec.labels, shape, spec.recordings)
 
 
 def check_recording(expected: Expected, recording: Recording) -> None:

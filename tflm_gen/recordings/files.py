@@ -1,35 +1,39 @@
 """Finds the files of recordings under the paths that a user names."""
 
+import mimetypes
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
-from tflm_gen.recordings.contents import bad_file
+from tflm_gen.errors import refuse
+from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.edge_impulse import INDEX_NAME, Entry, is_sample, read_index
+from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.spelling import NO_NAME, Name
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
 
+_SPREADSHEETS = (".xlsx", ".xls", ".ods")
 _CURES = {
     ".cbor": "export from Edge Impulse as JSON",
     ".npy": "save it with np.savez",
     ".zip": "unpack it",
     ".gz": "unpack it",
-    ".xlsx": "save it as CSV",
-    ".xls": "save it as CSV",
-    ".ods": "save it as CSV",
     ".tflite": "name the recordings instead",
     ".yaml": "name the recordings instead",
-}
+} | dict.fromkeys(_SPREADSHEETS, "save it as CSV")
 _NOT_DATA = re.compile(
     r"[.~].*|__macosx|__pycache__|thumbs\.db|desktop\.ini|info\.labels|(readme|licen[cs]e)\b.*"
-    r"|.*\.(md|py|ipynb|ya?ml|tflite|keras|h5)",
+    r"|meta|.*\.(md|py|ipynb|ya?ml|toml|tflite|keras|h5|ino|c|cc|cpp|h|sh|pdf|html?|docx?)",
     re.IGNORECASE,
 )
 _CLASS_LIST = re.compile(r"(.*[_. -])?(labels?|classes)\.(csv|txt)", re.IGNORECASE)
-_MAX_CLASS_LIST_BYTES = 1 << 16
+_NUMBERED_CLASS = re.compile(r'(\d{1,9})[\s,;:=]+"?([^\s,;\d][^,;\t]*)')
+_SMALL_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -37,20 +41,23 @@ class DataFile:
     path: Path
     folders: tuple[str, ...]
     """From the folder that the user named, or the file's own, down to the file."""
-    class_names: tuple[str, ...]
-    entry: Entry | None
+    class_lists: list[dict[int, str]] = field(default_factory=list)
+    """The lists of classes nearest to it, such as labels.txt."""
+    entry: Entry | None = None
+    source: Name = NO_NAME
+    """The sensor that it is named after."""
 
 
-def find_files(root: Path, notes: Notes) -> list[DataFile]:
+def find_files(root: Path, expected: Expected, notes: Notes) -> list[DataFile]:
     if not root.exists():
         raise bad_file(root, "there is no such file or folder", "check the path")
     folder = root if root.is_dir() else root.parent
     top = folder.resolve().name
-    paths = list(_walk(root, notes)) if root.is_dir() else [root]
+    paths = _readable(list(_walk(root, expected)), expected, notes) if root.is_dir() else [root]
     if cure := not root.is_dir() and _CURES.get(root.suffix.lower()):
         raise bad_file(root, f"{root.suffix} files are not read as recordings", cure)
     parents = dict.fromkeys([folder, *(path.parent for path in paths)])
-    class_names = {parent: _class_names(parent) for parent in parents}
+    class_lists = {parent: _class_lists(parent, expected) for parent in parents}
     entries: dict[Path, Entry] = {}
     for parent in parents:
         if (parent / INDEX_NAME).is_file():
@@ -59,31 +66,49 @@ def find_files(root: Path, notes: Notes) -> list[DataFile]:
         DataFile(
             path,
             (top, *path.parent.relative_to(folder).parts),
-            class_names[path.parent] or class_names[folder],
+            class_lists[path.parent] or class_lists[folder],
             entries.get(path),
         )
         for path in paths
     ]
 
 
-def _class_names(folder: Path) -> tuple[str, ...]:
-    """The lines of the folder's list of classes, such as labels.txt, if it has just one."""
-    lists = [names for path in folder.iterdir() if (names := _class_list(path))]
-    return lists[0] if len(lists) == 1 else ()
+def ignore_cure(pattern: str) -> str:
+    return f"if it is no recording, add {spec_key('ignore', f'[{pattern!r}]')}"
 
 
-def _class_list(path: Path) -> tuple[str, ...]:
+def _class_lists(folder: Path, expected: Expected) -> list[dict[int, str]]:
+    paths = (path for path in sorted(folder.iterdir()) if not _is_ignored(path, expected))
+    return list(filter(None, map(_class_list, paths)))
+
+
+def _class_list(path: Path) -> dict[int, str]:
+    """A name on each line, perhaps after its number."""
     is_list = _CLASS_LIST.fullmatch(path.name) and path.is_file()
-    if not is_list or path.stat().st_size > _MAX_CLASS_LIST_BYTES:
-        return ()
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
-    names = tuple(line.strip(' ,;"') for line in lines)
-    return () if any(re.search(r"[,;\t]", name) for name in names) else names
+    if not is_list or path.stat().st_size > _SMALL_BYTES:
+        return {}
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    lines = [line.strip(' ,;"') for line in text.strip().splitlines()]
+    numbered = [found for line in lines if (found := _NUMBERED_CLASS.fullmatch(line))]
+    if numbered and len(numbered) >= max(2, len(lines) - 1):
+        return {int(found[1]): found[2] for found in numbered}
+    return {} if any(re.search(r"[,;\t]", line) for line in lines) else dict(enumerate(lines))
 
 
-def _walk(root: Path, notes: Notes) -> Iterator[Path]:
+def _is_ignored(path: Path, expected: Expected) -> bool:
+    patterns = (pattern.replace("\\", "/").strip("/") for pattern in expected.given.ignore)
+    return any(fnmatch(f"/{path.as_posix()}", f"*/{pattern}") for pattern in patterns)
+
+
+def _walk(root: Path, expected: Expected) -> Iterator[Path]:
+    """Every file that its name or the spec does not show to be something else."""
+
     def fail(error: OSError) -> None:
         raise error
+
+    def may_hold_data(path: Path) -> bool:
+        is_other = _NOT_DATA.fullmatch(path.name) and path.name not in expected.labels
+        return not (is_other or _is_ignored(path, expected) or _class_list(path))
 
     seen = set()
     for folder, folders, names in os.walk(root, onerror=fail, followlinks=True):
@@ -92,13 +117,41 @@ def _walk(root: Path, notes: Notes) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not _NOT_DATA.fullmatch(name))
-        for path in (Path(folder, name) for name in sorted(names)):
-            suffix = path.suffix.lower()
-            if _NOT_DATA.fullmatch(path.name) or _class_list(path):
-                continue
-            if suffix in (*TEXT_SUFFIXES, ".npz") or (suffix == ".json" and is_sample(path)):
-                yield path
-            else:
-                cure = _CURES.get(suffix, "move it away if it is not meant as one")
-                notes.add(path, "passed over, as it is in no known form of recording", cure)
+        folders[:] = sorted(name for name in folders if may_hold_data(Path(folder, name)))
+        yield from filter(may_hold_data, (Path(folder, name) for name in sorted(names)))
+
+
+def _readable(paths: list[Path], expected: Expected, notes: Notes) -> list[Path]:
+    """Refuses a file in another form, unless it is plain that no recording is lost with it."""
+    readable = {path: None for path in paths if _is_readable(path)}
+    stems = {path.with_suffix("") for path in readable} | {path.parent for path in readable}
+    unknown = Notes()
+    for path in (path for path in paths if path not in readable):
+        suffix = path.suffix.lower()
+        medium = (mimetypes.guess_type(path.name)[0] or "").partition("/")[0]
+        if suffix in (*_SPREADSHEETS, ".zip") and path.with_suffix("") in stems:
+            notes.add(path, "passed over for its namesake", "keep the two alike")
+        elif medium == "audio" or (medium in ("image", "video") and not expected.is_camera):
+            continue
+        elif _lacks_numbers(path, expected):
+            notes.add(path, "passed over, as it has no rows of numbers", ignore_cure(path.name))
+        else:
+            cure = _CURES.get(suffix, "save it as .npz" if expected.is_camera else "save it as CSV")
+            cure += f" or, {ignore_cure(f'*{path.suffix}' if suffix else path.name)}"
+            unknown.add(path, "it is in no known form of recording", cure)
+    refuse(unknown.problems())
+    return list(readable)
+
+
+def _is_readable(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in (*TEXT_SUFFIXES, ".npz") or (suffix == ".json" and is_sample(path))
+
+
+def _lacks_numbers(path: Path, expected: Expected) -> bool:
+    """Whether it is text with too few numbers for one window."""
+    if not path.is_file() or path.stat().st_size > _SMALL_BYTES:
+        return False
+    content = path.read_bytes()
+    numbers = re.findall(rb"\d[\d.]*", content)
+    return b"\0" not in content and len(numbers) < expected.size * max(1, expected.width)

@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.spelling import words
+from tflm_gen.recordings.spelling import sensors_in, words
 
 _FILLER = re.compile(
     r"\d+|output|data|dataset|log|raw|imu|gesture|class|label|recordings?|samples?|take|session"
@@ -28,14 +28,14 @@ def named_label(text: str, labels: tuple[str, ...]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def cell_label(text: str, labels: tuple[str, ...], class_names: Sequence[str]) -> str | None:
+def cell_label(text: str, labels: tuple[str, ...], class_names: Mapping[int, str]) -> str | None:
     """A number counts from 0 in `class_names` or in the labels, unless labels are numbers."""
     if label := named_label(text, labels):
         return label
     if (number := class_number(text)) is None:
         return None
     if class_names:
-        return named_label(class_names[number], labels) if number < len(class_names) else None
+        return named_label(class_names[number], labels) if number in class_names else None
     if any(label.isdecimal() for label in labels):
         return named_label(str(number), labels)
     return labels[number] if number < len(labels) else None
@@ -64,10 +64,15 @@ def path_label(path: Path, folders: Sequence[str], labels: tuple[str, ...], note
     return ""
 
 
+def name_labels(path: Path, labels: tuple[str, ...]) -> list[str]:
+    """The labels that a file's name spells, if it has nothing else but numbers and filler words."""
+    telling = tuple(word for word in words(path.stem) if not _FILLER.fullmatch(word))
+    return [label for label in labels if telling and words(label) == telling]
+
+
 def _check_folder(path: Path, label: str, labels: tuple[str, ...]) -> None:
     """A whole set may lie in a folder that happens to be named like one of its labels."""
-    telling = tuple(word for word in words(path.stem) if not _FILLER.fullmatch(word))
-    named = [other for other in labels if telling and words(other) == telling]
+    named = name_labels(path, labels)
     if named and label not in named and words(label) != words(path.stem):
         cause = f"its folder says {label!r}, but its name says {named[0]!r}"
         raise bad_file(path, cause, "rename the one that is wrong")
@@ -80,7 +85,7 @@ def _starts(name: tuple[str, ...], label: tuple[str, ...]) -> bool:
 def _check_rest(
     path: Path, label: str, rest: tuple[str, ...], labels: tuple[str, ...], notes: Notes
 ) -> None:
-    telling = [word for word in rest if not _FILLER.fullmatch(word)]
+    telling = [word for word in rest if not (_FILLER.fullmatch(word) or sensors_in(word))]
     twins = [other for other in labels if other != label and words(other) == words(label)]
     if others := twins + [other for other in labels if other.casefold() in telling]:
         cause = f"its name could mean {label!r} or {others[0]!r}"

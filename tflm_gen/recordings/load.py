@@ -1,5 +1,6 @@
 """Loads recordings from files and folders, in whichever form they are."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,19 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem, refuse, suggest
-from tflm_gen.recordings.agreement import reconcile
+from tflm_gen.recordings.agreement import check_landmarks, check_values
 from tflm_gen.recordings.arrays import read_arrays
 from tflm_gen.recordings.console import is_console_log, read_console_log
 from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
-from tflm_gen.recordings.files import DataFile, find_files
+from tflm_gen.recordings.files import DataFile, find_files, ignore_cure
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
-from tflm_gen.recordings.scan import read_blocks
-from tflm_gen.recordings.table import read_table
-from tflm_gen.recordings.takes import cut_takes
+from tflm_gen.recordings.sensor_files import of_spec_sensor
+from tflm_gen.recordings.spelling import last_split
+from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
+from tflm_gen.recordings.text.lines import read_blocks
+from tflm_gen.recordings.text.table import Text, read_table
+from tflm_gen.recordings.units import convert_units
 from tflm_gen.spec.schema import Spec
 
 
@@ -49,6 +53,7 @@ class Loader:
     split: Split | None = None
     notes: Notes = field(default_factory=Notes)
     samples_read: int = 0
+    _splits: set[Split] = field(default_factory=set)
 
     @cached_property
     def expected(self) -> Expected:
@@ -59,10 +64,11 @@ class Loader:
         found: dict[Path, DataFile] = {}
         for path in self.paths:
             try:
-                found |= {file.path.resolve(): file for file in find_files(path, self.notes)}
+                files = find_files(path, self.expected, self.notes)
             except OSError as error:
                 raise InputError(_unreadable(path, error)) from None
-        return list(found.values())
+            found |= {file.path.resolve(): file for file in files}
+        return of_spec_sensor(list(found.values()), self.expected, self.notes)
 
     def recordings(
         self, files: list[DataFile], advance: Callable[[int], None] = lambda _: None
@@ -70,44 +76,62 @@ class Loader:
         """Goes on after a bad file, to raise the problems of all of them at the end."""
         label = self.label and known_label(self.label, self.expected)
         problems = Notes()
-        splits: set[Split] = set()
         for file in files:
             try:
-                for recording in self._read(file, label, advance):
-                    splits.add(recording.split)
-                    if self.split in (None, recording.split):
-                        yield recording
-            except (InputError, OSError) as error:
-                found = (
-                    [_unreadable(file.path, error)]
-                    if isinstance(error, OSError)
-                    else error.problems
-                )
-                for problem in found:
+                yield from self._read(file, label, advance)
+            except (InputError, OSError, MemoryError) as error:
+                for problem in (
+                    error.problems
+                    if isinstance(error, InputError)
+                    else [_unreadable(file.path, error)]
+                ):
                     place = f"{problem.file}:{problem.line}" if problem.line else problem.file
                     problems.add(place or file.path, problem.cause, problem.cure)
         refuse(problems.problems())
         place = ", ".join(map(str, self.paths))
-        if not splits:
+        if not self._splits:
             nothing = Problem("no recordings are here", "name CSV, text, .npz or JSON files")
             raise InputError(replace(nothing, file=place), *self.notes.problems())
-        if self.split and self.split not in splits:
+        if self.split and self.split not in self._splits:
             cause = f"no recording is in the {self.split} split"
             raise InputError(Problem(cause, f"put them in a folder `{self.split}`", file=place))
 
     def _read(
         self, file: DataFile, label: str | None, advance: Callable[[int], None]
     ) -> Iterator[Recording]:
+        own_labels: set[str] = set()
+        own_splits: set[Split] = set()
         for contents in self._contents(file, advance):
-            if not np.isfinite([contents.values.min(), contents.values.max()]).all():
-                sample = int(np.argmin(np.isfinite(contents.values).all(axis=1)))
-                cause = f"sample {sample} of the file is not a finite number"
-                raise bad_file(file.path, cause, "correct or remove it")
-            takes = list(cut_takes(file, contents, self.expected, label, self.notes))
-            if wanted := [take for take in takes if self.split in (None, take.split)]:
-                self.samples_read += sum(len(take.values) for take in wanted)
-                reconcile(file.path, contents, self.expected, self.notes)
-            yield from takes
+            labels = spec_labels(file, contents, self.expected)
+            own_labels |= set(labels.values()) - {""}
+            if contents.declared.writer == "tflm-gen":
+                own_splits |= {run.split for run in contents.runs if run.split}
+            default_split = last_split((*file.folders, file.path.stem))
+            splits = {run.split or default_split for run in contents.runs}
+            self._splits |= splits
+            if self.split and self.split not in splits:
+                continue
+            self._prepare(file.path, contents)
+            for take in cut_takes(file, contents, labels, self.expected, label, self.notes):
+                if self.split in (None, take.split):
+                    self.samples_read += len(take.values)
+                    yield take
+        # Edge Impulse keeps a sample's name when it is given another label.
+        if not file.entry:
+            check_place(file, own_labels, own_splits, self.spec)
+
+    def _prepare(self, path: Path, contents: Contents) -> None:
+        """Converts the values to the spec's units, and checks them."""
+        values = contents.values
+        if not np.isfinite([values.min(), values.max()]).all():
+            sample = int(np.argmin(np.isfinite(values).all(axis=1)))
+            run = contents.runs[bisect_right([run.start for run in contents.runs], sample) - 1]
+            cause = f"sample {sample - run.start} from here on is not a finite number"
+            raise InputError(Problem(cause, "correct or remove it", file=f"{path}{run.place}"))
+        convert_units(path, contents, self.expected, self.notes)
+        check_values(path, contents, self.expected, self.notes)
+        if self.spec.landmarks and self.spec.landmarks.clip:
+            check_landmarks(path, values)
 
     def _contents(self, file: DataFile, advance: Callable[[int], None]) -> Iterator[Contents]:
         path, suffix = file.path, file.path.suffix.lower()
@@ -118,21 +142,22 @@ class Loader:
             raise bad_file(path, "the spec's sensor is a camera", "give its clips as .npz files")
         elif suffix == ".json":
             advance(path.stat().st_size)
-            yield read_sample(path, file.entry, self.expected, self.notes)
-        elif contents := self._text(path, advance):
-            if file.entry and len(contents.runs) == 1 and not contents.runs[0].label:
-                contents.runs = file.entry.runs(len(contents.values))
+            yield read_sample(path, file.entry, self.expected)
+        elif contents := self._text(file, advance):
+            if file.entry and not any(run.label for run in contents.runs):
+                contents.runs = file.entry.label_runs(contents.runs, len(contents.values))
             yield contents
         else:
-            self.notes.add(path, "it has no rows of numbers", "move it away if it is no recording")
+            self.notes.add(path, "it has no rows of numbers", ignore_cure(path.name))
 
-    def _text(self, path: Path, advance: Callable[[int], None]) -> Contents | None:
-        blocks = read_blocks(path, advance)
-        head = next(blocks, [])
-        if is_console_log(head):
-            lines = chain(head, chain.from_iterable(blocks))
-            return read_console_log(path, lines, self.spec, self.notes)
-        return read_table(path, head, blocks, self.expected, self.notes)
+    def _text(self, file: DataFile, advance: Callable[[int], None]) -> Contents | None:
+        blocks = read_blocks(file.path, advance)
+        if not (head := next(blocks, None)):
+            return None
+        if is_console_log(head.lines):
+            lines = chain.from_iterable(block.lines for block in chain([head], blocks))
+            return read_console_log(file.path, lines, self.spec, self.notes)
+        return read_table(Text(file.path, head, blocks, file.source), self.expected, self.notes)
 
 
 def known_label(label: str, expected: Expected) -> str:
@@ -143,6 +168,10 @@ def known_label(label: str, expected: Expected) -> str:
     raise InputError(Problem(cause, suggest(label, expected.labels)))
 
 
-def _unreadable(path: Path, error: OSError) -> Problem:
+def _unreadable(path: Path, error: OSError | MemoryError) -> Problem:
+    if isinstance(error, MemoryError):
+        return Problem(
+            "it does not fit in the memory", "split it into several files", file=str(path)
+        )
     cause = f"it cannot be read ({error.strerror})"
     return Problem(cause, "check the path and its permissions", file=str(error.filename or path))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 from tflm_gen.errors import Problem
 
@@ -13,24 +13,36 @@ class RecordingWarning(UserWarning):
     """A recording contradicts the spec, or part of it could not be used."""
 
 
+@dataclass
+class _Places:
+    first: list[str] = field(default_factory=list)
+    last: str = ""
+    count: int = 0
+
+    def add(self, place: str) -> None:
+        self.count += place != self.last and place not in self.first
+        self.last = place
+        if len(self.first) < min(self.count, _SHOWN_PLACES):
+            self.first.append(place)
+
+    def __str__(self) -> str:
+        if self.count <= _SHOWN_PLACES:
+            return ", ".join(self.first)
+        return f"{self.first[0]} and {self.count - 1:,} more"
+
+
 class Notes:
     """Says each thing once, however many files it holds for."""
 
     def __init__(self) -> None:
-        self._places: defaultdict[Problem, dict[str, None]] = defaultdict(dict)
+        self._places: defaultdict[tuple[str, str], _Places] = defaultdict(_Places)
 
     def add(self, place: object, cause: str, cure: str) -> None:
-        self._places[Problem(cause, cure)][str(place)] = None
+        self._places[cause, cure].add(str(place))
 
     def problems(self) -> list[Problem]:
-        return [replace(note, file=_some(list(places))) for note, places in self._places.items()]
+        return [Problem(*note, file=str(places)) for note, places in self._places.items()]
 
     def warn(self) -> None:
         for problem in self.problems():
             warnings.warn(str(problem), RecordingWarning, stacklevel=3)
-
-
-def _some(places: list[str]) -> str:
-    if len(places) <= _SHOWN_PLACES:
-        return ", ".join(places)
-    return f"{places[0]} and {len(places) - 1:,} more"

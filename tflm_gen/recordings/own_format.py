@@ -17,6 +17,7 @@ from tflm_gen.recordings.expected import Expected, channel_unit, sensor_ranges
 from tflm_gen.recordings.recording import Recording
 
 SIGNATURE = "tflm-gen recording"
+VERSION = "1"
 
 _SETTING = re.compile(
     rf"# *({SIGNATURE}|label|split|rate_hz|accel_range_g|gyro_range_dps|range) *[:=](.*)",
@@ -38,7 +39,7 @@ def escape(text: str) -> str:
 def head_text(expected: Expected, like: Recording) -> str:
     """Everything above the rows, for takes with the label and split of `like`."""
     numbers = {"rate_hz": expected.sensor.rate_hz, **sensor_ranges(expected.sensor)}
-    settings = {SIGNATURE: "1", "label": escape(like.label), "split": like.split}
+    settings = {SIGNATURE: VERSION, "label": escape(like.label), "split": like.split}
     settings |= {key: f"{number:.10g}" for key, number in numbers.items()}
     units = {channel: channel_unit(expected.sensor, channel) for channel in expected.channels}
     headings = [escape(name) + (f" ({unit})" if unit else "") for name, unit in units.items()]

@@ -7,19 +7,31 @@ from tflm_gen.errors import Problem, refuse, suggest
 from tflm_gen.recordings.contents import Contents, Run, bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import DataFile
-from tflm_gen.recordings.labels import cell_label, class_number, named_label, path_label
+from tflm_gen.recordings.labels import (
+    cell_label,
+    class_number,
+    name_labels,
+    named_label,
+    path_label,
+)
 from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.recording import Recording, Span
+from tflm_gen.recordings.recording import Recording, Span, Split
+from tflm_gen.recordings.resampling import at_spec_rate
 from tflm_gen.recordings.spelling import last_split
+from tflm_gen.spec.schema import Spec
 
 _SHOWN_LABELS = 5
 
 
 def cut_takes(
-    file: DataFile, contents: Contents, expected: Expected, label: str | None, notes: Notes
+    file: DataFile,
+    contents: Contents,
+    labels: dict[str, str],
+    expected: Expected,
+    label: str | None,
+    notes: Notes,
 ) -> Iterator[Recording]:
-    """`label` is for takes that the file itself does not label."""
-    labels = _spec_labels(file, contents, expected, notes)
+    """`labels` is from `spec_labels`, and `label` is for takes that the file does not label."""
 
     @cache
     def default_label() -> str:
@@ -33,13 +45,31 @@ def cut_takes(
     split = last_split((*file.folders, file.path.stem))
     for first, spans in _streams(contents, labels, expected.size):
         start, end = spans[0].start, spans[-1].end
-        yield _recording(
-            Recording(
-                "", contents.values[start:end], f"{file.path}{first.place}", first.split or split
-            ),
-            [Span(span.label, span.start - start, span.end - start) for span in spans],
-            default_label,
-        )
+        source = f"{file.path}{first.place}"
+        take = Recording("", contents.values[start:end], source, first.split or split)
+        spans = [Span(span.label, span.start - start, span.end - start) for span in spans]
+        yield at_spec_rate(_recording(take, spans, default_label), first.rate_hz, expected, notes)
+
+
+def check_place(file: DataFile, labels: set[str], splits: set[Split], spec: Spec) -> None:
+    """Refuses a file whose own label or split is not the one that its folder or name gives.
+
+    One of the two is out of date, as when a file was moved to correct it.
+    """
+    gestures = labels.difference(spec.decision.background) or labels
+    # `collect` saves every label to a folder that is named after the spec.
+    folders = (name for name in reversed(file.folders) if name != spec.name)
+    claims = {
+        "folder": next(filter(None, (named_label(name, spec.labels) for name in folders)), None),
+        "name": next(iter(name_labels(file.path, spec.labels)), None),
+    }
+    for place, claim in claims.items():
+        if claim and len(gestures) == 1 and claim not in labels:
+            cause = f"it labels itself {min(gestures)!r}, but its {place} says {claim!r}"
+            raise bad_file(file.path, cause, f"correct the label in the file, or its {place}")
+    if len(splits) == 1 and (claim := last_split(file.folders)) not in ("", *splits):
+        cause = f"it says that it is for {min(splits)}, but its folder is for {claim}"
+        raise bad_file(file.path, cause, "correct or remove its line `# split:`, or move it back")
 
 
 def _recording(take: Recording, spans: list[Span], default: Callable[[], str]) -> Recording:
@@ -73,17 +103,11 @@ def _streams(
             yield stream[0][0], [span for _, span in stream]
 
 
-def _spec_labels(
-    file: DataFile, contents: Contents, expected: Expected, notes: Notes
-) -> dict[str, str]:
+def spec_labels(file: DataFile, contents: Contents, expected: Expected) -> dict[str, str]:
     """The spec's label for each label in the file."""
     places = {run.label: run.place for run in reversed(contents.runs) if run.label}
     has_numbers = any(class_number(text) is not None for text in places)
-    names = (contents.class_names or file.class_names) if has_numbers else ()
-    if names and not any(named_label(name, expected.labels) for name in names):
-        cause = f"its classes are called {', '.join(names[:12])}, unlike the spec's labels"
-        notes.add(file.path, cause, "class numbers are read in the order of `labels`")
-        names = ()
+    names = _class_names(file, contents, expected) if has_numbers else {}
     labels = {text: cell_label(text, expected.labels, names) or "" for text in reversed(places)}
     unknown = [text for text, label in labels.items() if not label]
     refuse(
@@ -94,13 +118,29 @@ def _spec_labels(
         named = path_label(file.path, file.folders, expected.labels, Notes())
         if named and set(labels.values()) != {named}:
             cause = f"its name says {named!r}, but a column without a heading gives other classes"
-            raise bad_file(file.path, cause, "add a header row, with `label` or `take` over it")
+            cure = "call that column `label` or `take`, in a header row or in `recordings.columns`"
+            raise bad_file(file.path, cause, cure)
     return labels | {"": ""}
 
 
-def _unknown(place: str, text: str, expected: Expected, names: tuple[str, ...]) -> Problem:
+def _class_names(file: DataFile, contents: Contents, expected: Expected) -> dict[int, str]:
+    names, *others = [contents.class_names] if contents.class_names else file.class_lists or [{}]
+    if any(other != names for other in others):
+        cause = "the lists of classes beside it differ"
+        raise bad_file(file.path, cause, "keep one, or name the others in `recordings.ignore`")
+    if expected.is_model_only and all(label.isdecimal() for label in expected.labels):
+        return {}
+    if names and not any(named_label(name, expected.labels) for name in names.values()):
+        cause = (
+            f"its classes are called {', '.join([*names.values()][:12])}, unlike the spec's labels"
+        )
+        raise bad_file(file.path, cause, "give them the same names in both")
+    return names
+
+
+def _unknown(place: str, text: str, expected: Expected, names: dict[int, str]) -> Problem:
     number = class_number(text)
-    if number is not None and number < len(names):
+    if number is not None and number in names:
         text = names[number]
     elif number is not None:
         cause = f"class {number} is not one of the spec's {len(expected.labels)} labels"

@@ -40,6 +40,14 @@ class Windower:
     notes: Notes
     encode: Encode | None = None
     left_out: Counter[str] = field(default_factory=Counter)
+    takes: int = 0
+    lost_takes: float = 0
+    """Gestures that give the model no window. A take whose hands are half rejected counts half."""
+
+    @property
+    def coverage(self) -> float:
+        """The share of the takes that the scored windows stand for."""
+        return 1 - self.lost_takes / self.takes
 
     def pieces(self, recordings: Iterable[Recording]) -> Iterator[Piece]:
         """In the order of the recordings. Raises InputError if no window has a label."""
@@ -53,23 +61,27 @@ class Windower:
             raise InputError(*self.notes.problems(), Problem(cause, "record longer takes"))
 
     def _long_enough(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
-        expected, count = expected_by(self.spec), 0
+        expected = expected_by(self.spec)
         cure = "pad them as in training, or correct `window.size`"
         for recording in recordings:
             check_recording(expected, recording)
-            count += 1
+            self.takes += 1
             if len(recording.values) >= expected.size:
                 yield recording
                 continue
             self.left_out["short_takes"] += 1
+            self._lose(recording, 1)
             cause = f"takes shorter than the window of {expected.size} samples are left out"
             self.notes.add(recording.source, cause, cure)
         # What remains would not stand for the set.
-        if (short := self.left_out["short_takes"]) > count / 2:
-            cause = (
-                f"{short} of {count} takes are shorter than the window of {expected.size} samples"
-            )
-            raise InputError(Problem(cause, cure))
+        if (short := self.left_out["short_takes"]) > self.takes / 2:
+            cause = f"{short} of {self.takes} takes are shorter than the window"
+            problem = Problem(f"{cause} of {expected.size} samples", cure)
+            raise InputError(*self.notes.problems(), problem)
+
+    def _lose(self, recording: Recording, share: float) -> None:
+        if any(span.label not in self.spec.decision.background for span in recording.labelled):
+            self.lost_takes += share
 
     def _cut_shape(self, recording: Recording) -> tuple[int, ...]:
         """Empty unless the recording is one window, whose trigger has therefore fired already."""
@@ -82,6 +94,7 @@ class Windower:
             labels = np.array([self.spec.labels.index(take.label) for take in takes])
             for index in np.flatnonzero(windows.rejected):
                 self._reject(takes[index], 1)
+                self._lose(takes[index], 1)
             yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), None)
 
     def _slide(self, recordings: Iterator[Recording]) -> Iterator[Piece]:
@@ -89,7 +102,10 @@ class Windower:
 
     def _slide_over(self, recording: Recording) -> Iterator[Piece]:
         spans = _Spans(self.spec, recording.labelled)
+        count = usable = 0
         for windows in iter_windows(self.spec, recording.values, self.encode):
+            count += len(windows.ends)
+            usable += int(np.count_nonzero(~windows.rejected))
             if not len(windows.ends):
                 self.left_out["untriggered_takes"] += 1
                 cause = "the trigger starts no whole window here, so the take is left out"
@@ -100,6 +116,7 @@ class Windower:
             if rejected := int(np.count_nonzero(windows.rejected)):
                 self._reject(recording, rejected)
             yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), recording)
+        self._lose(recording, 1 - usable / max(1, count))
 
     def _reject(self, recording: Recording, count: int) -> None:
         self.left_out["rejected_windows"] += count

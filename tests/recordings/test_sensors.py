@@ -1,0 +1,161 @@
+"""Files, lines and columns that hold several sensors."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.support.recordings import (
+    ACCEL,
+    GYRO,
+    assert_takes,
+    load_with_warnings,
+    motion_spec,
+    rows,
+    write,
+)
+from tflm_gen.errors import InputError
+from tflm_gen.hardware.sensors import AXES
+
+BOTH = np.hstack([ACCEL, GYRO])
+KINDS = {"accel": (AXES[:3], ACCEL), "gyro": (AXES[3:], GYRO), "both": (AXES, BOTH)}
+
+LOGS = {
+    "named lines": "Accel X: {0} Y: {1} Z: {2}\nGyro X: {3} Y: {4} Z: {5}\n",
+    "the gyroscope first": "Gyro X: {3} Y: {4} Z: {5}\nAccel X: {0} Y: {1} Z: {2}\n",
+    "Adafruit's example": "Acceleration X: {0}, Y: {1}, Z: {2} g\n"
+    "Rotation X: {3}, Y: {4}, Z: {5} deg/s\nTemperature: 25.3 degC\n\n",
+    "first words": "acc: {0}, {1}, {2}\ngyr: {3}, {4}, {5}\nmag: 30.5, -2.5, 41.0\n",
+    "log tags": "I (10) accel: {0} {1} {2}\nI (10) gyro: {3} {4} {5}\n",
+    "one tag": "I (10) imu: ax={0} ay={1} az={2}\nI (10) imu: gx={3} gy={4} gz={5}\n",
+    "a value a line": ">ax:{0}\n>ay:{1}\n>az:{2}\n>gx:{3}\n>gy:{4}\n>gz:{5}\n",
+    "one line": "Gyro X: {3} Y: {4} Z: {5} | Accel X: {0} Y: {1} Z: {2}\n",
+    "one line of groups": "gyro: {3}, {4}, {5} accel: {0}, {1}, {2}\n",
+    "initials in a cell": "A,{0},{1},{2}\nG,{3},{4},{5}\n",
+}
+TABLES = {
+    "sensor,x,y,z\n": "accelerometer,{0},{1},{2}\ngyroscope,{3},{4},{5}\n",
+    "x,y,z,type\n": "{3},{4},{5},GYR\n{0},{1},{2},ACC\n",
+    "sensor,ax,ay,az,gx,gy,gz\n": "accel,{0},{1},{2},,,\ngyro,,,,{3},{4},{5}\n",
+}
+FILES = {name: ("", form) for name, form in LOGS.items()} | {h: (h, f) for h, f in TABLES.items()}
+
+
+def printed(form):
+    return "".join(form.format(*row) for row in BOTH)
+
+
+@pytest.mark.parametrize(("header", "form"), FILES.values(), ids=FILES)
+@pytest.mark.parametrize(("channels", "values"), KINDS.values(), ids=KINDS)
+def test_each_sensor_is_read_from_its_own_lines(read, tmp_path, header, form, channels, values):
+    recordings, warnings = read(
+        header + printed(form), "circle.log", motion_spec(tmp_path, channels)
+    )
+    assert_takes(recordings, ["circle"], [values])
+    assert not warnings
+
+
+def test_a_sample_with_a_line_missing_is_left_out(read, tmp_path):
+    lines = printed(LOGS["Adafruit's example"]).splitlines(keepends=True)
+    text = "".join(lines[1:81] + lines[82:])
+    recordings, warnings = read(text, "circle.log", motion_spec(tmp_path, AXES))
+    assert_takes(recordings, ["circle"] * 2, [BOTH[1:20], BOTH[21:]])
+    assert "a damaged row is left out" in warnings
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "left: {3}, {4}, {5}\nright: {0}, {1}, {2}\n",
+        "I (5) left: {3},{4},{5}\nI (5) right: {0},{1},{2}\n",
+        "Left ax:{3} ay:{4} az:{5}\nRight ax:{0} ay:{1} az:{2}\n",
+        "sensor,x,y,z\nleft,{3},{4},{5}\nright,{0},{1},{2}\n",
+        "wearer,x,y,z\nleft,{3},{4},{5}\nright,{0},{1},{2}\n",
+    ],
+)
+def test_the_spec_chooses_between_two_of_a_kind(read, tmp_path, form):
+    header, form = re.fullmatch(r"(\w+,x,y,z\n)?(.*)", form, re.DOTALL).groups("")
+    with pytest.raises(InputError, match=r"several sensors .*`recordings: \{sensor: "):
+        read(header + printed(form), "circle.log", motion_spec(tmp_path))
+    spec = motion_spec(tmp_path, sensor="right")
+    assert_takes(read(header + printed(form), "circle.log", spec)[0], ["circle"], [ACCEL])
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (printed("Gyro X: {3} Y: {4} Z: {5}\n"), "circle.log"),
+        (printed("gyro: {3}, {4}, {5}\n"), "circle.log"),
+        (printed("I (5) gyro: {3}, {4}, {5}\n"), "circle.log"),
+        ("sensor,x,y,z\n" + printed("gyro,{3},{4},{5}\n"), "circle.csv"),
+        ("Gyroscope\nx,y,z\n" + rows(GYRO / 90), "circle.csv"),
+        ("x,y,z\n" + rows(GYRO / 90), "circle/Gyroscope.csv"),
+        (rows(GYRO / 90), "circle_gyro.csv"),
+        (rows(GYRO / 90), "magnetometer/circle.csv"),
+    ],
+)
+def test_another_sensor_is_never_read_as_acceleration(read, tmp_path, text, name):
+    with pytest.raises(InputError, match=r"its axes are of gyro|names another sensor"):
+        read(text, name, motion_spec(tmp_path))
+
+
+def test_sensors_that_do_not_take_turns_are_not_paired(read, tmp_path):
+    text = "sensor,x,y,z\n" + rows(ACCEL, form="accel,{}") + rows(GYRO, form="gyro,{}")
+    assert_takes(read(text, spec=motion_spec(tmp_path, AXES[3:]))[0], ["circle"], [GYRO])
+    with pytest.raises(InputError, match="do not take turns"):
+        read(text, spec=motion_spec(tmp_path, AXES))
+
+
+def phone(values):
+    table = np.column_stack([np.arange(40) / 100, values[:, ::-1]])
+    return "seconds_elapsed,z,y,x\n" + rows(table)
+
+
+EXPORT = {
+    "Accelerometer.csv": phone(ACCEL),
+    "Gyroscope.csv": phone(GYRO),
+    "Gravity.csv": phone(ACCEL.round()),
+    "TotalAcceleration.csv": phone(ACCEL[::-1]),
+    "Barometer.csv": "time,pressure\n0,1013.2\n1,1013.3\n",
+    "Metadata.csv": "version,device name,sampleRateMs\n3,phone,10\n",
+    "meta/time.csv": "event,experiment time\nSTART,0.0\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("channels", "keys", "values"),
+    [
+        (AXES[:3], {}, ACCEL),
+        (AXES[3:], {}, GYRO),
+        (AXES[:3], {"sensor": "TotalAcceleration"}, ACCEL[::-1]),
+        ("xyz", {"sensor": "Gyroscope"}, GYRO),
+    ],
+)
+def test_a_phone_app_s_folder(tmp_path, channels, keys, values):
+    write(tmp_path / "data/circle", EXPORT)
+    spec = motion_spec(tmp_path, channels, **keys)
+    recordings, warnings = load_with_warnings(spec, tmp_path / "data")
+    assert_takes(recordings, ["circle"], [values])
+    assert "named after another sensor" in warnings
+
+
+@pytest.mark.parametrize(
+    ("files", "channels", "message"),
+    [
+        (EXPORT, "xyz", "several sensors"),
+        (EXPORT, AXES, "no single column holds gyro_x"),
+        (EXPORT | {"Mystery.csv": phone(GYRO / 90)}, AXES[:3], "Mystery.csv.*an unknown sensor"),
+    ],
+)
+def test_a_phone_app_s_folder_that_leaves_doubt(tmp_path, files, channels, message):
+    write(tmp_path / "data/circle", files)
+    with pytest.raises(InputError, match=message):
+        load_with_warnings(motion_spec(tmp_path, channels), tmp_path / "data")
+
+
+@pytest.mark.parametrize("form", ["circle_{}_1.txt", "{}/circle.txt", "circle/user2_{}.csv"])
+def test_a_sensor_in_each_name(tmp_path, form):
+    write(tmp_path / "data", {form.format("accel"): rows(ACCEL), form.format("gyro"): rows(GYRO)})
+    assert_takes(
+        load_with_warnings(motion_spec(tmp_path), tmp_path / "data")[0], ["circle"], [ACCEL]
+    )

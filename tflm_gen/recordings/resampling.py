@@ -1,0 +1,53 @@
+"""Brings a recording to the spec's rate, as the firmware does its sensor's readings."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tflm_gen.errors import InputError, Problem
+from tflm_gen.model.graph import Array
+from tflm_gen.recordings.clock import RATE_TOLERANCE
+from tflm_gen.recordings.contents import spec_key
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.recording import Recording, Span
+
+_SLOWEST = 0.9
+"""Of the spec's rate. A slower recording lacks movement that the chip would see."""
+
+
+def at_spec_rate(
+    take: Recording, rate: float | None, expected: Expected, notes: Notes
+) -> Recording:
+    """`rate` is the one that the file states or shows, if any."""
+    wanted = expected.sensor.rate_hz
+    rate = rate or expected.given.rate_hz or wanted
+    if expected.is_model_only or math.isclose(rate, wanted, rel_tol=RATE_TOLERANCE):
+        return take
+    if not _SLOWEST * wanted <= rate < math.inf or expected.is_camera or expected.is_landmarks:
+        cause = f"recorded at {rate:.3g} Hz, which cannot be resampled to the spec's {wanted:g} Hz"
+        key = spec_key("rate_hz", f"{wanted:g}")
+        cure = f"correct `sensor.rate_hz` or, if a column of times misleads, set {key}"
+        raise InputError(Problem(cause, cure, file=take.source))
+    cause = f"recorded at {rate:.3g} Hz, and resampled to the spec's {wanted:g} Hz"
+    notes.add(
+        take.source, cause, "correct `sensor.rate_hz` if the model was trained on it as it is"
+    )
+    values, ratio = resample(take.values, rate / wanted), wanted / rate
+    spans = (
+        Span(span.label, round(span.start * ratio), min(round(span.end * ratio), len(values)))
+        for span in take.spans
+    )
+    kept = tuple(span for span in spans if span.start < span.end)
+    label = take.label or ("" if kept else take.spans[0].label)
+    return replace(take, label=label, values=values, spans=kept)
+
+
+def resample(values: Array, step: float) -> Array:
+    """Each new sample is the mean of the old ones over its time, which is `step` of theirs."""
+    edges = np.arange(int(len(values) / step + 0.01) + 1) * step
+    times = np.arange(len(values) + 1)
+    sums = (np.append(0, np.cumsum(column, dtype=np.float64)) for column in values.T)
+    means = [np.diff(np.interp(edges, times, running)) / step for running in sums]
+    return np.stack(means, axis=1).astype(np.float32)

@@ -1,0 +1,87 @@
+"""Picks the spec's sensor out of a set that has a file or folder for each, as phone apps write."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tflm_gen.errors import InputError
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.files import TEXT_SUFFIXES, DataFile
+from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.sensors import as_source, choose_sensors, is_asked_for, several_sensors
+from tflm_gen.recordings.spelling import (
+    MOTION,
+    NO_NAME,
+    VARIANTS,
+    Name,
+    parse_name,
+    sensors_in,
+    words,
+)
+
+_UNKNOWN = "an unknown sensor"
+"""Such a file is read, and refused unless its header names the spec's sensor."""
+
+
+def of_spec_sensor(files: Sequence[DataFile], expected: Expected, notes: Notes) -> list[DataFile]:
+    """Without the files that are named after another sensor."""
+    names = {file.path: _named_after(file, expected) for file in files}
+    # Beside Accelerometer.csv, or one that the spec asks for, every table is some sensor's.
+    exports = {
+        path.parent
+        for path, name in names.items()
+        if name.text == path.stem and (_is_sensor(path.stem) or is_asked_for(name, expected))
+    }
+    for path, name in names.items():
+        is_table = path.suffix.lower() in TEXT_SUFFIXES
+        is_take = any(set(words(label)) <= set(words(path.stem)) for label in expected.labels)
+        if path.parent in exports and is_table and not (name.text or is_take):
+            is_known = parse_name(path.stem).sensor or expected.given.sensor
+            names[path] = replace(name, text=path.stem, sensor="other" if is_known else _UNKNOWN)
+    named = [
+        name for name in dict.fromkeys(names.values()) if name.text and name.sensor != _UNKNOWN
+    ]
+    chosen = choose_sensors(named, expected)
+    if rivals := next(_rivals(chosen, expected), None):
+        raise InputError(
+            several_sensors(rivals, next(p for p in names if names[p] in rivals).parent)
+        )
+    kept = set(names.values()).difference(named).union(chosen)
+    for path in (path for path, name in names.items() if name not in kept):
+        cause = "passed over, as it is named after another sensor"
+        notes.add(path, cause, "`recordings.sensor` chooses among them")
+    return [
+        replace(file, source=as_source(names[file.path], expected))
+        for file in files
+        if names[file.path] in kept
+    ]
+
+
+def _named_after(file: DataFile, expected: Expected) -> Name:
+    """The sensor in a file's name, apart from its label, or else that of its folder."""
+    labels = {word for label in expected.labels for word in words(label)}
+    stem = file.path.stem
+    folders = [name for name in reversed(file.folders) if _is_sensor(name)]
+    for text in (stem, *folders):
+        own = [s for s in sensors_in(text) if not any(s in sensors_in(word) for word in labels)]
+        name = parse_name(text)
+        if len(own) == 1 or is_asked_for(name, expected):
+            sensor = own[0] if len(own) == 1 else ""
+            # In a longer name, `user` is as likely a person.
+            is_bare = _is_sensor(text) and name.number is None
+            variants = name.qualifiers & (VARIANTS if is_bare else VARIANTS - labels - {"user"})
+            return replace(NO_NAME, text=text, sensor=sensor, qualifiers=variants)
+    return NO_NAME
+
+
+def _is_sensor(text: str) -> bool:
+    """Whether it is a sensor's name and no more."""
+    name = parse_name(text)
+    return bool(sensors_in(text)) and name.sensor in MOTION and name.qualifiers <= VARIANTS
+
+
+def _rivals(names: list[Name], expected: Expected) -> Iterator[list[Name]]:
+    """Groups of different sensors that could each supply the same channels."""
+    for kind in expected.kinds or [""]:
+        outputs = {(n.sensor, n.qualifiers): n for n in names if n.sensor == kind or not kind}
+        if len(outputs) > 1:
+            yield list(outputs.values())

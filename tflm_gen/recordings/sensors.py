@@ -1,0 +1,45 @@
+"""Chooses among the sensors that files, lines or columns are named after."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tflm_gen.errors import Problem
+from tflm_gen.recordings.contents import spec_key
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.spelling import VARIANTS, Name, spaced, words
+
+
+def is_asked_for(name: Name, expected: Expected) -> bool:
+    """Whether it holds the words of one of `recordings.sensor`."""
+    held = set(words(spaced(name.text)))
+    return any(set(words(spaced(asked))) <= held for asked in expected.given.sensor)
+
+
+def choose_sensors(names: Sequence[Name], expected: Expected) -> list[Name]:
+    """Those that the spec asks for, or else those of its kind, or else those of no known kind.
+
+    An accelerometer is chosen over a linear or an uncalibrated one.
+    """
+    names = [name for name in names if is_asked_for(name, expected)] or names
+    kinds = expected.kinds
+    names = (
+        [name for name in names if name.sensor in kinds]
+        or [name for name in names if not name.sensor or (not kinds and name.sensor != "other")]
+        or names
+    )
+    plain = {name.sensor for name in names if not name.qualifiers & VARIANTS}
+    return [name for name in names if not name.qualifiers & VARIANTS or name.sensor not in plain]
+
+
+def as_source(name: Name, expected: Expected) -> Name:
+    """What a chosen name says of the values under it. The spec may claim any sensor as its own."""
+    is_claimed = is_asked_for(name, expected) and name.sensor not in expected.kinds
+    return replace(name, sensor="") if is_claimed else name
+
+
+def several_sensors(names: Sequence[Name], place: object) -> Problem:
+    shown = list(dict.fromkeys(name.text or "unnamed rows" for name in names))
+    cause = f"it holds several sensors ({', '.join(shown[:6])})"
+    example = next((name.text for name in names if name.text), "wrist")
+    cure = f"say which to read, as in {spec_key('sensor', example)}"
+    return Problem(cause, cure, file=str(place))

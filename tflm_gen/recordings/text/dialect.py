@@ -1,0 +1,111 @@
+"""How a table separates its cells, and what its first rows look like."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_DELIMITERS = ";\t,| "
+_SAMPLED_ROWS = 200
+_SAMPLED_CELLS = 5000
+
+_NUMBER = re.compile(r"[-+]?+(?:\d++(?:\.\d*+|,\d++)?+|[.,]\d++)(?:[eE][-+]?+\d++)?+")
+_TOKEN = re.compile(r'[^\s,;|"]+')
+_NUMBER_TOKEN = re.compile(r"[-+]?(?:\.?\d[\d.]*+(?:e[-+]?\d+)?|nan|inf|ovf)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of a table. They only suggest its form, to which every row is then held."""
+
+    delimiter: str
+    rows: dict[int, list[str]]
+    """By the index of their lines."""
+    numeric: tuple[int, ...]
+    """The columns that hold numbers."""
+
+    @property
+    def first(self) -> int:
+        return min(self.rows)
+
+    @property
+    def width(self) -> int:
+        """Without the empty cells at the end, which spreadsheets pad with."""
+        return max(len(trimmed(row)) for row in self.rows.values())
+
+    def column(self, index: int) -> list[str]:
+        """Its cells that are not empty."""
+        return [row[index] for row in self.rows.values() if index < len(row) and row[index]]
+
+
+def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The cells of each line. A space stands for any run of white space."""
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    if delimiter != ";":
+        lines = [line.rstrip("; ") for line in lines]
+    try:
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        rows = []
+    if len(rows) == len(lines):
+        return rows
+    # An open quote has swallowed the lines after it, or a cell is longer than any number or name.
+    return [split_lines([line], delimiter)[0] for line in lines] if lines[1:] else [list(lines)]
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in split_lines([line], delimiter)[0]]
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells at the end."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return cells[:count]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def to_number(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
+def count_numbers(line: str) -> tuple[int, int]:
+    """How many of a line's words are numbers, of how many, whatever its delimiter."""
+    tokens = _TOKEN.findall(line)
+    return sum(1 for token in tokens if _NUMBER_TOKEN.fullmatch(token)), len(tokens)
+
+
+def sample_rows(lines: Iterable[tuple[int, str]], least: int) -> Sample | None:
+    """The commonest form of row among these numbered lines, if any has `least` numbers."""
+    candidates: dict[int, str] = {}
+    cells = 0
+    for index, line in lines:
+        numbers, words = count_numbers(line)
+        if numbers >= least:
+            candidates[index] = line
+            cells += words
+        if len(candidates) >= _SAMPLED_ROWS or (len(candidates) > 8 and cells > _SAMPLED_CELLS):
+            break
+    text = "".join(candidates.values())
+    delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+    samples = (_commonest(delimiter, candidates) for delimiter in delimiters)
+    return max(filter(None, samples), key=lambda s: len(s.rows) * len(s.numeric), default=None)
+
+
+def _commonest(delimiter: str, lines: dict[int, str]) -> Sample | None:
+    cells = split_lines(list(lines.values()), delimiter)
+    rows = {index: [cell.strip() for cell in row] for index, row in zip(lines, cells, strict=True)}
+    forms = {
+        index: tuple(column for column, cell in enumerate(row) if is_number(cell))
+        for index, row in rows.items()
+    }
+    counts = Counter(forms.values())
+    if not (best := max(counts, key=lambda form: counts[form] * len(form), default=())):
+        return None
+    return Sample(delimiter, {i: row for i, row in rows.items() if forms[i] == best}, best)

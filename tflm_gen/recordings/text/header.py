@@ -1,0 +1,89 @@
+"""Finds a table's header among the lines above its first row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, repeat
+from urllib.parse import unquote
+
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.spelling import Name, parse_name, parse_unit
+from tflm_gen.recordings.text.dialect import Sample, is_number, split_line, trimmed
+
+_TEXT_LINES_ABOVE = 8
+"""How many lines of text may stand between a header and its rows."""
+
+
+@dataclass(frozen=True)
+class Header:
+    names: dict[int, Name] = field(default_factory=dict)
+    """By column. Empty if there is no header."""
+    line: int = 0
+    cells: tuple[str, ...] = ()
+
+
+def find_header(lines: Sequence[str], sample: Sample, expected: Expected) -> Header:
+    """The line that has the most known names or, failing that, a distinct word for each column."""
+    first = sample.rows[sample.first]
+    if _counts_columns(first, sample):
+        return Header(dict(enumerate(map(parse_name, first))), sample.first + 1, tuple(first))
+    above = ((i, header_cells(lines[i], sample.delimiter)) for i in reversed(range(sample.first)))
+    texts = dict(islice(filter(lambda line: _is_text(line[1]), above), _TEXT_LINES_ABOVE))
+    scores = {index: _score(cells, sample, expected) for index, cells in texts.items()}
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is None or not scores[best]:
+        return Header()
+    names = [parse_name(unquote(cell)) for cell in texts[best]]
+    for column, cell in enumerate(texts.get(best + 1, [])[: len(names)]):
+        names[column] = names[column].measured_in(parse_unit(cell))
+    # A merged cell above the header names the sensor of several columns.
+    group = ""
+    for column, cell in zip(
+        range(len(names)), chain(texts.get(best - 1, []), repeat("")), strict=False
+    ):
+        group = cell or group
+        names[column] = names[column].within(parse_name(group))
+    return Header(dict(enumerate(names)), best + 1, tuple(texts[best]))
+
+
+def header_cells(line: str, delimiter: str) -> list[str]:
+    return trimmed(split_line(line.lstrip("# "), delimiter))
+
+
+def known_names(cells: Sequence[str], expected: Expected) -> int:
+    """How many of the cells name a channel, or a column such as the time."""
+    channels = {parse_name(channel).plain for channel in expected.channels}
+    names = (parse_name(unquote(cell)) for cell in cells if cell)
+    return sum(
+        bool(
+            name.role
+            or name.plain in channels
+            or (name.axis and (name.sensor or not name.qualifiers))
+        )
+        for name in names
+        if name.plain
+    )
+
+
+def _is_counted(numbers: list[str]) -> bool:
+    return numbers == [str(index) for index in range(max(2, len(numbers)))]
+
+
+def _counts_columns(cells: list[str], sample: Sample) -> bool:
+    """pandas heads unnamed columns 0, 1, 2 and so on. Three such numbers could be a sample."""
+    has_fractions = any("." in cell for column in sample.numeric for cell in sample.column(column))
+    numbers = [cells[column] for column in sample.numeric]
+    return _is_counted(numbers) and (len(numbers) > 3 or has_fractions)
+
+
+def _is_text(cells: list[str]) -> bool:
+    numbers = [cell for cell in cells if is_number(cell)]
+    return bool(cells) and (not numbers or _is_counted(numbers))
+
+
+def _score(cells: list[str], sample: Sample, expected: Expected) -> int:
+    """Zero for a title, a sentence or a marker."""
+    known, count = known_names(cells, expected), sample.width
+    distinct = {parse_name(cell).plain for cell in cells if cell}
+    is_plausible = len(cells) == count and len(distinct) >= max(2, count - 1)
+    is_sentence = len(cells) != count and (known < len(distinct) / 2 or known < min(2, count))
+    return 0 if is_sentence else 2 * known + is_plausible

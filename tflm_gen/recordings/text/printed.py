@@ -1,0 +1,89 @@
+"""Takes apart the lines of a serial log, such as `Accel X: 0.5 Y: -0.3 Z: 1.0 g`."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from tflm_gen.recordings.spelling import MOTION, Name, parse_name, parse_unit
+from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX
+
+_NUMBER = re.compile(
+    r"(?<![\w.^])([-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)(?![a-z]*+\d|\) *[:=])"
+)
+_OPENING = re.compile(
+    r"[^\d,;]{0,40}?(?:[A-Za-z]\d{1,4} ?)?[:=]\s*[-+.\d([]"
+    r"|[^\d,;]{0,40}?[([]\s*[-+.\d][][+\-.\deE,;\s()]*$"
+)
+_NAMED_VALUE = re.compile(r'\b[A-Za-z]\w*+"? ?[:=]\s*[-+.\d]')
+_PUNCTUATION = re.compile(r'[][\s,;|:=(){}">]+')
+
+
+@dataclass(frozen=True)
+class Form:
+    """All that lines of one kind have in common."""
+
+    tag: str = ""
+    """Of ESP-IDF's log."""
+    texts: tuple[str, ...] = ()
+    """The words before each number, and after the last. None for the rows of a table."""
+
+    @property
+    def opening(self) -> str:
+        return self.texts[0] if self.texts else ""
+
+    @property
+    def unit(self) -> str:
+        """At the end of the line."""
+        return parse_unit(self.texts[-1]) if self.texts else ""
+
+    @property
+    def source(self) -> Name:
+        """Whose values the line holds, by its first words or else its tag."""
+        opening, tag = parse_name(self.opening), parse_name(self.tag)
+        name = opening if opening.sensor or not tag.sensor else tag
+        return replace(name, text=f"{self.tag} {self.opening}".strip(), unit=name.unit or self.unit)
+
+
+@dataclass(frozen=True)
+class Printed:
+    form: Form
+    row: str
+    """As a table would hold it."""
+    stamp: str = ""
+    """When it was logged."""
+    is_alert: bool = False
+    """ESP-IDF marks it as a warning or an error."""
+
+
+def take_apart(line: str) -> Printed:
+    tag, stamp, is_alert = "", "", False
+    if prefix := LOG_PREFIX.match(line):
+        tag, stamp, is_alert = prefix["tag"], prefix["time"], prefix["level"] in "EW"
+        line = line[prefix.end() :]
+    is_worded = _OPENING.match(line) or len(_NAMED_VALUE.findall(line)) > 1
+    if is_worded and not COMMENT.match(line) and (parts := _NUMBER.split(line))[1:]:
+        return Printed(_form(tag, *parts[::2]), ",".join(parts[1::2]), stamp, is_alert)
+    return Printed(_form(tag), line, stamp, is_alert)
+
+
+@lru_cache(maxsize=256)
+def _form(tag: str, *texts: str) -> Form:
+    return Form(tag, tuple(_PUNCTUATION.sub(" ", text).strip() for text in texts))
+
+
+def value_names(form: Form) -> tuple[Name, ...]:
+    """The name of each value. A sensor holds for the axes after it, a unit for those before it."""
+    names: list[Name] = []
+    source, axes = parse_name(form.tag), ""
+    for text in form.texts:
+        first, _, rest = text.partition(" ")
+        if names and form.unit and (unit := parse_unit(first)):
+            sensor, text = names[-1].sensor, rest
+            names = [name.measured_in(unit) if name.sensor == sensor else name for name in names]
+        name = parse_name(text)
+        if name.sensor in MOTION:
+            source, axes = name, "" if name.axis else "xyz"
+        if axes and (name is source or not text):
+            name, axes = replace(source, text=f"{source.text} {axes[0]}", axis=axes[0]), axes[1:]
+        names.append(name.within(source))
+    return tuple(names[:-1])

@@ -1,0 +1,117 @@
+"""What the columns beside the channels hold: the label, the time, the take or the sensor."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from tflm_gen.recordings.channels import (
+    Names,
+    given_names,
+)
+from tflm_gen.recordings.clock import is_date, time_of_day
+from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.labels import named_label
+from tflm_gen.recordings.sensors import is_asked_for
+from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, sensors_in
+from tflm_gen.recordings.text.dialect import Sample, to_number
+from tflm_gen.recordings.text.layout import Columns, Layout
+
+_LOOSE_TIME = re.compile(r"time|stamp|epoch|elapsed|clock")
+
+
+def sensor_column(sample: Sample, names: Names, expected: Expected) -> int | None:
+    """The column that says which of several sensors each row is from."""
+    count = max(sample.width, len(names))
+    names = given_names(names, count, expected) or names
+    for column in range(count):
+        cells, name = sample.column(column), names.get(column, NO_NAME)
+        role = name.role if name.plain else ""
+        is_open = role == "source" or not (role or column in sample.numeric)
+        if cells and (role == "sensor" or (is_open and _names_sensors(cells, role, expected))):
+            return column
+    return None
+
+
+def _names_sensors(cells: list[str], role: str, expected: Expected) -> bool:
+    """By their spelling, or by taking turns from row to row."""
+    found = set(cells)
+    if len(found) > 8 or role_by_content(cells, expected):
+        return False
+    if any(is_asked_for(parse_name(cell), expected) for cell in found):
+        return True
+    changes = sum(before != cell for before, cell in pairwise(cells))
+    is_spelt = (any if role else all)(map(sensors_in, found))
+    is_likely = role or all(parse_name(cell).sensor for cell in found)
+    return is_spelt or changes > max(3, len(cells) * (0.05 if is_likely else 0.9))
+
+
+def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
+    """Adds the roles of the columns that hold no channel."""
+    sample = layout.sample
+    roles = columns.roles | {column: _role(layout, column, name) for column, name in names.items()}
+    headed = [column for column in names if names[column].role == "label"]
+    labels = [column for column in headed if names[column].plain == "label"] or headed
+    labels = [column for column in labels if column not in sample.numeric] or labels
+    labels = labels or [column for column, role in roles.items() if role == "label"]
+    if len(labels) > 1:
+        first, second = (
+            repr(names[c].text) if c in names else f"column {c + 1}" for c in labels[:2]
+        )
+        cause = f"both {first} and {second} could hold the label"
+        raise layout.refusal(cause, "call the right one `label`")
+    # One clock is enough: a time before a counter, and one with a unit before one without.
+    clocks = {c: names.get(c, NO_NAME) for c in roles if roles[c] in ("time", "counter")}
+    clock = min(clocks, key=lambda c: (roles[c] != "time", not clocks[c].unit), default=None)
+    spare = {*clocks, *(c for c in roles if roles[c] == "label")} - {clock, *labels}
+    return replace(
+        columns,
+        channels=columns.channels[: layout.expected.width],
+        roles={column: role for column, role in roles.items() if column not in spare},
+        clock=None if clock is None else clocks[clock],
+    )
+
+
+def _role(layout: Layout, column: int, name: Name) -> str:
+    """By its heading, as far as its cells bear that out. Empty for a column to ignore."""
+    cells = layout.sample.column(column)
+    role = name.role if name.plain or column == 0 else ""
+    if role in ("label", "split", "take"):
+        return role
+    if role == "skip" or not cells:
+        return ""
+    is_numeric = column in layout.sample.numeric
+    found = "" if is_numeric else role_by_content(cells, layout.expected)
+    if role in ("group", "sensor", "source"):
+        return found if found == "time" or (found and role == "source") else "group"
+    if found:
+        return found
+    if role == "time" and not is_numeric:
+        cause = f"{cells[0][:40]!r} under {name.text!r} is no time"
+        raise layout.refusal(cause, "write it as a number or as in ISO 8601")
+    if role == "counter" and len(cells) > 1:
+        is_counting = is_numeric and abs(np.median(np.diff([*map(to_number, cells)]))) == 1
+        return "take" if cells[0] == cells[1] else role if is_counting else ""
+    if column > 0 and not name.plain:
+        raise layout.refusal(f"column {column + 1} has no heading", "give it one")
+    is_time = is_numeric and _LOOSE_TIME.search(name.plain) and runs_one_way(cells)
+    return "time" if role == "time" or is_time else ""
+
+
+def role_by_content(cells: list[str], expected: Expected) -> str:
+    """For a column of words."""
+    if any(named_label(cell, expected.labels) for cell in set(cells)):
+        return "label"
+    if not np.isnan(time_of_day(cells[0])):
+        return "time"
+    return "group" if is_date(cells[0]) else ""
+
+
+def runs_one_way(cells: list[str]) -> bool:
+    """As a clock does, whether the oldest row or the newest is first."""
+    numbers = np.array([to_number(cell) for cell in cells])
+    signs = np.sign(np.diff(numbers))
+    moves = np.count_nonzero(signs)
+    is_steady = moves >= max(2, len(signs) / 2) and abs(signs.sum()) > 0.8 * moves
+    return bool(is_steady and numbers.min() >= 0)

@@ -1,0 +1,276 @@
+"""Reads every row of a stream, and accounts for every other line."""
+
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from tflm_gen.errors import InputError
+from tflm_gen.model.graph import Array
+from tflm_gen.recordings.clock import Clock, time_of_day
+from tflm_gen.recordings.contents import bad_file
+from tflm_gen.recordings.own_format import parse_setting
+from tflm_gen.recordings.spelling import parse_name
+from tflm_gen.recordings.text.dialect import (
+    Sample,
+    count_numbers,
+    is_number,
+    split_line,
+    split_lines,
+    trimmed,
+)
+from tflm_gen.recordings.text.header import Header, header_cells, known_names
+from tflm_gen.recordings.text.layout import Columns
+from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, Block
+from tflm_gen.recordings.text.printed import take_apart
+from tflm_gen.recordings.text.streams import Stream
+
+Separator = Literal["blank", "log", "text"]
+
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_STATED_RATE = re.compile(
+    r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs)(?:\W*hz)?"
+    r"\W+(\d+(?:[.,]\d+)?)\s*(?:hz)?\W*",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Rows:
+    """The sound rows of a file, and what stands between them."""
+
+    lines: Array
+    """The number of each row's line."""
+    values: Array
+    clock: Clock | None
+    keys: Array
+    """For each row, an index into `cells`."""
+    cells: list[dict[int, str]]
+    """What the columns of the label, the split and the takes hold."""
+    separators: dict[Separator, Sequence[int]]
+    settings: dict[int, dict[str, str]]
+    """Those in force from each line on."""
+    damaged: dict[int, str]
+    """What is wrong with each damaged line."""
+    is_log: bool
+
+    def damage(self, path: Path) -> InputError:
+        return _damage(path, self.damaged)
+
+
+@dataclass
+class RowReader:
+    path: Path
+    stream: Stream
+    sample: Sample
+    header: Header
+    columns: Columns
+    _count: int = 0
+    _decimal: str = ""
+    _is_log: bool = False
+    _keys: dict[tuple[str, ...], int] = field(default_factory=dict)
+    _separators: dict[Separator, "array[int]"] = field(
+        default_factory=lambda: defaultdict(lambda: array("q"))
+    )
+    _settings: dict[int, dict[str, str]] = field(default_factory=lambda: {0: {}})
+    _damaged: dict[int, str] = field(default_factory=dict)
+
+    def read(self, blocks: Iterable[Block]) -> Rows:
+        self._check_thousands()
+        parts = zip(*map(self._read_block, blocks), strict=True)
+        lines, values, times, keys = map(np.concatenate, parts)
+        cells = [dict(zip(self._key_columns, key, strict=True)) for key in self._keys]
+        return Rows(
+            lines=lines,
+            values=values,
+            clock=self._clock(times),
+            keys=keys,
+            cells=cells,
+            separators=dict(self._separators),
+            settings=self._settings,
+            damaged=self._damaged,
+            is_log=self._is_log,
+        )
+
+    @property
+    def _key_columns(self) -> list[int]:
+        return self.columns.having("label", "split", "take", "group")
+
+    @property
+    def _clock_column(self) -> int | None:
+        return next(iter(self.columns.having("time", "counter")), None)
+
+    def _clock(self, times: Array) -> Clock | None:
+        column, name = self._clock_column, self.columns.clock
+        if column is None or name is None:
+            return Clock(times, "s", "printed") if np.isfinite(times).all() else None
+        if self.columns.roles[column] == "counter":
+            return Clock(times, kind="counter")
+        return Clock(times, name.unit if column in self.sample.numeric else "s")
+
+    def _check_thousands(self) -> None:
+        for columns in (self.columns.values, self.columns.having("time")):
+            cells = [cell for column in columns for cell in self.sample.column(column)]
+            marked = [cell for cell in cells if "." in cell or "," in cell]
+            whole = {cell for cell in cells if re.fullmatch(r"[-+]?\d{3}", cell)}
+            if marked and len(whole) > 1 and all(map(_GROUPED.fullmatch, marked)):
+                cause = f"{marked[0]!r} could be a fraction or a count of thousands"
+                raise bad_file(self.path, cause, "save the numbers without thousands separators")
+
+    def _read_block(self, block: Block) -> tuple[Array, Array, Array, Array]:
+        """The line, values, time and key of each sound row."""
+        texts, stamps = self.stream.rows(block)
+        for index in range(self.header.line - block.start + 1):
+            texts.pop(index, None)
+        count, indices = self.columns.count, np.fromiter(texts, np.int64, len(texts))
+        rows = split_lines(list(texts.values()), self.sample.delimiter)
+        cells = list(chain.from_iterable(x if len(x) == count else self._fitted(x) for x in rows))
+        values = self._numbers([cells[column::count] for column in self.columns.values])
+        is_sound = ~np.isnan(values).any(axis=1)
+        if (column := self._clock_column) is not None:
+            read = _number if column in self.sample.numeric else time_of_day
+            times = np.fromiter(map(read, cells[column::count]), np.float64, len(rows))
+            is_sound &= np.isfinite(times)
+        else:
+            times = np.full(len(rows), np.nan)
+            times[:] = [_stamp(stamps.get(index, "")) for index in texts] if stamps else np.nan
+        if self.sample.numeric[0] == 0 and not (
+            0 in self.columns.values or self.columns.roles.get(0)
+        ):
+            # A row of totals has a word there.
+            is_sound &= np.array([not cell[:1].isalpha() for cell in cells[::count]], bool)
+        keys = np.zeros(len(rows), np.int32)
+        start = 0
+        keyed = zip(*(cells[column::count] for column in self._key_columns), strict=True)
+        for key, group in groupby(keyed):
+            end = start + len(list(group))
+            keys[start:end] = self._keys.setdefault(tuple(map(str.strip, key)), len(self._keys))
+            start = end
+        self._count += int(np.count_nonzero(is_sound))
+        for index in np.setdiff1d(np.arange(len(block.lines)), indices[is_sound], True).tolist():
+            self._account_for(block.start + index, block.lines[index])
+        return block.start + indices[is_sound], values[is_sound], times[is_sound], keys[is_sound]
+
+    def _fitted(self, cells: list[str]) -> list[str]:
+        """Cut or padded to the table's width, or empty if that would lose or shift a number."""
+        count = self.columns.count
+        numbers = [c for c in self.sample.numeric if self.columns.roles.get(c) != "label"]
+        fits = numbers[-1] < len(cells) and len(trimmed(cells)) <= count
+        return ((cells if fits else []) + [""] * count)[:count]
+
+    def _numbers(self, columns: list[list[str]]) -> Array:
+        """NaN for a cell that is no number, or has another decimal mark than the file."""
+        cells = list(chain.from_iterable(columns))
+        text = "\n".join(cells)
+        if not self._decimal and ("." in text or "," in text):
+            self._decimal = max(".,", key=text.count)
+        if self._decimal == ",":
+            cells = text.translate(str.maketrans(".,", ",.")).split("\n")[: len(cells)]
+        try:
+            numbers = np.array(cells, np.float64)
+        except ValueError:
+            numbers = np.fromiter(map(_float, cells), np.float64, len(cells))
+        numbers[~np.isfinite(numbers)] = np.nan
+        with np.errstate(over="ignore"):
+            return numbers.reshape(len(columns), -1).T.astype(np.float32)
+
+    def _account_for(self, line: int, text: str) -> None:
+        """A line that is no sound row is a separator, another sensor's, or damaged."""
+        kind: Separator = "text"
+        prefix = LOG_PREFIX.match(text)
+        self._is_log |= bool(prefix)
+        if not text.strip(' \t,;|"'):
+            kind = "blank"
+        elif line <= self.header.line and (rate := _STATED_RATE.fullmatch(text)):
+            self._set(line, {"rate_hz": rate[1]})
+        elif COMMENT.match(text):
+            self._set(line, parse_setting(split_line(text, self.sample.delimiter)[0]))
+            kind = "text" if len(self._settings) > 1 else "log"
+        elif self.stream.is_others(text):
+            return
+        elif prefix and (prefix["tag"] != self.stream.form.tag or prefix["level"] in "EW"):
+            kind = "log"
+        elif line > self.header.line and (fault := self._fault(line, text)):
+            self._damaged[line] = fault
+            if len(self._damaged) > max(100, self._count):
+                raise _damage(self.path, self._damaged)
+        self._separators[kind].append(line)
+
+    def _set(self, line: int, setting: dict[str, str]) -> None:
+        if setting:
+            self._settings[line] = next(reversed(self._settings.values())) | setting
+
+    def _fault(self, line: int, text: str) -> str:
+        """Why a line that looks like a row is none. Empty for a line of text."""
+        printed, own = take_apart(text), self.stream.form
+        is_among_rows = line > self.sample.first
+        headings = header_cells(LOG_PREFIX.sub("", text), self.sample.delimiter)
+        if [*map(_spelling, headings)] == [*map(_spelling, self.header.cells)]:
+            return ""
+        if printed.form.texts and printed.form != own:
+            is_part = any(name and name in own.texts for name in printed.form.texts[:-1])
+            is_like = is_part or len(printed.form.texts) > max(2, len(self.columns.values))
+            return "is not written like the others" if is_like and is_among_rows else ""
+        numbers, words = count_numbers(printed.row)
+        if not numbers:
+            is_header = known_names(headings, self.stream.expected) >= max(2, len(headings) / 2)
+            if is_header and is_among_rows:
+                cause = "this is a header with other units or the columns in another order"
+                raise bad_file(self.path, cause, "start a new file at each such header", line)
+        cells = trimmed(split_line(printed.row, self.sample.delimiter))
+        values = [cells[column] for column in self.sample.numeric if column < len(cells)]
+        has_value = self.sample.delimiter != " " and any(map(is_number, values))
+        is_like = numbers > words / 2 and numbers >= min(2, len(self.columns.values))
+        is_like |= (
+            has_value and len(cells) > 2 and (is_among_rows or len(cells) >= self.sample.width)
+        )
+        is_like |= bool(cells and is_number(cells[0]) and not cells[0].isdecimal())
+        return self._flaw(cells) if is_like else ""
+
+    def _flaw(self, cells: list[str]) -> str:
+        columns, decimal = self.columns, self._decimal or "."
+        if len(cells) > columns.count or len(cells) <= self.sample.numeric[-1]:
+            return f"has {len(cells)} cells where the others have {self.sample.width}"
+        for column in columns.values:
+            if not is_number(cells[column]) or set(cells[column]) & set(".,") - {decimal}:
+                wanted = f"a plain number such as -1234{decimal}5"
+                return f"has {cells[column][:20]!r} in column {column + 1}, which needs {wanted}"
+        if (clock := self._clock_column) is not None and clock < len(cells):
+            return f"has {cells[clock][:40]!r} in column {clock + 1}, which needs a time"
+        return "is not written like the others"
+
+
+def _damage(path: Path, damaged: dict[int, str]) -> InputError:
+    line = min(damaged)
+    more = f" (and {len(damaged) - 1} more are damaged)" if len(damaged) > 1 else ""
+    return bad_file(path, f"this row {damaged[line]}{more}", "correct or remove it", line)
+
+
+def _spelling(heading: str) -> tuple[str, str]:
+    name = parse_name(heading)
+    return name.plain, name.unit
+
+
+def _float(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
+
+
+def _number(cell: str) -> float:
+    return _float(cell.replace(",", "."))
+
+
+def _stamp(text: str) -> float:
+    """ESP-IDF counts milliseconds, and a terminal seconds or the time of day."""
+    if ":" in text:
+        return time_of_day(text)
+    return _float(text) / (1 if "." in text else 1000)

@@ -1,0 +1,229 @@
+"""Reads tables and serial logs: one sample or one flattened window a row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from tflm_gen.model.graph import Array
+from tflm_gen.recordings.clock import read_clock
+from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
+from tflm_gen.recordings.expected import Expected, sensor_ranges
+from tflm_gen.recordings.labels import named_label
+from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.own_format import SIGNATURE, VERSION
+from tflm_gen.recordings.spelling import Name, parse_split
+from tflm_gen.recordings.text.columns import find_columns
+from tflm_gen.recordings.text.dialect import Sample, is_number, sample_rows, to_number
+from tflm_gen.recordings.text.header import Header, find_header
+from tflm_gen.recordings.text.layout import Columns, Layout
+from tflm_gen.recordings.text.lines import LOG_PREFIX, Block, read_blocks
+from tflm_gen.recordings.text.pairing import pair_rows
+from tflm_gen.recordings.text.roles import sensor_column
+from tflm_gen.recordings.text.rows import RowReader, Rows, Separator
+from tflm_gen.recordings.text.streams import SensorCell, Stream, streams_by_cell, streams_by_form
+
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_SPARE_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file that is being read."""
+
+    path: Path
+    head: Block
+    rest: Iterator[Block]
+    source: Name
+    """The sensor that it is named after."""
+
+
+def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
+    """None if no line is a row of numbers."""
+    path = text.path
+    _check_text(text, expected)
+    readers = list(_readers(text, expected))
+    if not readers:
+        return None
+    blocks = (chain([text.head], text.rest), *(read_blocks(path) for _ in readers[1:]))
+    parts = [reader.read(lines) for reader, lines in zip(readers, blocks, strict=True)]
+    held = [channel for reader in readers for channel in reader.stream.expected.channels]
+    names = [name for reader in readers for name in reader.columns.channels]
+    order = [held.index(channel) for channel in expected.channels]
+    rows = parts[0] if len(parts) == 1 else pair_rows(path, parts, order)
+    _report_damage(path, rows, notes)
+    if not len(rows.lines):
+        return None
+    declared = _declared(path, rows, tuple(names[index] for index in order), expected)
+    table = _Table(path, rows, readers[0].columns, expected, _printed_label(readers[0].stream))
+    runs = list(table.runs(notes))
+    values = rows.values.reshape(-1, expected.width)
+    return Contents(values, runs, declared, labels_are_guessed=table.columns.label_is_guessed)
+
+
+def _check_text(text: Text, expected: Expected) -> None:
+    lines = text.head.lines
+    start = "".join(lines[:20])
+    if start.count("\0") > len(start) / 3:
+        raise bad_file(text.path, "it is not UTF-8 text", "save it as CSV in UTF-8")
+    if start.startswith("version https://git-lfs"):
+        raise bad_file(text.path, "it is a Git LFS pointer", "run `git lfs pull`")
+    most = _SPARE_CELLS + 2 * expected.width * expected.size
+    longest = max(lines, key=len)
+    if any(longest.count(delimiter) > most for delimiter in ",;\t|"):
+        cause = f"a row has more than {most:,} cells"
+        cure = "write one sample or one window a line"
+        raise bad_file(text.path, cause, cure, lines.index(longest) + 1)
+
+
+def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
+    """One for each sensor whose lines hold some of the channels."""
+    for whole in streams_by_form(text.path, text.head, text.source, expected):
+        if not (sample := _sample(whole, text.head)):
+            return
+        header = _header(whole, text.head, sample)
+        streams = [whole]
+        if (column := sensor_column(sample, header.names, whole.expected)) is not None:
+            cell = SensorCell(sample.delimiter, column, "")
+            streams = streams_by_cell(text.path, whole, cell, read_blocks(text.path))
+        for stream in streams:
+            own = _sample(stream, text.head) or sample if stream.cell else sample
+            if header.line > own.first and len(own.rows) > 1:
+                own = replace(own, rows={i: r for i, r in own.rows.items() if i != own.first})
+            layout = Layout(text.path, own, header.names, stream.source, stream.expected)
+            yield RowReader(text.path, stream, own, header, find_columns(layout))
+
+
+def _sample(stream: Stream, head: Block) -> Sample | None:
+    return sample_rows(stream.rows(head)[0].items(), min(2, stream.expected.width))
+
+
+def _header(stream: Stream, head: Block, sample: Sample) -> Header:
+    if stream.names:
+        return Header(dict(enumerate(stream.names)))
+
+    def without_prefix(line: str) -> str:
+        prefix = LOG_PREFIX.match(line)
+        if not prefix:
+            return line
+        return line[prefix.end() :] if prefix["tag"] == stream.form.tag else ""
+
+    above = list(map(without_prefix, head.lines[: sample.first]))
+    return find_header(above, sample, stream.expected)
+
+
+def _printed_label(stream: Stream) -> str:
+    """A label that each line starts or ends with, as in `circle: 1, 2, 3`."""
+    texts = stream.form.texts or ("",)
+    words = (texts[0], texts[-1], texts[-1].partition(" ")[2])
+    return next((word for word in words if named_label(word, stream.expected.labels)), "")
+
+
+def _report_damage(path: Path, rows: Rows, notes: Notes) -> None:
+    """A table must be sound. A serial line loses bytes now and then."""
+    count, is_log = len(rows.lines), rows.is_log or path.suffix.lower() not in _TABLE_SUFFIXES
+    if len(rows.damaged) > (max(2, count // 10) if is_log and count else 0):
+        raise rows.damage(path)
+    for line in rows.damaged:
+        cause = "a damaged row is left out, and no window spans it"
+        notes.add(f"{path}:{line}", cause, "record again if it matters")
+
+
+def _declared(path: Path, rows: Rows, names: tuple[Name, ...], expected: Expected) -> Declared:
+    settings = next(reversed(rows.settings.values()))
+    if settings.get(SIGNATURE, VERSION) != VERSION:
+        cause = f"it is in format {settings[SIGNATURE][:20]}, and this tflm-gen reads {VERSION}"
+        raise bad_file(path, cause, "upgrade tflm-gen")
+    ranges = {key: _setting(settings, key) for key in sensor_ranges(expected.sensor)}
+    return Declared(
+        channels=names,
+        ranges={key: size for key, size in ranges.items() if size},
+        writer="tflm-gen" if SIGNATURE in settings else "",
+    )
+
+
+def _setting(settings: dict[str, str], key: str) -> float | None:
+    text = settings.get(key, "").lower().removesuffix("hz").strip()
+    return to_number(text) if is_number(text) else None
+
+
+@dataclass
+class _Table:
+    """Divides the rows into runs."""
+
+    path: Path
+    rows: Rows
+    columns: Columns
+    expected: Expected
+    label: str
+
+    def runs(self, notes: Notes) -> Iterator[Run]:
+        rows, size = self.rows, self.expected.size
+        steps = rows.values.shape[1] // self.expected.width
+        is_labelled = self.columns.having("label") and not self.columns.having("time")
+        is_cut = steps > 1 or (size == 1 and is_labelled)
+        breaks = np.ones(len(rows.lines), bool) if is_cut else self._breaks()
+        rates: dict[int, float | None] = {}
+        if rows.clock and not is_cut:
+            if rows.clock.runs_backwards:
+                breaks = np.append(True, breaks[:0:-1])
+                rows.lines, rows.values, rows.keys = (
+                    rows.lines[::-1],
+                    rows.values[::-1],
+                    rows.keys[::-1],
+                )
+                rows.clock = rows.clock.reversed()
+            rates = read_clock(self.path, rows.clock, breaks, self.expected, notes)
+            breaks[list(rates)] = True
+        starts = np.flatnonzero(breaks | np.append(True, rows.keys[1:] != rows.keys[:-1]))
+        in_force = np.searchsorted(list(rows.settings), rows.lines[starts]) - 1
+        all_settings = list(rows.settings.values())
+        for start, index in zip(starts.tolist(), in_force.tolist(), strict=True):
+            settings = all_settings[index]
+            label, split = (self._cell(start, key, settings) for key in ("label", "split"))
+            yield Run(
+                start * steps,
+                f":{rows.lines[start]}",
+                (unquote(label) if SIGNATURE in settings else label) or self.label,
+                parse_split(split),
+                continues=not breaks[start],
+                rate_hz=rates.get(start) or _setting(settings, "rate_hz"),
+            )
+
+    def _cell(self, row: int, role: str, settings: dict[str, str]) -> str:
+        columns = self.columns.having(role)
+        return (
+            self.rows.cells[self.rows.keys[row]][columns[0]] if columns else settings.get(role, "")
+        )
+
+    def _breaks(self) -> Array:
+        """Whether each row starts a take."""
+        rows, size = self.rows, self.expected.size
+        blanks, logs = self._lines_between("blank"), self._lines_between("log")
+        breaks = self._lines_between("text") > 0
+        if not self.columns.having("take"):
+            # Double spacing puts a blank line between all rows.
+            spacing = blanks.min() if size > 1 and len(blanks) else 0
+            breaks |= blanks > spacing
+            # Log messages and comments separate takes only in a file where nothing else does.
+            breaks = _without_stray(breaks if breaks.any() else logs > 0, size)
+        for column in self.columns.having("take", "group", "split"):
+            _, takes = np.unique([cells[column] for cells in rows.cells], return_inverse=True)
+            breaks |= np.diff(takes[rows.keys]) != 0
+        return np.append(True, breaks)
+
+    def _lines_between(self, kind: Separator) -> Array:
+        return np.diff(np.searchsorted(self.rows.separators.get(kind, ()), self.rows.lines))
+
+
+def _without_stray(breaks: Array, size: int) -> Array:
+    """If every other take is one window long, a stray line parted the two that add up to one."""
+    ends = np.append(np.flatnonzero(breaks), len(breaks))
+    lengths = np.diff(ends, prepend=-1)
+    short = np.flatnonzero(lengths != size).tolist()
+    if len(short) == 2 < len(ends) and short[1] == short[0] + 1 and lengths[short].sum() == size:
+        breaks[ends[short[0]]] = False
+    return breaks

@@ -1,0 +1,154 @@
+"""Converts a file's accelerations and angular rates to the spec's units, or refuses them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tflm_gen.errors import InputError
+from tflm_gen.hardware.sensors import AXES, FULL_SCALE_COUNTS, MOTION_SENSORS, UNITS
+from tflm_gen.recordings.agreement import stuck_columns
+from tflm_gen.recordings.contents import Contents, bad_file, spec_key
+from tflm_gen.recordings.expected import Expected, channel_unit
+from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.spelling import GRAVITY_FREE, Name
+
+_KNOWN = {"accel": ("g", "m/s2", "mg", "counts"), "gyro": ("dps", "rad/s", "mdps", "counts")}
+_THOUSANDTHS = {"mg": 1000.0, "mdps": 1000.0}
+
+_IN_MOTION = (0.6, 3.0)
+"""The steady part of an acceleration, in g. A swung sensor feels more than gravity."""
+_AT_REST = (0.9, 1.1)
+"""Only this outweighs a unit that the file or the spec states."""
+_MOST_STEADY_G = 6
+_STRETCH_S = 2
+_SURVEYED_STRETCHES = 50
+
+
+def convert_units(path: Path, contents: Contents, expected: Expected, notes: Notes) -> None:
+    for kind in _KNOWN:
+        columns = [i for i, c in enumerate(expected.channels) if c in AXES and c.startswith(kind)]
+        if columns and (wanted := channel_unit(expected.sensor, expected.channels[columns[0]])):
+            _Sensor(path, contents, expected, notes, kind, columns, wanted).convert()
+
+
+@dataclass(frozen=True)
+class _Sensor:
+    """The columns of one sensor in one file."""
+
+    path: Path
+    contents: Contents
+    expected: Expected
+    notes: Notes
+    kind: str
+    columns: list[int]
+    wanted: str
+
+    @property
+    def given(self) -> str | None:
+        keys = self.expected.given
+        return keys.accel_unit if self.kind == "accel" else keys.gyro_unit
+
+    @property
+    def names(self) -> list[Name]:
+        names = self.contents.declared.channels
+        return [names[column] for column in self.columns] if names else []
+
+    def size(self, unit: str) -> float:
+        """Of one g, or of one degree a second."""
+        if unit != "counts":
+            return (UNITS | _THOUSANDTHS)[unit]
+        full_scale = self.expected.sensor.full_scale(self.expected.channels[self.columns[0]]) or 1
+        return FULL_SCALE_COUNTS / full_scale * UNITS[self.wanted]
+
+    def refusal(self, cause: str, likely: str = "") -> InputError:
+        key = spec_key(f"{self.kind}_unit", likely or self.wanted)
+        cure = f"say which unit it holds, as in {key}, out of {', '.join(_KNOWN[self.kind])}"
+        return bad_file(self.path, cause, cure)
+
+    def convert(self) -> None:
+        stated, writer = self._stated(), self.contents.declared.writer
+        if stated == "m/s2" and writer == "Edge Impulse":
+            stated = self._forwarded()
+        unit = stated or self.given or self.wanted
+        if self.kind == "accel" and writer != "tflm-gen":
+            unit = self._borne_out(stated)
+        if unit != self.wanted:
+            factor = self.size(self.wanted) / self.size(unit)
+            for column in self.columns:
+                self.contents.values[:, column] *= np.float64(factor)
+        if unit == stated != self.wanted:
+            cause = f"its unit is {unit}, but the spec's is {self.wanted}"
+            self.notes.add(self.path, cause, "the values are converted")
+        if not (stated or self.given):
+            self._check_size()
+
+    def _stated(self) -> str:
+        units = {name.unit for name in self.names} - {"", "raw"}
+        if unknown := units.difference(_KNOWN[self.kind]):
+            if self.given:
+                return ""
+            raise self.refusal(f"its {self.kind} columns are in an unknown unit, {min(unknown)!r}")
+        if len(units) > 1:
+            cause = f"its {self.kind} columns are in {' and '.join(sorted(units))}"
+            raise bad_file(self.path, cause, "give all axes one unit")
+        return next(iter(units), "")
+
+    def _borne_out(self, stated: str) -> str:
+        """The unit of the accelerations, if the size of gravity in them does not contradict it."""
+        unit, sensor = stated or self.given or self.wanted, self.expected.sensor.type
+        length = self._gravity()
+        if any(name.qualifiers & GRAVITY_FREE for name in self.names):
+            if not length and sensor in MOTION_SENSORS:
+                cause = f"gravity was taken out of it, but the {sensor} measures it"
+                raise bad_file(self.path, cause, "record the acceleration with gravity")
+            return unit
+        measured = self._fitting(length, unit, _AT_REST if stated or self.given else _IN_MOTION)
+        if measured and measured == self.given:
+            return measured
+        is_too_long = length > _MOST_STEADY_G * self.size(unit) and unit != self.given
+        if measured not in ("", unit) or is_too_long:
+            cause = f"{'its heading' if stated else 'the spec'} says {unit}, but gravity has "
+            cause += f"the size that it has in {measured}" if measured else "another size here"
+            raise self.refusal(cause, measured or "counts")
+        return unit
+
+    def _forwarded(self) -> str:
+        """Edge Impulse's data forwarder calls every acceleration m/s2, whatever it is."""
+        measured = self._fitting(self._gravity(), self.wanted, _IN_MOTION)
+        if measured == "m/s2":
+            return measured
+        if measured == self.wanted and not self.given:
+            cause = f"its unit is given as m/s2, but by gravity its values are in {measured}"
+            self.notes.add(self.path, cause, "they are used as they stand")
+        elif not self.given and (measured or self.wanted != "m/s2"):
+            cause = "it says m/s2, as Edge Impulse does of any unit, and gravity does not agree"
+            raise self.refusal(cause, measured)
+        return ""
+
+    def _fitting(self, length: float, first: str, band: tuple[float, float]) -> str:
+        """The unit in which gravity has this length. With fewer than three axes it may have any."""
+        units = (first, *_KNOWN["accel"]) if len(self.columns) == 3 else ()
+        return next((unit for unit in units if band[0] < length / self.size(unit) < band[1]), "")
+
+    def _gravity(self) -> float:
+        """The length of the steady part of the acceleration, or 0 if none stands out."""
+        values = self.contents.values
+        size = min(len(values), max(16, round(_STRETCH_S * self.expected.sensor.rate_hz)))
+        starts = range(0, len(values) - size + 1, max(size, len(values) // _SURVEYED_STRETCHES))
+        some = np.array([values[start : start + size, self.columns] for start in starts], float)
+        moving = ~stuck_columns(some.reshape(-1, len(self.columns)))
+        for axes in (some[..., moving], some):
+            steady = float(np.median(np.linalg.norm(axes.mean(axis=1), axis=1)))
+            # The mean of a few samples is never quite zero.
+            if steady > np.median(np.linalg.norm(axes, axis=2)) * max(0.25, 3 / size**0.5):
+                return steady
+        return 0
+
+    def _check_size(self) -> None:
+        """Values that are mostly far past the range are in another unit."""
+        full_scale = FULL_SCALE_COUNTS / self.size("counts") * UNITS[self.wanted]
+        some = self.contents.values[:: 1 + len(self.contents.values) // 100_000, self.columns]
+        if np.mean(np.abs(some) > 2 * full_scale) > 0.1:
+            cause = f"it states no unit, and its {self.kind} values are far past the spec's range"
+            raise self.refusal(f"{cause} of {full_scale:g} {self.wanted}")
