@@ -92,6 +92,12 @@ def test_angular_rates(read, tmp_path, unit, size):
         np.testing.assert_allclose(take.values, GYRO, rtol=1e-6)
 
 
+def test_a_set_that_never_turns_fast_may_be_in_radians(read, tmp_path):
+    slow = rows(np.radians(GYRO))
+    assert "gyro_unit: rad/s" in read(slow, spec=motion_spec(tmp_path, AXES[3:]))[1]
+    assert not read(slow, spec=motion_spec(tmp_path, AXES[3:], gyro_unit="dps"))[1]
+
+
 def forwarded(values):
     sensors = [{"name": f"acc{axis}", "units": "m/s2"} for axis in "XYZ"]
     return json.dumps(

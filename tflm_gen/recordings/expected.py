@@ -1,6 +1,7 @@
 """What a spec expects of a recording."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Expected:
         """The spec has no sensor, so the channels' names and the rate are placeholders."""
         return not self.sensor.model_fields_set
 
-    @property
+    @cached_property
     def kinds(self) -> set[str]:
         """The sensors that the channels' names speak of, such as "accel"."""
         return {parse_name(channel).sensor for channel in self.channels} & MOTION.keys()

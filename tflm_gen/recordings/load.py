@@ -25,17 +25,17 @@ from tflm_gen.recordings.spelling import last_split
 from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
 from tflm_gen.recordings.text.lines import read_blocks
 from tflm_gen.recordings.text.table import Text, read_table
-from tflm_gen.recordings.units import convert_units
+from tflm_gen.recordings.units import UnitConverter
 from tflm_gen.spec.schema import Spec
 
 
 def load_recordings(
     spec: Spec, *paths: str | Path, label: str | None = None, split: Split | None = None
 ) -> list[Recording]:
-    """Every take in these files and folders, in the spec's channel order and units.
+    """Every take in these files and folders, in the spec's channel order, units and rate.
 
     `label` is for files that do not hold their own, and `split` keeps only that part of a set.
-    Raises InputError for what cannot be read, and warns of what contradicts the spec.
+    Raises InputError for what cannot be read without a guess, and warns of what looks faulty.
     """
     loader = Loader(spec, [Path(path) for path in paths], label, split)
     recordings = list(loader.recordings(loader.files()))
@@ -58,6 +58,10 @@ class Loader:
     @cached_property
     def expected(self) -> Expected:
         return expected_by(self.spec)
+
+    @cached_property
+    def _units(self) -> UnitConverter:
+        return UnitConverter(self.expected, self.notes)
 
     def files(self) -> list[DataFile]:
         """Each once, even if two of the paths lead to it."""
@@ -89,6 +93,7 @@ class Loader:
                     problems.add(place or file.path, problem.cause, problem.cure)
         refuse(problems.problems())
         place = ", ".join(map(str, self.paths))
+        self._units.conclude(place)
         if not self._splits:
             nothing = Problem("no recordings are here", "name CSV, text, .npz or JSON files")
             raise InputError(replace(nothing, file=place), *self.notes.problems())
@@ -128,7 +133,7 @@ class Loader:
             run = contents.runs[bisect_right([run.start for run in contents.runs], sample) - 1]
             cause = f"sample {sample - run.start} from here on is not a finite number"
             raise InputError(Problem(cause, "correct or remove it", file=f"{path}{run.place}"))
-        convert_units(path, contents, self.expected, self.notes)
+        self._units.convert(path, contents)
         check_values(path, contents, self.expected, self.notes)
         if self.spec.landmarks and self.spec.landmarks.clip:
             check_landmarks(path, values)

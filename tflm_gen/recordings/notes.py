@@ -10,7 +10,7 @@ _SHOWN_PLACES = 3
 
 
 class RecordingWarning(UserWarning):
-    """A recording contradicts the spec, or part of it could not be used."""
+    """A recording was converted or looks faulty, or part of it could not be used."""
 
 
 @dataclass

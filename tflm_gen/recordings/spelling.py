@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from tflm_gen.recordings.recording import Split
@@ -98,7 +98,7 @@ class Name:
     qualifiers: frozenset[str]
     """Its other words, such as `linear` or `wrist`."""
 
-    @property
+    @cached_property
     def role(self) -> str:
         """What a column with this heading holds, if not a channel."""
         return _first_match(_ROLES, self.plain) or ""
@@ -135,15 +135,18 @@ def parse_name(text: str) -> Name:
     return Name(text, plain, "", number, stem, sensor, axis, frozenset(rest)).measured_in(unit)
 
 
-def sensors_in(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def sensors_in(text: str) -> tuple[str, ...]:
     """The motion sensors that a text spells out, as a file's name may."""
-    return _spelt_out(" ".join(_parts(spaced(text))))[0]
+    return tuple(_spelt_out(" ".join(_parts(spaced(text))))[0])
 
 
+@lru_cache(maxsize=4096)
 def parse_unit(text: str) -> str:
     return _first_match(_UNITS, _normal(text).strip("()[] ").removeprefix("in ")) or ""
 
 
+@lru_cache(maxsize=4096)
 def parse_split(text: str) -> Split:
     return _first_match(_SPLITS, _normal(text)) or ""
 

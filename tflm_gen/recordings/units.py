@@ -25,11 +25,33 @@ _STRETCH_S = 2
 _SURVEYED_STRETCHES = 50
 
 
-def convert_units(path: Path, contents: Contents, expected: Expected, notes: Notes) -> None:
-    for kind in _KNOWN:
-        columns = [i for i, c in enumerate(expected.channels) if c in AXES and c.startswith(kind)]
-        if columns and (wanted := channel_unit(expected.sensor, expected.channels[columns[0]])):
-            _Sensor(path, contents, expected, notes, kind, columns, wanted).convert()
+@dataclass
+class UnitConverter:
+    expected: Expected
+    notes: Notes
+    _fastest_turn: float = 0
+    """Among the angular rates that were taken to be in degrees a second."""
+
+    def convert(self, path: Path, contents: Contents) -> None:
+        channels = self.expected.channels
+        for kind in _KNOWN:
+            columns = [
+                i for i, name in enumerate(channels) if name in AXES and name.startswith(kind)
+            ]
+            if columns and (wanted := channel_unit(self.expected.sensor, channels[columns[0]])):
+                sensor = _Sensor(path, contents, self.expected, self.notes, kind, columns, wanted)
+                is_known = sensor.convert()
+                if wanted == "dps" and not is_known:
+                    peaks = (np.abs(contents.values[:, column]).max() for column in columns)
+                    self._fastest_turn = max(self._fastest_turn, *map(float, peaks))
+
+    def conclude(self, place: str) -> None:
+        """Radians cannot be told from a slow turn, but a whole set of slow ones is suspect."""
+        gyro = self.expected.sensor.gyro
+        if gyro and 0 < self._fastest_turn < gyro.range_dps * UNITS["rad/s"]:
+            cause = f"its angular rates state no unit, and never pass {self._fastest_turn:.3g} dps"
+            cure = f"if they are radians, set {spec_key('gyro_unit', 'rad/s')}"
+            self.notes.add(place, cause, cure)
 
 
 @dataclass(frozen=True)
@@ -66,7 +88,8 @@ class _Sensor:
         cure = f"say which unit it holds, as in {key}, out of {', '.join(_KNOWN[self.kind])}"
         return bad_file(self.path, cause, cure)
 
-    def convert(self) -> None:
+    def convert(self) -> bool:
+        """Returns whether the file or the spec gives the unit."""
         stated, writer = self._stated(), self.contents.declared.writer
         if stated == "m/s2" and writer == "Edge Impulse":
             stated = self._forwarded()
@@ -82,6 +105,7 @@ class _Sensor:
             self.notes.add(self.path, cause, "the values are converted")
         if not (stated or self.given):
             self._check_size()
+        return bool(stated or self.given)
 
     def _stated(self) -> str:
         units = {name.unit for name in self.names} - {"", "raw"}

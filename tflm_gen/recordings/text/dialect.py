@@ -5,14 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 _DELIMITERS = ";\t,| "
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS = 100
 _SAMPLED_CELLS = 5000
 
 _NUMBER = re.compile(r"[-+]?+(?:\d++(?:\.\d*+|,\d++)?+|[.,]\d++)(?:[eE][-+]?+\d++)?+")
 _TOKEN = re.compile(r'[^\s,;|"]+')
-_NUMBER_TOKEN = re.compile(r"[-+]?(?:\.?\d[\d.]*+(?:e[-+]?\d+)?|nan|inf|ovf)", re.IGNORECASE)
+_NUMBER_TOKEN = re.compile(
+    r'(?<![^\s,;|"])[-+]?(?:\.?\d[\d.]*+(?:e[-+]?\d+)?|nan|inf|ovf)(?![^\s,;|"])', re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Sample:
     def first(self) -> int:
         return min(self.rows)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Without the empty cells at the end, which spreadsheets pad with."""
         return max(len(trimmed(row)) for row in self.rows.values())
@@ -43,7 +46,7 @@ def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     """The cells of each line. A space stands for any run of white space."""
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    if delimiter != ";":
+    if delimiter != ";" and ";" in "".join(lines):
         lines = [line.rstrip("; ") for line in lines]
     try:
         rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
@@ -77,8 +80,7 @@ def to_number(cell: str) -> float:
 
 def count_numbers(line: str) -> tuple[int, int]:
     """How many of a line's words are numbers, of how many, whatever its delimiter."""
-    tokens = _TOKEN.findall(line)
-    return sum(1 for token in tokens if _NUMBER_TOKEN.fullmatch(token)), len(tokens)
+    return len(_NUMBER_TOKEN.findall(line)), len(_TOKEN.findall(line))
 
 
 def sample_rows(lines: Iterable[tuple[int, str]], least: int) -> Sample | None:

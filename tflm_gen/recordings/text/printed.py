@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from tflm_gen.recordings.spelling import MOTION, Name, parse_name, parse_unit
 from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX
@@ -10,6 +11,7 @@ from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX
 _NUMBER = re.compile(
     r"(?<![\w.^])([-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)(?![a-z]*+\d|\) *[:=])"
 )
+_MARK = re.compile(r"[:=([]")
 _OPENING = re.compile(
     r"[^\d,;]{0,40}?(?:[A-Za-z]\d{1,4} ?)?[:=]\s*[-+.\d([]"
     r"|[^\d,;]{0,40}?[([]\s*[-+.\d][][+\-.\deE,;\s()]*$"
@@ -31,12 +33,12 @@ class Form:
     def opening(self) -> str:
         return self.texts[0] if self.texts else ""
 
-    @property
+    @cached_property
     def unit(self) -> str:
         """At the end of the line."""
         return parse_unit(self.texts[-1]) if self.texts else ""
 
-    @property
+    @cached_property
     def source(self) -> Name:
         """Whose values the line holds, by its first words or else its tag."""
         opening, tag = parse_name(self.opening), parse_name(self.tag)
@@ -44,8 +46,7 @@ class Form:
         return replace(name, text=f"{self.tag} {self.opening}".strip(), unit=name.unit or self.unit)
 
 
-@dataclass(frozen=True)
-class Printed:
+class Printed(NamedTuple):
     form: Form
     row: str
     """As a table would hold it."""
@@ -60,7 +61,7 @@ def take_apart(line: str) -> Printed:
     if prefix := LOG_PREFIX.match(line):
         tag, stamp, is_alert = prefix["tag"], prefix["time"], prefix["level"] in "EW"
         line = line[prefix.end() :]
-    is_worded = _OPENING.match(line) or len(_NAMED_VALUE.findall(line)) > 1
+    is_worded = _MARK.search(line) and (_OPENING.match(line) or _NAMED_VALUE.findall(line)[1:])
     if is_worded and not COMMENT.match(line) and (parts := _NUMBER.split(line))[1:]:
         return Printed(_form(tag, *parts[::2]), ",".join(parts[1::2]), stamp, is_alert)
     return Printed(_form(tag), line, stamp, is_alert)

@@ -24,13 +24,14 @@ from tflm_gen.recordings.text.dialect import (
     is_number,
     split_line,
     split_lines,
+    to_number,
     trimmed,
 )
 from tflm_gen.recordings.text.header import Header, header_cells, known_names
 from tflm_gen.recordings.text.layout import Columns
 from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, Block
 from tflm_gen.recordings.text.printed import take_apart
-from tflm_gen.recordings.text.streams import Stream
+from tflm_gen.recordings.text.streams import Picked, Stream
 
 Separator = Literal["blank", "log", "text"]
 
@@ -81,6 +82,8 @@ class RowReader:
     )
     _settings: dict[int, dict[str, str]] = field(default_factory=lambda: {0: {}})
     _damaged: dict[int, str] = field(default_factory=dict)
+    _remarks: set[str] = field(default_factory=set)
+    """Lines that are known to be plain text."""
 
     def read(self, blocks: Iterable[Block]) -> Rows:
         self._check_thousands()
@@ -126,37 +129,56 @@ class RowReader:
 
     def _read_block(self, block: Block) -> tuple[Array, Array, Array, Array]:
         """The line, values, time and key of each sound row."""
-        texts, stamps = self.stream.rows(block)
-        for index in range(self.header.line - block.start + 1):
-            texts.pop(index, None)
-        count, indices = self.columns.count, np.fromiter(texts, np.int64, len(texts))
-        rows = split_lines(list(texts.values()), self.sample.delimiter)
-        cells = list(chain.from_iterable(x if len(x) == count else self._fitted(x) for x in rows))
+        picked, count = self.stream.pick(block), self.columns.count
+        indices = np.fromiter(picked.indices, np.int64, len(picked.rows))
+        rows = split_lines(picked.rows, self.sample.delimiter)
+        if set(map(len, rows)) != {count}:
+            rows = [row if len(row) == count else self._fitted(row) for row in rows]
+        cells = list(chain.from_iterable(rows))
         values = self._numbers([cells[column::count] for column in self.columns.values])
-        is_sound = ~np.isnan(values).any(axis=1)
-        if (column := self._clock_column) is not None:
-            read = _number if column in self.sample.numeric else time_of_day
-            times = np.fromiter(map(read, cells[column::count]), np.float64, len(rows))
+        times = self._times(cells, picked)
+        is_sound = ~np.isnan(values).any(axis=1) & (block.start + indices > self.header.line)
+        if self._clock_column is not None:
             is_sound &= np.isfinite(times)
-        else:
-            times = np.full(len(rows), np.nan)
-            times[:] = [_stamp(stamps.get(index, "")) for index in texts] if stamps else np.nan
-        if self.sample.numeric[0] == 0 and not (
-            0 in self.columns.values or self.columns.roles.get(0)
-        ):
+        if self._starts_with_spare_number:
             # A row of totals has a word there.
             is_sound &= np.array([not cell[:1].isalpha() for cell in cells[::count]], bool)
-        keys = np.zeros(len(rows), np.int32)
-        start = 0
+        self._count += int(np.count_nonzero(is_sound))
+        is_left = np.ones(len(block.lines), bool)
+        is_left[indices[is_sound]] = is_left[list(picked.others)] = False
+        for index in np.flatnonzero(is_left).tolist():
+            self._account_for(block.start + index, block.lines[index])
+        keys = self._key_numbers(cells)
+        return block.start + indices[is_sound], values[is_sound], times[is_sound], keys[is_sound]
+
+    @property
+    def _starts_with_spare_number(self) -> bool:
+        is_used = 0 in self.columns.values or self.columns.roles.get(0)
+        return self.sample.numeric[0] == 0 and not is_used
+
+    def _times(self, cells: list[str], picked: Picked) -> Array:
+        """From the table's column or else the log's stamps. NaN where there is none."""
+        if (column := self._clock_column) is None:
+            stamps = (picked.stamps.get(index, "") for index in picked.indices)
+            return (
+                np.array([*map(_stamp, stamps)])
+                if picked.stamps
+                else np.full(len(picked.rows), np.nan)
+            )
+        texts = cells[column :: self.columns.count]
+        if column in self.sample.numeric:
+            return _floats([text.replace(",", ".") for text in texts])
+        return np.array([*map(time_of_day, texts)])
+
+    def _key_numbers(self, cells: list[str]) -> Array:
+        count = self.columns.count
+        keys, start = np.zeros(len(cells) // count, np.int32), 0
         keyed = zip(*(cells[column::count] for column in self._key_columns), strict=True)
         for key, group in groupby(keyed):
             end = start + len(list(group))
             keys[start:end] = self._keys.setdefault(tuple(map(str.strip, key)), len(self._keys))
             start = end
-        self._count += int(np.count_nonzero(is_sound))
-        for index in np.setdiff1d(np.arange(len(block.lines)), indices[is_sound], True).tolist():
-            self._account_for(block.start + index, block.lines[index])
-        return block.start + indices[is_sound], values[is_sound], times[is_sound], keys[is_sound]
+        return keys
 
     def _fitted(self, cells: list[str]) -> list[str]:
         """Cut or padded to the table's width, or empty if that would lose or shift a number."""
@@ -173,13 +195,8 @@ class RowReader:
             self._decimal = max(".,", key=text.count)
         if self._decimal == ",":
             cells = text.translate(str.maketrans(".,", ",.")).split("\n")[: len(cells)]
-        try:
-            numbers = np.array(cells, np.float64)
-        except ValueError:
-            numbers = np.fromiter(map(_float, cells), np.float64, len(cells))
-        numbers[~np.isfinite(numbers)] = np.nan
         with np.errstate(over="ignore"):
-            return numbers.reshape(len(columns), -1).T.astype(np.float32)
+            return _floats(cells).reshape(len(columns), -1).T.astype(np.float32)
 
     def _account_for(self, line: int, text: str) -> None:
         """A line that is no sound row is a separator, another sensor's, or damaged."""
@@ -193,15 +210,21 @@ class RowReader:
         elif COMMENT.match(text):
             self._set(line, parse_setting(split_line(text, self.sample.delimiter)[0]))
             kind = "text" if len(self._settings) > 1 else "log"
-        elif self.stream.is_others(text):
+        elif self.stream.is_others(take_apart(text).form):
             return
         elif prefix and (prefix["tag"] != self.stream.form.tag or prefix["level"] in "EW"):
             kind = "log"
-        elif line > self.header.line and (fault := self._fault(line, text)):
+        elif line > self.header.line and text not in self._remarks:
+            self._check_text(line, text)
+        self._separators[kind].append(line)
+
+    def _check_text(self, line: int, text: str) -> None:
+        if not (fault := self._fault(line, text)):
+            self._remarks.update([text] if line > self.sample.first else [])
+        else:
             self._damaged[line] = fault
             if len(self._damaged) > max(100, self._count):
                 raise _damage(self.path, self._damaged)
-        self._separators[kind].append(line)
 
     def _set(self, line: int, setting: dict[str, str]) -> None:
         if setting:
@@ -258,19 +281,19 @@ def _spelling(heading: str) -> tuple[str, str]:
     return name.plain, name.unit
 
 
-def _float(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan
-
-
-def _number(cell: str) -> float:
-    return _float(cell.replace(",", "."))
+def _floats(cells: list[str]) -> Array:
+    """NaN for a cell that is no finite number."""
+    numbers, parsed = array("d"), map(float, cells)
+    while len(numbers) < len(cells):
+        try:
+            numbers.extend(parsed)
+        except ValueError:
+            numbers.append(math.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _stamp(text: str) -> float:
     """ESP-IDF counts milliseconds, and a terminal seconds or the time of day."""
-    if ":" in text:
-        return time_of_day(text)
-    return _float(text) / (1 if "." in text else 1000)
+    if text.isdecimal():
+        return int(text) / 1000
+    return to_number(text) if is_number(text.strip()) else time_of_day(text)

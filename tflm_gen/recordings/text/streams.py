@@ -1,8 +1,9 @@
 """Picks the lines of the spec's sensors out of a file that may hold several."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from tflm_gen.errors import InputError
@@ -10,11 +11,11 @@ from tflm_gen.recordings.channels import channel_columns
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.sensors import as_source, choose_sensors, several_sensors
 from tflm_gen.recordings.spelling import Name, parse_name
-from tflm_gen.recordings.text.dialect import count_numbers, is_number, split_line, split_lines
+from tflm_gen.recordings.text.dialect import count_numbers, split_lines
 from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, Block
 from tflm_gen.recordings.text.printed import Form, take_apart, value_names
 
-_SURVEYED_ROWS = 300
+_SURVEYED_ROWS = 100
 _SURVEYED_NUMBERS = 5000
 _STRAY = 0.1
 """A form of line with less than this share of the commonest one's numbers is a remark."""
@@ -28,8 +29,29 @@ class SensorCell:
     column: int
     text: str
 
-    def of(self, line: str) -> str:
-        return "".join(split_line(line, self.delimiter)[self.column :][:1])
+    def marks(self, rows: Sequence[str]) -> list[str]:
+        column = self.column
+        return [
+            x[column].strip() if column < len(x) else "" for x in split_lines(rows, self.delimiter)
+        ]
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The lines of a block that may be a stream's rows."""
+
+    indices: Sequence[int]
+    rows: Sequence[str]
+    """As a table would hold them."""
+    stamps: dict[int, str]
+    """When each was logged, by its index."""
+    others: Sequence[int] = ()
+    """The indices of the lines of other sensors."""
+
+    def narrowed(self, is_own: Sequence[bool], is_others: Sequence[bool] = ()) -> "Picked":
+        indices, rows = list(compress(self.indices, is_own)), list(compress(self.rows, is_own))
+        others = [*self.others, *compress(self.indices, is_others)]
+        return Picked(indices, rows, self.stamps, others)
 
 
 @dataclass(frozen=True)
@@ -48,27 +70,32 @@ class Stream:
     def names(self) -> tuple[Name, ...]:
         return _names(self.form, self.expected)
 
-    def rows(self, block: Block) -> tuple[dict[int, str], dict[int, str]]:
-        """The lines that may be rows, as a table would hold them, and their times, by index."""
-        lines, stamps = enumerate(block.lines), block.stamps
-        if self.form == Form():
-            rows = {i: x for i, x in lines if x[:1] not in '#" EWIDV' or not _is_remark(x)}
-        else:
-            parts = {i: one for i, x in lines if (one := take_apart(x)).form == self.form}
-            rows = {i: one.row for i, one in parts.items() if not one.is_alert}
-            stamps = {i: one.stamp for i, one in parts.items() if one.stamp} or stamps
+    def pick(self, block: Block) -> Picked:
+        picked = Picked(range(len(block.lines)), block.lines, block.stamps)
+        if self.form != Form():
+            parts = list(map(take_apart, block.lines))
+            others = set(filter(self.is_others, {part.form for part in parts}))
+            stamps = {index: part.stamp for index, part in enumerate(parts) if part.stamp}
+            picked = Picked(picked.indices, [part.row for part in parts], stamps or block.stamps)
+            picked = picked.narrowed(
+                [part.form == self.form and not part.is_alert for part in parts],
+                [part.form in others for part in parts],
+            )
+        elif "#" in (text := "".join(block.lines)) or "(" in text:
+            picked = picked.narrowed([not _is_remark(line) for line in block.lines])
         if self.cell:
-            rows = {i: row for i, row in rows.items() if self.cell.of(row) == self.cell.text}
-        return rows, stamps
+            marks = self.cell.marks(picked.rows)
+            theirs = {mark for mark in set(marks) if self.is_others(mark)}
+            is_own = [mark == self.cell.text for mark in marks]
+            picked = picked.narrowed(is_own, [mark in theirs for mark in marks])
+        return picked
 
-    def is_others(self, line: str) -> bool:
-        """Whether the line says that it is from another sensor."""
-        printed = take_apart(line)
-        mark: Form | str = printed.form
-        sensor = printed.form.source.sensor if printed.form.texts else ""
-        if self.cell and printed.form == self.form:
-            mark = self.cell.of(printed.row)
-            sensor = parse_name(mark).sensor if mark != self.cell.text else ""
+    def is_others(self, mark: Form | str) -> bool:
+        """Whether lines of this form, or rows with this cell, are from another sensor."""
+        if isinstance(mark, str):
+            sensor = parse_name(mark).sensor if self.cell and mark != self.cell.text else ""
+        else:
+            sensor = mark.source.sensor if mark.texts else ""
         own = {"", self.source.sensor, self.form.source.sensor, *self.expected.kinds}
         return mark in self.others or sensor not in own
 
@@ -95,10 +122,14 @@ def streams_by_cell(
     """By the names in one column of a table."""
     found: dict[str, None] = {}
     for block in blocks:
-        for cells in split_lines(list(whole.rows(block)[0].values()), cell.delimiter):
-            rest = cells[: cell.column] + cells[cell.column + 1 :]
-            if len(rest) < len(cells) and any(is_number(other.strip()) for other in rest):
-                found[cells[cell.column].strip()] = None
+        rows = whole.pick(block).rows
+        last_rows = dict(zip(cell.marks(rows), rows, strict=True))
+        # The header's cell names no sensor, and has no numbers beside it.
+        found |= {
+            mark: None
+            for mark, row in last_rows.items()
+            if count_numbers(row)[0] > mark.isdecimal()
+        }
         if len(found) > 64:
             break
     found.pop("", None)
@@ -113,7 +144,7 @@ def streams_by_cell(
 
 
 def _is_remark(line: str) -> bool:
-    return bool(COMMENT.match(line) or LOG_PREFIX.match(line))
+    return ("#" in line or "(" in line) and bool(COMMENT.match(line) or LOG_PREFIX.match(line))
 
 
 def _survey(lines: Iterable[str], expected: Expected) -> tuple[Counter[Form], Counter[Form]]:

@@ -98,7 +98,8 @@ def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
 
 
 def _sample(stream: Stream, head: Block) -> Sample | None:
-    return sample_rows(stream.rows(head)[0].items(), min(2, stream.expected.width))
+    picked = stream.pick(head)
+    return sample_rows(zip(picked.indices, picked.rows, strict=True), min(2, stream.expected.width))
 
 
 def _header(stream: Stream, head: Block, sample: Sample) -> Header:
