@@ -30,6 +30,7 @@ def spec(tmp_path_factory):
         "accelerometerAcceleration{}(m/s2)",
         "mpu6050.accel.{}",
         "wrist_acc_{} [m/s²]",
+        "Beschleunigung {} (m/s^2)",
         "LinAcc{}",
         "Ac{}",
         "{}acc",

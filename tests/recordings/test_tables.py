@@ -75,6 +75,8 @@ SAME_TAKES = {
     "after a long log": "I (66) boot:  0 nvs  WiFi data  01 02 00009000 00006000\n" * 3
     + "I (9) main: gesture 1 with confidence 85.5 in 3 ms\n" * 30
     + BARE,
+    "logged as warnings": each_take("{}\n", "W (5) imu: {}"),
+    "a C array": each_take("{}\n", "{{{}}},"),
     "tuples": each_take("{}\n", "({})", ", "),
     "a prefix": each_take("{}\n", "imu: {}"),
     "Arduino's clock": each_take("{}\n", "12:30:01.123 -> {}"),
@@ -210,6 +212,7 @@ REFUSED = {
     "temp,ax,az,gy\n" + rows(STREAM, form="21.5,{}") + "Total,1,2,3\n": ":14: this row",
     BARE + "gy,az,ax\n" + BARE: "columns in another order",
     "ax_std,az_std,gy_std\n" + BARE: "no single column holds accel_x, accel_z, gyro_y",
+    rows(STREAM, "/"): "its numbers are in no known form of row",
     "aX,aZ,gY\n": "it has no rows of numbers",
 }
 

@@ -57,11 +57,24 @@ def test_a_gap_ends_a_take(read, clock, header, order):
     assert not warnings
 
 
-@pytest.mark.parametrize("form", ["{} -> {}", "[{}] {}", "{} imu: {}", "I ({}) imu: {}"])
+@pytest.mark.parametrize("form", ["{} -> {}", "[{}] {}", "{} imu: {}", "{} {}", "I ({}) imu: {}"])
 def test_a_gap_in_a_log_s_clock_ends_a_take(read, form):
     stamps = map(CLOCKS["milliseconds" if "(" in form else "time of day"], SECONDS.tolist())
     lines = (form.format(stamp, rows([row])) for stamp, row in zip(stamps, ACCEL, strict=True))
     assert_takes(read("".join(lines), "circle.log")[0], ["circle"] * 2, [ACCEL[:20], ACCEL[20:]])
+
+
+@pytest.mark.parametrize("form", ["{}: {}", "Sample {}: {}"])
+def test_a_number_before_a_colon_is_a_clock(read, form):
+    pairs = zip(map(CLOCKS["a counter"], SECONDS.tolist()), ACCEL, strict=True)
+    text = "".join(form.format(number, rows([row])) for number, row in pairs)
+    assert_takes(read(text, "circle.log")[0], ["circle"] * 2, [ACCEL[:20], ACCEL[20:]])
+
+
+def test_one_readable_clock_is_enough(read):
+    times = (f"noon,{seconds}" for seconds in SECONDS)
+    text = timed(times, header="timestamp,elapsed (s),ax,ay,az\n")
+    assert_takes(read(text)[0], ["circle"] * 2, [ACCEL[:20], ACCEL[20:]])
 
 
 def test_an_array_of_times(tmp_path, spec):

@@ -133,7 +133,7 @@ def _readable(paths: list[Path], expected: Expected, notes: Notes) -> list[Path]
             notes.add(path, "passed over for its namesake", "keep the two alike")
         elif medium == "audio" or (medium in ("image", "video") and not expected.is_camera):
             continue
-        elif _lacks_numbers(path, expected):
+        elif lacks_numbers(path, expected):
             notes.add(path, "passed over, as it has no rows of numbers", ignore_cure(path.name))
         else:
             cure = _CURES.get(suffix, "save it as .npz" if expected.is_camera else "save it as CSV")
@@ -148,10 +148,10 @@ def _is_readable(path: Path) -> bool:
     return suffix in (*TEXT_SUFFIXES, ".npz") or (suffix == ".json" and is_sample(path))
 
 
-def _lacks_numbers(path: Path, expected: Expected) -> bool:
+def lacks_numbers(path: Path, expected: Expected) -> bool:
     """Whether it is text with too few numbers for one window."""
     if not path.is_file() or path.stat().st_size > _SMALL_BYTES:
         return False
     content = path.read_bytes()
-    numbers = re.findall(rb"\d[\d.]*", content)
+    numbers = re.findall(rb"(?<![\w.])\d[\d.]*", content)
     return b"\0" not in content and len(numbers) < expected.size * max(1, expected.width)

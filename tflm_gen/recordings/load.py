@@ -16,7 +16,7 @@ from tflm_gen.recordings.console import is_console_log, read_console_log
 from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
-from tflm_gen.recordings.files import DataFile, find_files, ignore_cure
+from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
@@ -152,8 +152,11 @@ class Loader:
             if file.entry and not any(run.label for run in contents.runs):
                 contents.runs = file.entry.label_runs(contents.runs, len(contents.values))
             yield contents
-        else:
+        elif lacks_numbers(path, self.expected):
             self.notes.add(path, "it has no rows of numbers", ignore_cure(path.name))
+        else:
+            cure = f"write one sample or one window a line or, {ignore_cure(path.name)}"
+            raise bad_file(path, "its numbers are in no known form of row", cure)
 
     def _text(self, file: DataFile, advance: Callable[[int], None]) -> Contents | None:
         blocks = read_blocks(file.path, advance)

@@ -114,7 +114,7 @@ class Name:
     def measured_in(self, unit: str) -> "Name":
         """With this unit, unless it has one. The unit of a bare axis shows its sensor."""
         unit = self.unit or unit
-        implied = _SENSOR_BY_UNIT.get(unit, "") if self.axis and not self.qualifiers else ""
+        implied = _SENSOR_BY_UNIT.get(unit, "") if self.axis else ""
         return replace(self, unit=unit, sensor=self.sensor or implied)
 
 

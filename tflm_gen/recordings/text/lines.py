@@ -19,7 +19,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The clock of minicom, of the Arduino IDE or PlatformIO, and of idf.py monitor or a script.
 _TERMINAL_CLOCK = re.compile(
     r"\[((?=.*?\] *[^ ]|[^]]*:)[\d:. T-]+)\] ?|(\d\d:\d\d:\d\d[.\d]*) -?>(?: |$)"
-    r"|((?:[\d-]{10}[ T])?\d\d:\d\d:\d\d[.,\d]*) (?=[A-Za-z][^,;\t]*[:=])"
+    r"|((?:[\d-]{10}[ T])?\d\d:\d\d:\d\d[.,\d]*) (?=[A-Za-z][^,;\t]*[:=]|[-+.\d]+, ?[-+.\d])"
 )
 # Rows that were pasted into a spreadsheet's first column are saved as one quoted cell each.
 _ONE_CELL = re.compile(r'^"((?:[^",\n]*+,){2}[^"\n]*+)"$', re.MULTILINE)

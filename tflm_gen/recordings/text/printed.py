@@ -11,13 +11,13 @@ from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX
 _NUMBER = re.compile(
     r"(?<![\w.^])([-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)(?![a-z]*+\d|\) *[:=])"
 )
-_MARK = re.compile(r"[:=([]")
+_MARK = re.compile(r"[:=([{<]")
 _OPENING = re.compile(
     r"[^\d,;]{0,40}?(?:[A-Za-z]\d{1,4} ?)?[:=]\s*[-+.\d([]"
-    r"|[^\d,;]{0,40}?[([]\s*[-+.\d][][+\-.\deE,;\s()]*$"
+    r"|[^\d,;]{0,20}\d+:\s+[-+.\d]|[^\d,;]{0,40}?[([{<]\s*[-+.\d][][+\-.\deE,;\s(){}>]*$"
 )
 _NAMED_VALUE = re.compile(r'\b[A-Za-z]\w*+"? ?[:=]\s*[-+.\d]')
-_PUNCTUATION = re.compile(r'[][\s,;|:=(){}">]+')
+_PUNCTUATION = re.compile(r'[][\s,;|:=(){}"<>]+')
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,10 @@ class Form:
 
     tag: str = ""
     """Of ESP-IDF's log."""
+    is_alert: bool = False
+    """ESP-IDF marks it as a warning or an error."""
     texts: tuple[str, ...] = ()
-    """The words before each number, and after the last. None for the rows of a table."""
+    """The words before each number, and after the last. Empty for the rows of a table."""
 
     @property
     def opening(self) -> str:
@@ -52,8 +54,6 @@ class Printed(NamedTuple):
     """As a table would hold it."""
     stamp: str = ""
     """When it was logged."""
-    is_alert: bool = False
-    """ESP-IDF marks it as a warning or an error."""
 
 
 def take_apart(line: str) -> Printed:
@@ -63,13 +63,13 @@ def take_apart(line: str) -> Printed:
         line = line[prefix.end() :]
     is_worded = _MARK.search(line) and (_OPENING.match(line) or _NAMED_VALUE.findall(line)[1:])
     if is_worded and not COMMENT.match(line) and (parts := _NUMBER.split(line))[1:]:
-        return Printed(_form(tag, *parts[::2]), ",".join(parts[1::2]), stamp, is_alert)
-    return Printed(_form(tag), line, stamp, is_alert)
+        return Printed(_form(tag, is_alert, *parts[::2]), ",".join(parts[1::2]), stamp)
+    return Printed(_form(tag, is_alert), line, stamp)
 
 
 @lru_cache(maxsize=256)
-def _form(tag: str, *texts: str) -> Form:
-    return Form(tag, tuple(_PUNCTUATION.sub(" ", text).strip() for text in texts))
+def _form(tag: str, is_alert: bool, *texts: str) -> Form:
+    return Form(tag, is_alert, tuple(_PUNCTUATION.sub(" ", text).strip() for text in texts))
 
 
 def value_names(form: Form) -> tuple[Name, ...]:

@@ -64,6 +64,9 @@ def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
     # One clock is enough: a time before a counter, and one with a unit before one without.
     clocks = {c: names.get(c, NO_NAME) for c in roles if roles[c] in ("time", "counter")}
     clock = min(clocks, key=lambda c: (roles[c] != "time", not clocks[c].unit), default=None)
+    for column in (c for c in roles if roles[c] == "unreadable time" and clock is None):
+        cause = f"{sample.column(column)[0][:40]!r} under {names[column].text!r} is no time"
+        raise layout.refusal(cause, "write it as a number or as in ISO 8601")
     spare = {*clocks, *(c for c in roles if roles[c] == "label")} - {clock, *labels}
     return replace(
         columns,
@@ -88,8 +91,7 @@ def _role(layout: Layout, column: int, name: Name) -> str:
     if found:
         return found
     if role == "time" and not is_numeric:
-        cause = f"{cells[0][:40]!r} under {name.text!r} is no time"
-        raise layout.refusal(cause, "write it as a number or as in ISO 8601")
+        return "unreadable time"
     if role == "counter" and len(cells) > 1:
         is_counting = is_numeric and abs(np.median(np.diff([*map(to_number, cells)]))) == 1
         return "take" if cells[0] == cells[1] else role if is_counting else ""

@@ -99,7 +99,7 @@ class RowReader:
             separators=dict(self._separators),
             settings=self._settings,
             damaged=self._damaged,
-            is_log=self._is_log,
+            is_log=self._is_log or bool(self.stream.form.tag),
         )
 
     @property
@@ -201,18 +201,18 @@ class RowReader:
     def _account_for(self, line: int, text: str) -> None:
         """A line that is no sound row is a separator, another sensor's, or damaged."""
         kind: Separator = "text"
-        prefix = LOG_PREFIX.match(text)
-        self._is_log |= bool(prefix)
+        form, own = take_apart(text).form, self.stream.form
+        self._is_log |= bool(form.tag)
         if not text.strip(' \t,;|"'):
             kind = "blank"
-        elif line <= self.header.line and (rate := _STATED_RATE.fullmatch(text)):
+        elif line <= self.sample.first and (rate := _STATED_RATE.fullmatch(text)):
             self._set(line, {"rate_hz": rate[1]})
         elif COMMENT.match(text):
             self._set(line, parse_setting(split_line(text, self.sample.delimiter)[0]))
             kind = "text" if len(self._settings) > 1 else "log"
-        elif self.stream.is_others(take_apart(text).form):
+        elif self.stream.is_others(form):
             return
-        elif prefix and (prefix["tag"] != self.stream.form.tag or prefix["level"] in "EW"):
+        elif form.tag and (form.tag, form.is_alert) != (own.tag, own.is_alert):
             kind = "log"
         elif line > self.header.line and text not in self._remarks:
             self._check_text(line, text)

@@ -78,7 +78,7 @@ class Stream:
             stamps = {index: part.stamp for index, part in enumerate(parts) if part.stamp}
             picked = Picked(picked.indices, [part.row for part in parts], stamps or block.stamps)
             picked = picked.narrowed(
-                [part.form == self.form and not part.is_alert for part in parts],
+                [part.form == self.form for part in parts],
                 [part.form in others for part in parts],
             )
         elif "#" in (text := "".join(block.lines)) or "(" in text:
@@ -160,12 +160,13 @@ def _survey(lines: Iterable[str], expected: Expected) -> tuple[Counter[Form], Co
             if printed.form.texts
             else max(min(3, expected.width), words * 2 / 3 * bool(printed.form.tag))
         )
-        if found >= least and not printed.is_alert:
+        if found >= least:
             numbers[printed.form] += found
             rows += 1
         if rows >= _SURVEYED_ROWS or (rows > 8 and numbers.total() > _SURVEYED_NUMBERS):
             break
-    return counts, numbers
+    calm = Counter({form: count for form, count in numbers.items() if not form.is_alert})
+    return counts, calm or numbers
 
 
 def _names(form: Form, expected: Expected) -> tuple[Name, ...]:
