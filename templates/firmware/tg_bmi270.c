@@ -3,7 +3,6 @@
 #include "tg_port.h"
 
 enum {
-    CHIP_ID = 0x00,
     INTERNAL_STATUS = 0x21,
     FIFO_LENGTH = 0x24,
     FIFO_DATA = 0x26,
@@ -30,7 +29,6 @@ enum {
     CMD = 0x7E,
 };
 
-#define BMI270_ID 0x24
 #define SOFT_RESET 0xB6
 #define FLUSH_FIFO 0xB0
 #define NORMAL_FILTER 0xA0 /* in performance mode */
@@ -82,20 +80,9 @@ static bool set(uint8_t target, uint8_t value)
     return tg_port_i2c_write(address, target, &value, 1);
 }
 
-static tg_driver_status_t find(void)
+bool tg_driver_knows(uint8_t id)
 {
-    tg_driver_status_t status = TG_DRIVER_ABSENT;
-
-    for (address = TG_FIRST_ADDRESS; address <= TG_LAST_ADDRESS; address++) {
-        uint8_t id;
-        if (get(CHIP_ID, &id, 1)) {
-            if (id == BMI270_ID) {
-                return TG_DRIVER_OK;
-            }
-            status = TG_DRIVER_WRONG_CHIP;
-        }
-    }
-    return status;
+    return id == TG_DRIVER_ID;
 }
 
 static bool reset(void)
@@ -115,12 +102,12 @@ static bool reset(void)
 /* A reset clears the firmware, so this also shows that the settings still hold. */
 static tg_driver_status_t check_firmware(void)
 {
-    uint8_t status;
+    uint8_t id, status;
 
-    if (!get(INTERNAL_STATUS, &status, 1)) {
+    if (!get(TG_DRIVER_ID_REGISTER, &id, 1) || !get(INTERNAL_STATUS, &status, 1)) {
         return TG_DRIVER_NO_ANSWER;
     }
-    return (status & 0x0F) == 1 ? TG_DRIVER_OK : TG_DRIVER_WAS_RESET;
+    return id == TG_DRIVER_ID && (status & 0x0F) == 1 ? TG_DRIVER_OK : TG_DRIVER_WAS_RESET;
 }
 
 static bool load_firmware(void)
@@ -178,13 +165,10 @@ static bool configure(void)
     return true;
 }
 
-tg_driver_status_t tg_driver_start(void)
+tg_driver_status_t tg_driver_start(uint8_t found_at, uint8_t id)
 {
-    const tg_driver_status_t status = find();
-
-    if (status != TG_DRIVER_OK) {
-        return status;
-    }
+    (void)id; /* it knows only one */
+    address = found_at;
     if (!reset() || !load_firmware() || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
@@ -194,6 +178,11 @@ tg_driver_status_t tg_driver_start(void)
 
 tg_driver_status_t tg_driver_flush(void)
 {
+    const tg_driver_status_t status = check_firmware();
+
+    if (status != TG_DRIVER_OK) {
+        return status;
+    }
     return set(CMD, FLUSH_FIFO) ? TG_DRIVER_OK : TG_DRIVER_NO_ANSWER;
 }
 

@@ -2,9 +2,19 @@
 #ifndef TG_DRIVER_H
 #define TG_DRIVER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define TG_DRIVER_BURST 16 /* the most readings that one read gives */
+
+/* The register that says which chip this is, and what the spec's own sensor holds there. */
+#if TG_USE_MPU6050
+#define TG_DRIVER_ID_REGISTER 0x75
+#define TG_DRIVER_ID 0x68
+#else
+#define TG_DRIVER_ID_REGISTER 0x00
+#define TG_DRIVER_ID 0x24
+#endif
 
 typedef enum {
     TG_DRIVER_OK,
@@ -15,6 +25,7 @@ typedef enum {
     /* Start again. */
     TG_DRIVER_ABSENT,
     TG_DRIVER_WRONG_CHIP,
+    TG_DRIVER_TWO_SENSORS,
     TG_DRIVER_START_FAILED,
     TG_DRIVER_WAS_RESET,
     TG_DRIVER_SILENT,
@@ -26,10 +37,13 @@ typedef struct {
     int16_t gyro[3];
 } tg_reading_t;
 
-/* Finds the sensor, resets it and sets it going. Flush before the first read. */
-tg_driver_status_t tg_driver_start(void);
+/* Whether it can drive a chip with this ID. */
+bool tg_driver_knows(uint8_t id);
 
-/* Forgets all readings so far. */
+/* Resets a sensor with a known ID, and sets it going. Flush before the first read. */
+tg_driver_status_t tg_driver_start(uint8_t address, uint8_t id);
+
+/* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 tg_driver_status_t tg_driver_flush(void);
 
 /* When it returns OK, these follow on from those before, and the sensor is still as it was set. */

@@ -97,11 +97,97 @@ def test_the_wrong_chip_is_named(name, other):
     assert "another chip answers" in run.warnings[0]
 
 
-def test_a_relative_of_the_mpu6050_works_with_its_smaller_fifo():
-    steps = [(2, "stall_ms 600"), (4, "reset")]
-    run, gaps = run_numbered("invensense", 6, *steps, sensor="mpu6050 105 112")
+@pytest.mark.parametrize("part", [0x70, 0x71, 0x73, 0x74, 0x98, 0xAF, 0x12, 0x19], ids=hex)
+def test_a_relative_of_the_mpu6050_works_with_its_own_fifo_and_filter(part):
+    steps = [(0, "partial_frames"), (2, "stall_ms 900"), (4, "glitch")]
+    run, gaps = run_numbered("invensense", 6, *steps, sensor=f"mpu6050 105 {part}")
     assert len(gaps) == 2
-    assert "0x70" in run.warnings[0]
+    assert f"{part:#x}" in run.warnings[0]
+    assert run.notes("mpu")[-1][1] == "filters=3,3"
+
+
+@pytest.mark.parametrize("part", [0x12, 0x19, 0x72], ids=hex)
+@pytest.mark.parametrize(
+    ("name", "counts"), [("motion", [4096, -2048, 8192]), ("odd_mpu", [16384])]
+)
+def test_a_relative_gives_one_of_its_two_sensors_alone(name, counts, part):
+    motion = board(name).motion_step([[0.5, -0.25, 1, 10, 125, 30]], 100)
+    (piece,) = board(name).run(2, motion, sensor=f"mpu6050 105 {part}").pieces
+    assert len(piece) > 150
+    assert np.unique(piece, axis=0).tolist() == [counts]
+
+
+@pytest.mark.parametrize("part", [0x20, 0x47, 0xAC, 0xEA], ids=hex)
+def test_an_unknown_id_is_named_and_never_written_to(part):
+    step = stranger("invensense", 0x68, registers(256, {0x75: part}))
+    run = board("invensense").run(3, step, (0, "unplug"))
+    assert run.pieces == []
+    assert f"another chip answers; check sensor.type (its ID reads {part:#x})" in run.warnings[0]
+
+
+def registers(count, values, time=b""):
+    """Of a chip whose pointer wraps after `count`."""
+    content = bytearray(time.ljust(count, b"\0"))
+    for register, value in values.items():
+        content[register % count] = value
+    return content
+
+
+def stranger(name, address, content, time=0):
+    return (time, f"stranger {address} {board(name).file(content)}")
+
+
+NOON = bytes.fromhex("00 30 12 03 28 02 24")
+LOOK_ALIKES = {
+    "DS3231": lambda register, value: registers(19, {register: value}, NOON),
+    "DS1307": lambda register, value: registers(64, {register: value}, NOON),
+    "DS3232": lambda register, value: registers(256, {register: value}, NOON),
+    "clock that was never set": lambda register, value: registers(64, {register: value}),
+    "one register": lambda register, value: registers(1, {register: value}),
+}
+IDS = [("bosch", 0, 0x24), ("invensense", 0x75, 0x68), ("invensense", 0x75, 0x12)]
+
+
+@pytest.mark.parametrize("kind", LOOK_ALIKES)
+@pytest.mark.parametrize(("name", "register", "value"), IDS)
+def test_a_clock_that_gives_a_known_id_is_passed_over(name, register, value, kind):
+    step = stranger(name, 0x68, LOOK_ALIKES[kind](register, value))
+    sensor = SENSORS[name].replace("104 ", "105 ")
+    run, gaps = run_numbered(name, 6, step, (0, "unplug"), (2, "plug"), sensor=sensor)
+    assert gaps == []
+    assert ["another chip answers" in warning for warning in run.warnings] == [True]
+
+
+@BOTH
+@pytest.mark.parametrize("fill", [0x01, 0x03, 0x11, 0xFF], ids=hex)
+def test_a_chip_that_takes_the_sensors_place_is_neither_written_to_nor_sampled(name, fill):
+    address = int(SENSORS[name].split()[1])
+    swap = stranger(name, address, bytes([fill]), time=2.005)
+    motion = board(name).motion_step([[1, 1, 1, 0, 0, 0]], 100)
+    run = board(name).run(5, motion, swap, (4.9, "type stats"), sensor=SENSORS[name])
+    assert len(np.unique(np.concatenate(run.pieces), axis=0)) == 1
+    assert run.stats["sensor_running"] == 0
+
+
+def test_a_sensor_that_is_swapped_for_a_relative_gets_the_relatives_layout():
+    steps = [(2, "unplug"), (2.5, "mpu6050 105 25"), (2.5, "plug")]
+    _, gaps = run_numbered("invensense", 6, *steps)
+    assert len(gaps) == 1
+
+
+@pytest.mark.parametrize(("name", "register", "value"), IDS[:2])
+def test_two_sensors_alike_are_refused_until_the_spec_says_which(name, register, value):
+    twin = stranger(name, 0x68, registers(256, {register: value}))
+    run = board(name).run(2, twin, sensor=SENSORS[name].replace("104 ", "105 "))
+    assert run.pieces == []
+    assert "say which with sensor.address" in run.warnings[0]
+
+
+def test_a_relative_beside_the_mpu6050_is_left_alone_even_while_that_is_away():
+    relative = stranger("invensense", 0x68, registers(256, {0x75: 0x70}))
+    steps = [relative, (2, "unplug"), (4, "plug")]
+    _, gaps = run_numbered("invensense", 7, *steps, sensor="mpu6050 105 104")
+    assert len(gaps) == 1
 
 
 def test_an_mpu6050_with_no_fifo_is_polled():

@@ -1,4 +1,5 @@
-/* The I2C bus with one sensor on it, the motion that the sensor feels, and their faults. */
+/* The I2C bus with one sensor on it, the motion that the sensor feels, and their faults. A
+ * stranger may share the bus, or take the sensor's place. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,13 @@ static bool is_unplugged, counts_partly, will_cut, will_glitch;
 static int nacks, passes_before_fault;
 static int64_t hold_us;
 
+/* Someone else's chip: plain registers, whose pointer wraps after the last. */
+static struct {
+    unsigned address;
+    const uint8_t *registers;
+    size_t count;
+} stranger;
+
 int64_t sensor_us(void)
 {
     return (int64_t)((double)now_us * clock_rate);
@@ -62,6 +70,9 @@ bool bus_step(const step_t *step)
         motion_hz = step->number;
         motion = read_file(strchr(step->text, ' ') + 1, &motion_rows);
         motion_rows /= sizeof *motion;
+    } else if (is_step(step, "stranger")) { /* address, file of its registers */
+        stranger.address = (unsigned)step->number;
+        stranger.registers = read_file(strchr(step->text, ' ') + 1, &stranger.count);
     } else if (is_step(step, "needs_pin")) {
         sscanf(step->text, "%d %d", &needed_pin, &needed_level);
     } else if (is_step(step, "clock")) {
@@ -136,6 +147,9 @@ esp_err_t i2c_master_transmit(i2c_master_dev_handle_t device, const uint8_t *out
                               int timeout_ms)
 {
     clock_out(device, 1 + size);
+    if (device->address == stranger.address) {
+        violation("a write to someone else's chip");
+    }
     if (!is_acknowledged(device->address, timeout_ms)) {
         return ESP_ERR_INVALID_STATE;
     }
@@ -148,6 +162,13 @@ esp_err_t i2c_master_transmit_receive(i2c_master_dev_handle_t device, const uint
                                       size_t out_size, uint8_t *in, size_t in_size, int timeout_ms)
 {
     clock_out(device, 2 + out_size);
+    if (device->address == stranger.address) {
+        for (size_t i = 0; i < in_size; i++) {
+            in[i] = stranger.registers[(out[0] + i) % stranger.count];
+        }
+        clock_out(device, in_size);
+        return ESP_OK;
+    }
     if (!is_acknowledged(device->address, timeout_ms)) {
         return ESP_ERR_INVALID_STATE;
     }

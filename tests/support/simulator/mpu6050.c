@@ -1,5 +1,6 @@
-/* An MPU6050, register by register. Its variant is what WHO_AM_I answers, with an MPU6500's reset
- * values and FIFO unless that is 0x68; a negative one has no FIFO, as a simulator may not. */
+/* An MPU6050 or a relative, register by register. Its variant is what WHO_AM_I answers, and any
+ * that is not named below behaves as an MPU6500. A negative one has no FIFO, as a simulator may
+ * not. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,13 +30,24 @@ static void demand(bool holds, const char *rule)
 
 static bool is_true_6050(void)
 {
-    return abs(variant) == 0x68;
+    return abs(variant) == 0x68 || variant == 0x72;
+}
+
+/* The ICM-20602 and the MPU6886 put the temperature in the FIFO with either sensor. */
+static bool adds_temperature(void)
+{
+    return variant == 0x12 || variant == 0x19;
+}
+
+static unsigned fifo_bytes(void)
+{
+    return variant == 0x12 ? 1008 : is_true_6050() || variant == 0x19 ? 1024 : 512;
 }
 
 static void reset(void)
 {
     memset(&chip, 0, sizeof chip);
-    REGISTER(0x6B) = is_true_6050() ? 0x40 : 0x01;
+    REGISTER(0x6B) = variant == 0x12 ? 0x41 : fifo_bytes() > 512 ? 0x40 : 0x01;
     REGISTER(0x75) = (uint8_t)abs(variant);
     chip.reset_us = -1000000;
 }
@@ -49,7 +61,7 @@ static void power_on(int new_variant)
 
 static void store(uint8_t byte)
 {
-    if (chip.count == (is_true_6050() ? 1024 : 512)) {
+    if (chip.count == fifo_bytes()) {
         chip.first++;
         chip.count--;
         REGISTER(0x3A) |= REGISTER(0x38) & 0x10;
@@ -57,8 +69,13 @@ static void store(uint8_t byte)
     chip.fifo[(chip.first + chip.count++) % sizeof chip.fifo] = byte;
 }
 
-/* The bit of FIFO_EN for each word from 0x3B on: accel x, y, z, temperature, gyro x, y, z. */
-static const uint8_t fifo_bits[7] = {0x08, 0x08, 0x08, 0x80, 0x40, 0x20, 0x10};
+/* The words from 0x3B on are accel x, y, z, temperature, gyro x, y, z. */
+static bool is_in_fifo(int word)
+{
+    static const uint8_t bits[2][7] = {{0x08, 0x08, 0x08, 0x80, 0x40, 0x20, 0x10},
+                                       {0x08, 0x08, 0x08, 0x18, 0x10, 0x10, 0x10}};
+    return REGISTER(0x23) & bits[adds_temperature()][word];
+}
 
 static void take_reading(int64_t time_us)
 {
@@ -72,7 +89,7 @@ static void take_reading(int64_t time_us)
     }
     for (int i = 0; i < 14; i++) {
         REGISTER(0x3B + i) = (uint8_t)((uint16_t)words[i / 2] >> (i % 2 ? 0 : 8));
-        if (variant > 0 && REGISTER(0x6A) & 0x40 && REGISTER(0x23) & fifo_bits[i / 2]) {
+        if (variant > 0 && REGISTER(0x6A) & 0x40 && is_in_fifo(i / 2)) {
             store(REGISTER(0x3B + i));
         }
     }
@@ -98,7 +115,7 @@ static unsigned frame_bytes(void)
 {
     unsigned size = 0;
     for (int i = 0; i < 7; i++) {
-        size += REGISTER(0x23) & fifo_bits[i] ? 2 : 0;
+        size += is_in_fifo(i) ? 2 : 0;
     }
     return size;
 }
@@ -141,6 +158,10 @@ static void write_register(uint8_t address, uint8_t value)
         return;
     }
     demand(address != 0x1D || !is_true_6050(), "a write to a register that it lacks");
+    demand(address != 0x23 || !adds_temperature() || !(value & ~0x18), "a reserved bit is set");
+    if (address == 0x6A && value & 0x40 && variant > 0) {
+        note("mpu filters=%d,%d", REGISTER(0x1A), REGISTER(is_true_6050() ? 0x1A : 0x1D));
+    }
     if (address == 0x6A && value & 0x04) {
         demand(!((REGISTER(0x6A) | value) & 0x40), "a FIFO reset while the FIFO is on");
         chip.count = 0;

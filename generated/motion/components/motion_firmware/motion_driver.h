@@ -2,9 +2,14 @@
 #ifndef MOTION_DRIVER_H
 #define MOTION_DRIVER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MOTION_DRIVER_BURST 16 /* the most readings that one read gives */
+
+/* The register that says which chip this is, and what the spec's own sensor holds there. */
+#define MOTION_DRIVER_ID_REGISTER 0x75
+#define MOTION_DRIVER_ID 0x68
 
 typedef enum {
     MOTION_DRIVER_OK,
@@ -15,6 +20,7 @@ typedef enum {
     /* Start again. */
     MOTION_DRIVER_ABSENT,
     MOTION_DRIVER_WRONG_CHIP,
+    MOTION_DRIVER_TWO_SENSORS,
     MOTION_DRIVER_START_FAILED,
     MOTION_DRIVER_WAS_RESET,
     MOTION_DRIVER_SILENT,
@@ -26,10 +32,13 @@ typedef struct {
     int16_t gyro[3];
 } motion_reading_t;
 
-/* Finds the sensor, resets it and sets it going. Flush before the first read. */
-motion_driver_status_t motion_driver_start(void);
+/* Whether it can drive a chip with this ID. */
+bool motion_driver_knows(uint8_t id);
 
-/* Forgets all readings so far. */
+/* Resets a sensor with a known ID, and sets it going. Flush before the first read. */
+motion_driver_status_t motion_driver_start(uint8_t address, uint8_t id);
+
+/* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 motion_driver_status_t motion_driver_flush(void);
 
 /* When it returns OK, these follow on from those before, and the sensor is still as it was set. */

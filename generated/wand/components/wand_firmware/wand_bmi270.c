@@ -3,7 +3,6 @@
 #include "wand_port.h"
 
 enum {
-    CHIP_ID = 0x00,
     INTERNAL_STATUS = 0x21,
     FIFO_LENGTH = 0x24,
     FIFO_DATA = 0x26,
@@ -22,7 +21,6 @@ enum {
     CMD = 0x7E,
 };
 
-#define BMI270_ID 0x24
 #define SOFT_RESET 0xB6
 #define FLUSH_FIFO 0xB0
 #define NORMAL_FILTER 0xA0 /* in performance mode */
@@ -58,20 +56,9 @@ static bool set(uint8_t target, uint8_t value)
     return wand_port_i2c_write(address, target, &value, 1);
 }
 
-static wand_driver_status_t find(void)
+bool wand_driver_knows(uint8_t id)
 {
-    wand_driver_status_t status = WAND_DRIVER_ABSENT;
-
-    for (address = WAND_FIRST_ADDRESS; address <= WAND_LAST_ADDRESS; address++) {
-        uint8_t id;
-        if (get(CHIP_ID, &id, 1)) {
-            if (id == BMI270_ID) {
-                return WAND_DRIVER_OK;
-            }
-            status = WAND_DRIVER_WRONG_CHIP;
-        }
-    }
-    return status;
+    return id == WAND_DRIVER_ID;
 }
 
 static bool reset(void)
@@ -91,12 +78,12 @@ static bool reset(void)
 /* A reset clears the firmware, so this also shows that the settings still hold. */
 static wand_driver_status_t check_firmware(void)
 {
-    uint8_t status;
+    uint8_t id, status;
 
-    if (!get(INTERNAL_STATUS, &status, 1)) {
+    if (!get(WAND_DRIVER_ID_REGISTER, &id, 1) || !get(INTERNAL_STATUS, &status, 1)) {
         return WAND_DRIVER_NO_ANSWER;
     }
-    return (status & 0x0F) == 1 ? WAND_DRIVER_OK : WAND_DRIVER_WAS_RESET;
+    return id == WAND_DRIVER_ID && (status & 0x0F) == 1 ? WAND_DRIVER_OK : WAND_DRIVER_WAS_RESET;
 }
 
 static bool load_firmware(void)
@@ -146,13 +133,10 @@ static bool configure(void)
     return true;
 }
 
-wand_driver_status_t wand_driver_start(void)
+wand_driver_status_t wand_driver_start(uint8_t found_at, uint8_t id)
 {
-    const wand_driver_status_t status = find();
-
-    if (status != WAND_DRIVER_OK) {
-        return status;
-    }
+    (void)id; /* it knows only one */
+    address = found_at;
     if (!reset() || !load_firmware() || !configure()) {
         return WAND_DRIVER_START_FAILED;
     }
@@ -162,6 +146,11 @@ wand_driver_status_t wand_driver_start(void)
 
 wand_driver_status_t wand_driver_flush(void)
 {
+    const wand_driver_status_t status = check_firmware();
+
+    if (status != WAND_DRIVER_OK) {
+        return status;
+    }
     return set(CMD, FLUSH_FIFO) ? WAND_DRIVER_OK : WAND_DRIVER_NO_ANSWER;
 }
 

@@ -2,9 +2,14 @@
 #ifndef WAND_DRIVER_H
 #define WAND_DRIVER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define WAND_DRIVER_BURST 16 /* the most readings that one read gives */
+
+/* The register that says which chip this is, and what the spec's own sensor holds there. */
+#define WAND_DRIVER_ID_REGISTER 0x00
+#define WAND_DRIVER_ID 0x24
 
 typedef enum {
     WAND_DRIVER_OK,
@@ -15,6 +20,7 @@ typedef enum {
     /* Start again. */
     WAND_DRIVER_ABSENT,
     WAND_DRIVER_WRONG_CHIP,
+    WAND_DRIVER_TWO_SENSORS,
     WAND_DRIVER_START_FAILED,
     WAND_DRIVER_WAS_RESET,
     WAND_DRIVER_SILENT,
@@ -26,10 +32,13 @@ typedef struct {
     int16_t gyro[3];
 } wand_reading_t;
 
-/* Finds the sensor, resets it and sets it going. Flush before the first read. */
-wand_driver_status_t wand_driver_start(void);
+/* Whether it can drive a chip with this ID. */
+bool wand_driver_knows(uint8_t id);
 
-/* Forgets all readings so far. */
+/* Resets a sensor with a known ID, and sets it going. Flush before the first read. */
+wand_driver_status_t wand_driver_start(uint8_t address, uint8_t id);
+
+/* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 wand_driver_status_t wand_driver_flush(void);
 
 /* When it returns OK, these follow on from those before, and the sensor is still as it was set. */

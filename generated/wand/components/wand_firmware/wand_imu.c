@@ -10,6 +10,7 @@
 #define WARNING_INTERVAL_US 10000000
 #define MOST_MISSES 3  /* polls in a row with no answer */
 #define MOST_BURSTS 16 /* in one poll, which is more than the FIFO holds */
+#define DUMP_BYTES 128 /* twice the registers of a DS1307, the longest map that wraps */
 
 static const char *const causes[] = {
     [WAND_DRIVER_NO_ANSWER] = "did not answer; check for loose wires and weak pull-ups",
@@ -17,6 +18,7 @@ static const char *const causes[] = {
     [WAND_DRIVER_BROKEN_READ] = "broke off a transfer; check for loose wires and weak pull-ups",
     [WAND_DRIVER_ABSENT] = "was not found; check its power, " WAND_SENSOR_WIRING,
     [WAND_DRIVER_WRONG_CHIP] = "was not found, but another chip answers; check sensor.type",
+    [WAND_DRIVER_TWO_SENSORS] = "could be at 0x68 or at 0x69; say which with sensor.address",
     [WAND_DRIVER_START_FAILED] = "did not start; check its supply, wires and pull-ups",
     [WAND_DRIVER_WAS_RESET] = "has reset itself; its supply probably dipped",
     [WAND_DRIVER_SILENT] = "has stopped measuring; check its supply",
@@ -27,6 +29,7 @@ static int64_t read_until_us; /* all that was measured before this time is accou
 static int64_t last_reading_us;
 static int64_t retry_us;
 static unsigned misses;
+static uint8_t wrong_id; /* of the last chip that answered and was not the sensor */
 
 static void deliver(const wand_reading_t *reading)
 {
@@ -43,8 +46,101 @@ static void report(wand_driver_status_t fault)
     wand_losses.sensor_faults += 1;
     if (now >= next_warning_us[fault]) {
         next_warning_us[fault] = now + WARNING_INTERVAL_US;
-        wand_port_warn("the " WAND_SENSOR_NAME " %s", causes[fault]);
+        if (fault == WAND_DRIVER_WRONG_CHIP) {
+            wand_port_warn("the " WAND_SENSOR_NAME " %s (its ID reads 0x%02x)", causes[fault],
+                           wrong_id);
+        } else {
+            wand_port_warn("the " WAND_SENSOR_NAME " %s", causes[fault]);
+        }
     }
+}
+
+/* Whether registers 0 to 6 hold a time and a date in BCD, as those of a DS1307 or DS3231 do. */
+static bool holds_date(const uint8_t dump[DUMP_BYTES])
+{
+    static const struct {
+        uint8_t mask, least, most;
+    } fields[] = {
+        {0x7F, 0, 0x59}, /* seconds */
+        {0x7F, 0, 0x59}, /* minutes */
+        {0xBF, 0, 0x32}, /* hours, with the PM flag */
+        {0xFF, 0, 0x07}, /* day of the week */
+        {0xFF, 1, 0x31}, /* day of the month */
+        {0x7F, 1, 0x12}, /* month */
+        {0xFF, 0, 0x99}, /* year */
+    };
+
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        const int value = dump[i] & fields[i].mask;
+        if (value < fields[i].least || value > fields[i].most || (value & 0x0F) > 9) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the ID comes round again, as on a chip with few registers whose pointer wraps. */
+static bool wraps(const uint8_t dump[DUMP_BYTES], uint8_t id)
+{
+    for (size_t period = 1; period <= DUMP_BYTES / 2; period++) {
+        if (memcmp(dump, dump + period, DUMP_BYTES - period) == 0 && memchr(dump, id, period)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Only reads. Real-time clocks share the sensor's address, and one may give a known ID by chance:
+ * it can be its count of seconds, or a byte of its memory. */
+static wand_driver_status_t identify(uint8_t address, uint8_t *id)
+{
+    uint8_t dump[DUMP_BYTES];
+
+    if (!wand_port_i2c_read(address, WAND_DRIVER_ID_REGISTER, id, 1)) {
+        return WAND_DRIVER_ABSENT;
+    }
+    if (!wand_driver_knows(*id)) {
+        return WAND_DRIVER_WRONG_CHIP;
+    }
+    if (!wand_port_i2c_read(address, 0, dump, sizeof dump)) {
+        return WAND_DRIVER_NO_ANSWER;
+    }
+    if (dump[WAND_DRIVER_ID_REGISTER] != *id) {
+        return WAND_DRIVER_WRONG_CHIP;
+    }
+    return holds_date(dump) || wraps(dump, *id) ? WAND_DRIVER_WRONG_CHIP : WAND_DRIVER_OK;
+}
+
+/* Of two sensors it takes the one that the spec names, and leaves the other alone from then on. */
+static wand_driver_status_t find(uint8_t *address, uint8_t *id)
+{
+    static uint8_t other_sensor; /* its address */
+    wand_driver_status_t status = WAND_DRIVER_ABSENT;
+
+    for (uint8_t at = WAND_FIRST_ADDRESS; at <= WAND_LAST_ADDRESS; at++) {
+        uint8_t answer = 0;
+        const wand_driver_status_t found =
+            at == other_sensor ? WAND_DRIVER_ABSENT : identify(at, &answer);
+
+        if (found == WAND_DRIVER_NO_ANSWER) {
+            return found;
+        }
+        if (found == WAND_DRIVER_OK && status == WAND_DRIVER_OK) {
+            if ((answer == WAND_DRIVER_ID) == (*id == WAND_DRIVER_ID)) {
+                return WAND_DRIVER_TWO_SENSORS;
+            }
+            other_sensor = answer == WAND_DRIVER_ID ? *address : at;
+        }
+        if (found == WAND_DRIVER_OK && at != other_sensor) {
+            status = found;
+            *address = at;
+            *id = answer;
+        } else if (found == WAND_DRIVER_WRONG_CHIP && status != WAND_DRIVER_OK) {
+            status = found;
+            wrong_id = answer;
+        }
+    }
+    return status;
 }
 
 /* The sensor cannot say how much was lost, so the clock does. */
@@ -66,8 +162,12 @@ static wand_driver_status_t start_afresh(void)
 
 static void start(void)
 {
-    wand_driver_status_t status = wand_driver_start();
+    uint8_t address = 0, id = 0;
+    wand_driver_status_t status = find(&address, &id);
 
+    if (status == WAND_DRIVER_OK) {
+        status = wand_driver_start(address, id);
+    }
     if (status == WAND_DRIVER_OK) {
         status = start_afresh();
     }
