@@ -6,34 +6,54 @@
 #include "tg_golden.h"
 #include "tg_port.h"
 #include "tg_sizes.h"
+#include "tg_stages.h"
+#if TG_USE_TRIGGER
+#include "tg_window.h"
+#endif
 
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
 static const char *self_test = "not run";
 
 static struct {
-    uint32_t samples;
-    uint32_t windows;
-    uint32_t events;
-    uint32_t last_us;
-    uint32_t longest_us;
+    uint64_t samples;
+    uint64_t windows;
+    uint64_t events;
+    uint64_t last_us;
+    uint64_t longest_us;
 } counts;
+
+/* A small C library's printf has no 64-bit integers. */
+const char *tg_decimal(uint64_t value, char text[TG_DECIMAL_SIZE])
+{
+    char *first = &text[TG_DECIMAL_SIZE - 1];
+
+    *first = '\0';
+    do {
+        *--first = (char)('0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    return first;
+}
 
 static void run_self_test(void)
 {
+    tg_self_test_is_running = true;
+    tg_port_print("running the self-test; nothing is recognized until it ends");
     /* It needs no pauses, since the sampling task sees to the watchdog. */
     if (tg_golden_run(tg_port_print, NULL) != 0) {
         tg_port_warn("the self-test failed, so no gesture will be reported");
         has_failed = true;
     }
     self_test = has_failed ? "failed" : "passed";
+    tg_self_test_is_running = false;
 }
 
 static void print_stats(void)
 {
     const struct {
         const char *name;
-        uint32_t value;
+        uint64_t value;
     } figures[] = {
         {"samples", counts.samples},
         {"windows", counts.windows},
@@ -53,12 +73,13 @@ static void print_stats(void)
         {"sampling_stack_free", tg_port_sampling_stack_free()},
         {"recognition_stack_free", tg_port_recognition_stack_free()},
     };
-    char line[400]; /* enough when every figure has ten digits */
+    static char line[560]; /* enough when every figure has twenty digits */
+    char digits[TG_DECIMAL_SIZE];
     size_t length = (size_t)snprintf(line, sizeof line, "{\"self_test\":\"%s\"", self_test);
 
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
-        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%lu",
-                                   figures[i].name, (unsigned long)figures[i].value);
+        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%s",
+                                   figures[i].name, tg_decimal(figures[i].value, digits));
     }
     snprintf(line + length, sizeof line - length, "}");
     tg_port_print(line);
@@ -76,7 +97,7 @@ static void obey(tg_command_t command)
         print_stats();
         break;
     case TG_COMMAND_SELF_TEST:
-        run_self_test();
+        tg_pipeline_lend(run_self_test);
         break;
 #if TG_USE_COLLECTION
     case TG_COMMAND_INFER:
@@ -90,6 +111,9 @@ static void obey(tg_command_t command)
         break;
     case TG_COMMAND_STREAM:
         tg_collect_set_mode(TG_APP_MODE_STREAMING);
+        break;
+    case TG_COMMAND_LEASE:
+        tg_collect_renew_lease();
         break;
 #endif
 #if TG_USE_BUTTON
@@ -116,7 +140,7 @@ static void classify(void)
         return;
     }
     counts.windows++;
-    counts.last_us = (uint32_t)(tg_port_microseconds() - start);
+    counts.last_us = (uint64_t)(tg_port_microseconds() - start);
     if (counts.last_us > counts.longest_us) {
         counts.longest_us = counts.last_us;
     }
@@ -126,26 +150,53 @@ static void classify(void)
     }
 }
 
+static void cross_gap(const tg_entry_t *entry)
+{
+    if (entry->gap_cause == TG_GAP_SELF_TEST) {
+        /* However long it took, a gesture that is still shown is the same gesture. */
+        tg_decision_wait(entry->gap);
+        tg_pipeline_restart(0);
+    } else {
+        tg_pipeline_restart(entry->gap);
+    }
+#if TG_USE_TRIGGER && TG_USE_SERIAL
+    if (entry->gap_cause == TG_GAP_END_OF_TAKE) {
+        tg_trigger_begin_take(&tg_window.trigger);
+    }
+#endif
+}
+
 static void take_sample(const tg_entry_t *entry)
 {
-    static uint32_t unseen; /* samples that recognition has missed since its last */
-
     counts.samples++;
-    unseen = tg_samples_sum(unseen, entry->gap);
 #if TG_USE_COLLECTION
-    if (tg_collect_mode() != TG_APP_MODE_INFERENCE) {
-        if (entry->gap) {
-            tg_collect_gap();
-        }
-        tg_collect_sample(entry->sample);
+    static uint32_t unseen; /* samples that were collected, which recognition has missed */
+    const bool is_collecting = tg_collect_mode() != TG_APP_MODE_INFERENCE;
+
+    tg_collect_sample(entry);
+    if (!is_collecting && unseen > 0) {
+#if TG_USE_TRIGGER
+        /* The trigger saw them all, and so knows whether a gesture is under way. */
+        tg_decision_wait(unseen);
+        tg_pipeline_restart(0);
+#else
+        tg_pipeline_restart(unseen);
+#endif
+        unseen = 0;
+    }
+#endif
+    if (entry->gap > 0) {
+        cross_gap(entry);
+    }
+#if TG_USE_COLLECTION
+    if (is_collecting) {
         unseen = tg_samples_sum(unseen, 1);
+#if TG_USE_TRIGGER
+        tg_trigger_advance(&tg_window.trigger, tg_sample_activity(entry->sample) > TG_TRIGGER_THRESHOLD);
+#endif
         return;
     }
 #endif
-    if (unseen > 0) {
-        tg_pipeline_restart(unseen);
-        unseen = 0;
-    }
     if (!has_failed && tg_pipeline_push(entry->sample)) {
         classify();
     }
@@ -162,7 +213,7 @@ void tg_app_begin(bool with_self_test)
         run_self_test();
     }
 #if TG_USE_COLLECTION
-    tg_collect_set_mode(TG_APP_MODE_INFERENCE);
+    tg_collect_begin();
 #endif
     has_begun = true;
 }
@@ -188,6 +239,9 @@ void tg_app_step(void)
 #endif
         }
     }
+#if TG_USE_COLLECTION
+    tg_collect_check_lease();
+#endif
 #if TG_USE_GPIO
     tg_sinks_end_pulses();
 #endif
@@ -198,6 +252,9 @@ unsigned tg_app_poll(void)
     if (!has_begun) {
         return TG_POLL_MS;
     }
+#if TG_USE_GPIO
+    tg_sinks_end_pulses();
+#endif
     tg_console_poll();
 #if TG_USE_BUTTON
     tg_button_poll();

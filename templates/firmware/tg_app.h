@@ -27,8 +27,13 @@ void tg_camera_poll(void);
 
 void tg_console_help(void);
 
+/* Writes the digits at the end of `text`, and returns the first. */
+#define TG_DECIMAL_SIZE 21
+const char *tg_decimal(uint64_t value, char text[TG_DECIMAL_SIZE]);
+
 void tg_sinks_send(const tg_result_t *result);
 #if TG_USE_GPIO
+/* Both tasks call it, since either may be busy for long. They must share a core. */
 void tg_sinks_end_pulses(void);
 #endif
 #if TG_USE_COLLECTION
@@ -40,10 +45,16 @@ typedef enum {
     TG_APP_MODE_STREAMING, /* one window after another will be */
 } tg_app_mode_t;
 
+void tg_collect_begin(void);
 tg_app_mode_t tg_collect_mode(void);
 void tg_collect_set_mode(tg_app_mode_t mode);
-void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE]);
-void tg_collect_gap(void);
+
+/* A host that renews the lease leaves the board recognizing, however the host comes to end. */
+void tg_collect_renew_lease(void);
+void tg_collect_check_lease(void);
+
+/* Takes every sample, in any mode, so that a change of mode in mid-gesture starts no window. */
+void tg_collect_sample(const tg_entry_t *entry);
 #endif
 
 #endif

@@ -26,6 +26,7 @@ static const struct {
     {"collect", TG_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", TG_COMMAND_CAPTURE, "capture one window"},
     {"stream", TG_COMMAND_STREAM, "capture one window after another"},
+    {"lease", TG_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
 #endif
 };
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
@@ -42,6 +43,18 @@ static struct {
     float values[TG_SAMPLE_SIZE];
 #endif
 } line;
+#if TG_USE_SERIAL
+
+/* The line ends since the last word. Lines may end in \n, \r, \r\n, \n\r or \r\r\n, so a run of
+ * them holds one line for each \n or, if it has none, for each \r. */
+static struct {
+    uint32_t feeds, returns;
+    bool follows_line; /* the first of them then ends that line */
+} ends;
+#if !TG_USE_LANDMARKS
+static uint32_t rows_in_take;
+#endif
+#endif
 
 void tg_console_help(void)
 {
@@ -79,21 +92,61 @@ static void end_word(void)
 #endif
 }
 
+#if TG_USE_SERIAL
+#if !TG_USE_LANDMARKS
+static void check_take(void)
+{
+    static bool was_short;
+    const bool is_short = rows_in_take < TG_WINDOW_SIZE;
+
+    if (is_short && !was_short) {
+        tg_port_warn("an empty line ended a take after %lu of the %d rows that a window needs",
+                     (unsigned long)rows_in_take, TG_WINDOW_SIZE);
+    }
+    was_short = is_short;
+    rows_in_take = 0;
+}
+
+#endif
+static void take_empty_lines(void)
+{
+    const uint32_t lines = ends.feeds > 0 ? ends.feeds : ends.returns;
+
+    if (lines > ends.follows_line) {
+        tg_feed_end_take(lines - ends.follows_line);
+#if !TG_USE_LANDMARKS
+        if (rows_in_take > 0) {
+            check_take();
+        }
+#endif
+    }
+    ends.feeds = ends.returns = 0;
+    ends.follows_line = true;
+}
+
+#endif
 static void end_line(void)
 {
     end_word();
+    if (line.words == 0 && !line.is_damaged) {
+        return;
+    }
+#if TG_USE_SERIAL
+    take_empty_lines();
+#endif
     if (!line.is_damaged && line.words == 1 && line.command != TG_COMMAND_NONE) {
         tg_feed_command(line.command);
 #if TG_USE_SERIAL
-    } else if (!line.is_damaged && line.words == 0) {
-        tg_feed_break(TG_EMPTY_LINE_GAP);
     } else if (!line.is_damaged && line.words == TG_SAMPLE_SIZE && line.numbers == line.words) {
         static tg_sample_t sample[TG_SAMPLE_SIZE];
         tg_sample_from_units(line.values, sample);
         tg_feed_sample(sample);
+#if !TG_USE_LANDMARKS
+        rows_in_take = tg_samples_sum(rows_in_take, 1);
+#endif
     } else {
         /* Warning of every line would take longer than reading them. */
-        const uint32_t gaps = tg_losses.gaps;
+        const uint64_t gaps = tg_losses.gaps;
         tg_feed_loss(1);
         if (tg_losses.gaps != gaps) {
             tg_port_warn("line skipped: expected %d numbers, or a command such as help",
@@ -102,7 +155,7 @@ static void end_line(void)
     }
     line.numbers = 0;
 #else
-    } else if (line.words > 0) {
+    } else {
         tg_port_warn("unknown command; try help");
     }
 #endif
@@ -112,10 +165,12 @@ static void end_line(void)
 
 static void take(char character)
 {
-    static char previous;
-
-    if (character == '\r' || (character == '\n' && previous != '\r')) {
+    if (character == '\r' || character == '\n') {
         end_line();
+#if TG_USE_SERIAL
+        ends.feeds = tg_samples_sum(ends.feeds, character == '\n');
+        ends.returns = tg_samples_sum(ends.returns, character == '\r');
+#endif
     } else if (character == '\b' || character == '\x7f') {
         line.word_length -= line.word_length > 0;
     } else if (character == ',' || character == ';' || isspace((unsigned char)character)) {
@@ -125,7 +180,6 @@ static void take(char character)
     } else {
         line.is_damaged = true;
     }
-    previous = character;
 }
 
 void tg_console_poll(void)

@@ -8,8 +8,10 @@
 #define WARNING_INTERVAL_US 10000000
 
 volatile tg_losses_t tg_losses;
+volatile bool tg_self_test_is_running;
 
 static uint32_t gap;
+static tg_gap_cause_t gap_cause;
 static bool gap_is_counted;
 
 uint32_t tg_samples_in(int64_t microseconds)
@@ -22,6 +24,7 @@ void tg_feed_loss(uint32_t samples)
 {
     samples = samples ? samples : 1;
     gap = tg_samples_sum(gap, samples);
+    gap_cause = tg_self_test_is_running ? TG_GAP_SELF_TEST : TG_GAP_LOSS;
     tg_losses.lost_samples += samples;
     if (!gap_is_counted) {
         tg_losses.gaps += 1;
@@ -33,6 +36,9 @@ void tg_feed_loss(uint32_t samples)
 void tg_feed_break(uint32_t samples)
 {
     gap = tg_samples_sum(gap, samples);
+    if (gap_cause == TG_GAP_SELF_TEST) {
+        gap_cause = TG_GAP_LOSS;
+    }
 }
 
 /* A sender that falls silent says nothing of it, yet no window may span the silence. */
@@ -45,6 +51,16 @@ static void notice_pause(void)
         tg_feed_break(tg_samples_in(now - last_us));
     }
     last_us = now;
+}
+#endif
+#if TG_USE_SERIAL
+
+void tg_feed_end_take(uint32_t empty_lines)
+{
+    const uint64_t samples = (uint64_t)empty_lines * TG_EMPTY_LINE_GAP;
+
+    tg_feed_break(samples < UINT32_MAX ? (uint32_t)samples : UINT32_MAX);
+    gap_cause = TG_GAP_END_OF_TAKE;
 }
 #endif
 
@@ -73,7 +89,7 @@ static bool has_room(void)
 #if TG_USE_CAMERA
 bool tg_feed_sample(const tg_sample_t *sample, void *frame)
 {
-    const tg_entry_t entry = {.gap = gap, .frame = frame, .sample = sample};
+    tg_entry_t entry = {.frame = frame, .sample = sample};
 
 #else
 bool tg_feed_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
@@ -83,14 +99,16 @@ bool tg_feed_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 #if TG_USE_SERIAL || TG_USE_CUSTOM
     notice_pause();
 #endif
-    entry.gap = gap;
     memcpy(entry.sample, sample, sizeof entry.sample);
 #endif
-    if (!has_room() || !tg_port_send(&entry)) {
+    entry.gap = gap;
+    entry.gap_cause = (uint8_t)gap_cause;
+    if (tg_self_test_is_running || !has_room() || !tg_port_send(&entry)) {
         tg_feed_loss(1);
         return false;
     }
     gap = 0;
+    gap_cause = TG_GAP_LOSS;
     gap_is_counted = false;
     return true;
 }

@@ -18,12 +18,21 @@ typedef enum {
     TG_COMMAND_COLLECT,
     TG_COMMAND_CAPTURE,
     TG_COMMAND_STREAM,
+    TG_COMMAND_LEASE,
 #endif
 #if TG_USE_BUTTON
     TG_COMMAND_SHORT_PRESS,
     TG_COMMAND_LONG_PRESS,
 #endif
 } tg_command_t;
+
+typedef enum {
+    TG_GAP_LOSS, /* or a silence; also when there is no gap */
+    TG_GAP_SELF_TEST,
+#if TG_USE_SERIAL
+    TG_GAP_END_OF_TAKE,
+#endif
+} tg_gap_cause_t;
 
 typedef struct {
     uint32_t gap; /* samples missing before this one */
@@ -33,6 +42,7 @@ typedef struct {
 #else
     tg_sample_t sample[TG_SAMPLE_SIZE];
 #endif
+    uint8_t gap_cause;
     uint8_t command;
 } tg_entry_t;
 
@@ -41,10 +51,10 @@ typedef struct {
 
 /* Written by whichever task gives the samples. */
 typedef struct {
-    uint32_t gaps;
-    uint32_t lost_samples;
+    uint64_t gaps;
+    uint64_t lost_samples;
 #if TG_USE_IMU || TG_USE_CAMERA
-    uint32_t sensor_faults;
+    uint64_t sensor_faults;
     bool sensor_is_running;
 #endif
 } tg_losses_t;
@@ -62,9 +72,17 @@ bool tg_feed_sample(const tg_sample_t sample[TG_SAMPLE_SIZE]);
 void tg_feed_loss(uint32_t samples);
 #if TG_USE_SERIAL || TG_USE_CUSTOM
 
-/* The same when nothing was lost: a take has ended, or the hand is out of sight. */
+/* The same when nothing was lost, as when the hand is out of sight. */
 void tg_feed_break(uint32_t samples);
 #endif
+#if TG_USE_SERIAL
+
+/* The next sample is the first of a take. */
+void tg_feed_end_take(uint32_t empty_lines);
+#endif
+
+/* Set by the recognition task. Samples are dropped meanwhile, or they would give late gestures. */
+extern volatile bool tg_self_test_is_running;
 
 void tg_feed_command(tg_command_t command);
 

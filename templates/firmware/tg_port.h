@@ -67,7 +67,7 @@ void tg_port_set_pin(int pin, bool is_high);
 
 /* Never waits for the network. */
 void tg_port_publish(const char *json);
-uint32_t tg_port_unpublished(void);
+uint64_t tg_port_unpublished(void);
 #endif
 
 #endif

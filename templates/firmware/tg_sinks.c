@@ -5,10 +5,12 @@
 #include "tg_port.h"
 
 #if TG_USE_GPIO
-static struct {
+static volatile struct {
     bool is_active; /* not at its idle level */
     int64_t pulse_end_us; /* 0 when there is no pulse */
 } outputs[TG_OUTPUT_COUNT];
+/* The sampling task may interrupt the recognition task, and then leaves the outputs alone. */
+static volatile bool is_driving;
 
 static void drive(int output, bool is_active, int64_t pulse_end_us)
 {
@@ -39,12 +41,17 @@ static void perform(const tg_action_t *action)
 
 void tg_sinks_end_pulses(void)
 {
+    if (is_driving) {
+        return;
+    }
+    is_driving = true;
     for (int output = 0; output < TG_OUTPUT_COUNT; output++) {
         const int64_t end_us = outputs[output].pulse_end_us;
         if (end_us != 0 && tg_port_microseconds() >= end_us) {
             drive(output, false, 0);
         }
     }
+    is_driving = false;
 }
 
 #endif
@@ -52,17 +59,20 @@ void tg_sinks_send(const tg_result_t *result)
 {
     /* In integers, since newlib uses the heap to print a float. */
     const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
-    const unsigned long time_ms = (uint32_t)(tg_port_microseconds() / 1000);
+    char digits[TG_DECIMAL_SIZE];
+    const char *time_ms = tg_decimal((uint64_t)tg_port_microseconds() / 1000, digits);
     char json[TG_JSON_SIZE];
 
 #if TG_USE_GPIO
+    is_driving = true;
     for (int i = 0; i < TG_ACTION_COUNT; i++) {
         if (tg_actions[i].label == result->label) {
             perform(&tg_actions[i]);
         }
     }
+    is_driving = false;
 #endif
-    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%lu}",
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
              tg_json_labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
 #if TG_USE_MQTT
     tg_port_publish(json);

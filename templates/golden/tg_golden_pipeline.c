@@ -80,13 +80,13 @@ static void check_ring_rows(const tg_golden_stream_t *stream, uint32_t end)
 static void check_ring(const tg_golden_stream_t *stream)
 {
     uint32_t window = 0;
-    tg_window_restart();
+    tg_window_restart(UINT32_MAX);
     for (uint32_t time = 0; time < stream->sample_count; time++) {
         for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
             tg_window_next_row()[channel] = marker(time, channel);
         }
 #if TG_USE_TRIGGER
-        if (tg_window_advance(tg_sample_passes_trigger(sample_at(stream, time)))) {
+        if (tg_window_advance(tg_sample_activity(sample_at(stream, time)) > TG_TRIGGER_THRESHOLD)) {
 #else
         if (tg_window_advance()) {
 #endif

@@ -14,18 +14,17 @@ typedef char labels_fit_model[TG_MODEL_OUTPUT_SIZE == TG_LABEL_COUNT ? 1 : -1];
 
 static int votes[TG_VOTES_KEPT]; /* a ring of the latest windows' */
 static uint32_t next_vote;
-#if !TG_USE_TRIGGER
-static int held;        /* the gesture that raised the last event, until it is over */
-static uint32_t misses; /* windows in a row that have not voted for it */
-#endif
-#if TG_USE_TIME
-static uint32_t waited; /* samples since the last event; it stops at UINT32_MAX */
+tg_last_event_t tg_last_event;
 
-static void pass_time(uint32_t samples)
+void tg_decision_wait(uint32_t samples)
 {
-    waited = samples < UINT32_MAX - waited ? waited + samples : UINT32_MAX;
-}
+#if TG_USE_TIME
+    const uint32_t waited = tg_last_event.waited;
+    tg_last_event.waited = samples < UINT32_MAX - waited ? waited + samples : UINT32_MAX;
+#else
+    (void)samples; /* no rule depends on time */
 #endif
+}
 
 static void clear_votes(void)
 {
@@ -37,9 +36,11 @@ static void clear_votes(void)
 
 static void miss(uint32_t windows)
 {
-    misses = windows < TG_RELEASE - misses ? misses + windows : TG_RELEASE;
-    if (misses == TG_RELEASE) {
-        held = NO_LABEL;
+    if (windows < TG_RELEASE - tg_last_event.misses) {
+        tg_last_event.misses += windows;
+    } else {
+        tg_last_event.misses = TG_RELEASE;
+        tg_last_event.held = NO_LABEL;
     }
 }
 #endif
@@ -47,12 +48,7 @@ static void miss(uint32_t windows)
 void tg_decision_init(void)
 {
     clear_votes();
-#if !TG_USE_TRIGGER
-    held = NO_LABEL;
-#endif
-#if TG_USE_TIME
-    waited = UINT32_MAX;
-#endif
+    tg_last_event = (tg_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
 
 void tg_decision_restart(uint32_t lost_samples)
@@ -62,11 +58,7 @@ void tg_decision_restart(uint32_t lost_samples)
     /* A gesture that is held across a short gap is still the same gesture. */
     miss(lost_samples / TG_WINDOW_HOP);
 #endif
-#if TG_USE_TIME
-    pass_time(lost_samples);
-#elif TG_USE_TRIGGER
-    (void)lost_samples; /* no rule depends on time */
-#endif
+    tg_decision_wait(lost_samples);
 }
 
 /* Fills in the label and its confidence, and returns the label if the window votes for it. */
@@ -105,14 +97,10 @@ static bool wins_vote(int label)
 void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_result_t *result)
 {
     const int label = read_window(output, result);
-#if TG_USE_TIME
-    pass_time(elapsed);
-#else
-    (void)elapsed; /* no rule depends on time */
-#endif
+    tg_decision_wait(elapsed);
 #if !TG_USE_TRIGGER
-    if (label == held) {
-        misses = 0;
+    if (label == tg_last_event.held) {
+        tg_last_event.misses = 0;
     } else {
         miss(1);
     }
@@ -121,29 +109,29 @@ void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_re
         return;
     }
 #if TG_USE_WAKE
-    if (label != TG_WAKE_LABEL && waited > TG_WAKE_TIMEOUT) {
+    if (label != TG_WAKE_LABEL && tg_last_event.waited > TG_WAKE_TIMEOUT) {
         return;
     }
 #endif
 #if TG_USE_COOLDOWN
-    if (waited < TG_COOLDOWN) {
+    if (tg_last_event.waited < TG_COOLDOWN) {
         return;
     }
 #endif
 #if !TG_USE_TRIGGER
 #if TG_USE_REPEAT
     const uint32_t repeat = tg_label_rules[label].repeat;
-    if (label == held && (repeat == 0 || waited < repeat)) {
+    if (label == tg_last_event.held && (repeat == 0 || tg_last_event.waited < repeat)) {
 #else
-    if (label == held) {
+    if (label == tg_last_event.held) {
 #endif
         return;
     }
-    held = label;
-    misses = 0;
+    tg_last_event.held = label;
+    tg_last_event.misses = 0;
 #endif
 #if TG_USE_TIME
-    waited = 0;
+    tg_last_event.waited = 0;
 #endif
     result->is_event = true;
 }

@@ -13,7 +13,9 @@ typedef char input_fits_model[TG_FEATURE_COUNT == TG_MODEL_INPUT_SIZE ? 1 : -1];
 typedef char input_fits_model[TG_WINDOW_SIZE * TG_ROW_SIZE == TG_MODEL_INPUT_SIZE ? 1 : -1];
 #endif
 
+#if !TG_USE_TRIGGER
 static uint32_t decided_at; /* by the window's clock */
+#endif
 #if TG_USE_REJECTION
 static uint32_t spoilt_for; /* samples until the last rejected hand has left the window */
 #endif
@@ -27,7 +29,7 @@ int tg_pipeline_init(void)
     tg_scaling_init();
 #endif
     tg_decision_init();
-    tg_pipeline_restart(0);
+    tg_pipeline_restart(UINT32_MAX); /* nothing came before */
 #if TG_USE_ENCODER
     encoder_status = tg_encoder_init();
     if (encoder_status != 0) {
@@ -42,7 +44,7 @@ void tg_pipeline_restart(uint32_t lost_samples)
 #if TG_USE_SMOOTHING
     tg_landmarks_restart();
 #endif
-    tg_window_restart();
+    tg_window_restart(lost_samples);
     tg_decision_restart(lost_samples);
 }
 
@@ -96,7 +98,7 @@ bool tg_pipeline_push(const tg_sample_t sample[TG_SAMPLE_SIZE])
     memcpy(row, sample, TG_ROW_SIZE * sizeof *row);
 #endif
 #if TG_USE_TRIGGER
-    return tg_window_advance(tg_sample_passes_trigger(sample));
+    return tg_window_advance(tg_sample_activity(sample) > TG_TRIGGER_THRESHOLD);
 #else
     return tg_window_advance();
 #endif
@@ -134,8 +136,37 @@ void tg_pipeline_fill_input(void)
 #endif
 }
 
+/* The samples since the last decision, or since the last call. */
+static uint32_t take_elapsed(void)
+{
+#if TG_USE_TRIGGER
+    const uint32_t elapsed = tg_window.clock;
+    tg_window.clock = 0;
+#else
+    const uint32_t elapsed = tg_window.clock - decided_at;
+    decided_at = tg_window.clock;
+#endif
+    return elapsed;
+}
+
 void tg_pipeline_decide(const tg_model_output_t *output, tg_result_t *result)
 {
-    tg_decision_update(output, tg_window.clock - decided_at, result);
-    decided_at = tg_window.clock;
+    tg_decision_update(output, take_elapsed(), result);
+}
+
+void tg_pipeline_lend(void (*test)(void))
+{
+    tg_decision_wait(take_elapsed());
+    const tg_last_event_t last_event = tg_last_event;
+#if TG_USE_TRIGGER
+    const tg_trigger_t trigger = tg_window.trigger;
+#endif
+
+    test();
+    take_elapsed(); /* the test's samples took no time */
+    tg_last_event = last_event;
+#if TG_USE_TRIGGER
+    tg_window.trigger = trigger;
+#endif
+    tg_pipeline_restart(0);
 }

@@ -3,14 +3,13 @@
 
 tg_window_t tg_window;
 
-void tg_window_restart(void)
+void tg_window_restart(uint32_t lost_samples)
 {
     tg_window.oldest = 0;
 #if TG_USE_TRIGGER
-    tg_window.missing_history = TG_TRIGGER_BEFORE;
-    tg_window.remaining = 0;
-    tg_window.was_active = false;
+    tg_trigger_restart(&tg_window.trigger, lost_samples);
 #else
+    (void)lost_samples; /* only a trigger looks across a gap */
     tg_window.due = tg_window.clock + TG_WINDOW_SIZE;
 #endif
 }

@@ -4,6 +4,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from tests.support.firmware import build_firmware
 from tests.support.graphs import Net
 from tflm_gen.model.writer import write_model
@@ -17,7 +19,7 @@ SIX_AXES = """
   gyro: {range_dps: 500, unit: rad/s}
 """
 
-# The rest of each spec, and the size of its model's input.
+# The rest of each spec, and the size or shape of its model's input.
 SPECS = {
     "bosch": (
         "target: esp32c3\nwindow: {size: 50, hop: 50}\n"
@@ -71,6 +73,50 @@ sinks:
         "sensor: {type: serial, rate_hz: 10, channels: [a, b, c], range: 2}",
         6,
     ),
+    "bursts": (
+        """
+target: esp32c3
+sensor: {type: mpu6050, rate_hz: 100, channels: [gyro_x, gyro_y], sda: 4, scl: 5,
+         gyro: {range_dps: 250, unit: dps}}
+window: {size: 50, trigger: {threshold: 100}}
+decision: {min_confidence: 0}
+""",
+        100,
+    ),
+    "led_in": (
+        """
+target: esp32c3
+sensor: {type: serial, rate_hz: 100, channels: [a, b, c], range: 8}
+window: {size: 6, trigger: {threshold: 1, before: 2}}
+collection: {trigger: 2}
+""",
+        18,
+    ),
+    "sent": (
+        """
+target: esp32c3
+sensor: {type: serial, rate_hz: 10, channels: [a, b, c]}
+window: {size: 3, trigger: {threshold: 1}}
+""",
+        9,
+    ),
+    "rules": (
+        """
+target: esp32c3
+sensor: {type: serial, rate_hz: 10, channels: [a, b, c]}
+decision:
+  vote: {need: 1, of: 1}
+  background: [rest]
+  cooldown_ms: 3000
+  wake: {label: off, timeout_ms: 8000}
+""",
+        3,
+    ),
+    "xiao": (
+        "board: xiao-esp32s3-sense\n"
+        "sensor: {type: camera, rate_hz: 5, camera: {pixel_range: [0, 1]}}",
+        (96, 96, 3),
+    ),
     "pushed": (
         "target: esp32h2\nsensor: {type: custom, rate_hz: 50, channels: [a, b, c], range: 8}",
         3,
@@ -118,10 +164,11 @@ def spec_path(name):
         path.write_text(text + "engine: compiled\n")
         return path
     text, inputs = SPECS[name]
-    net = Net((1, inputs), "float32", 0)
-    scores = net.dense(net.input, 3)
+    net = Net((1, *np.atleast_1d(inputs).tolist()), "float32", 0)
+    flat = net.reshape(net.input, (1, net.input.size)) if np.ndim(inputs) else net.input
+    scores = net.dense(flat, 3)
     graph = net.finish(net.softmax(scores))
-    weights, bias = (graph.operators[0].constant(i) for i in (1, 2))
+    weights, bias = (graph.operators[-2].constant(i) for i in (1, 2))
     weights[:], bias[:] = 0, 0
     weights[range(3), range(3)] = 10
     (folder / f"{name}.tflite").write_bytes(write_model(graph))

@@ -4,6 +4,7 @@ import re
 import zlib
 
 import numpy as np
+import pytest
 
 from tests.firmware.boards import board
 from tflm_gen.spec.capture import capture_format
@@ -69,3 +70,23 @@ def test_floats_are_captured_exactly_and_in_order_with_the_commands():
     script = board("relay").file(b"1,2,3\ncapture\n-0.1,1e-7,3\n4,5,6\ninfer\n")
     (window,) = windows("relay", board("relay").run(2, (1, f"send {script}")), ">f4").values()
     assert np.array_equal(window, np.float32([[-0.1, 1e-7, 3]]))
+
+
+@pytest.mark.parametrize("ticks", [2, 7])
+def test_no_line_is_lost_when_the_usb_monitor_misses_the_host_for_a_tick(ticks):
+    steps = [(0, "usb"), (0, f"usb_miss_every {ticks}"), (1, "type stream")]
+    run = board("odd_mpu").run(6.5, *steps, sensor="mpu6050 105 104")
+    assert list(windows("odd_mpu", run)) == list(range(1, 29))
+
+
+def test_a_usb_host_that_is_gone_holds_nothing_up():
+    steps = [(0, "usb"), (0, "usb_miss_every 1"), (1, "type stream"), (9, "usb_miss_every 0")]
+    run = board("odd_mpu").run(10, *steps, (9.5, "type stats"), sensor="mpu6050 105 104")
+    assert (run.stats["gaps"], min(windows("odd_mpu", run))) == (0, 43)
+
+
+def test_a_board_goes_back_to_recognizing_when_its_lease_is_not_renewed():
+    steps = [(1, "type collect"), (1, "type lease"), (20, "type lease")]
+    assert modes(board("wand").run(49, *steps)) == ["inference", "idle"]
+    by_hand = board("wand").run(99, *steps, (51, "type collect"))
+    assert modes(by_hand) == ["inference", "idle", "inference", "idle"]

@@ -1,6 +1,7 @@
 """The example systems on the simulated board: gestures in, events out."""
 
 import numpy as np
+import pytest
 
 from specs.synthetic import hand, motion, swipe, wand
 from tests.firmware.boards import board
@@ -110,3 +111,16 @@ def test_a_missing_or_failing_camera_is_recovered_from():
     assert "did not start" in run.warnings[0]
     assert "stopped giving frames" in run.warnings[1]
     assert (run.stats["sensor_running"], len(run.pieces)) == (1, 2)
+
+
+def test_a_banner_comes_first_and_before_a_slow_self_test():
+    lines = board("hand").run(1, (0, "self_test_ms 15000")).lines
+    printed = [line for line in lines if not line.startswith("sim ")]
+    assert printed[0] == "hand: starting gesture recognition"
+    assert printed[-1].startswith("running the self-test")
+
+
+@pytest.mark.parametrize(("sensor_id", "flip"), [(0x26, "0"), (0x3660, "1")])
+def test_the_flip_follows_the_cameras_sensor(sensor_id, flip):
+    run = board("xiao").run(1, film("nobody"), (0, "camera_hz 25"), (0, f"camera_id {sensor_id}"))
+    assert [text for _, text in run.notes("flip")] == [flip]

@@ -43,7 +43,7 @@ def test_each_preset_is_sound(problems, name):
     [
         (
             ["target: esp32c3", imu("sda: 22, scl: 5")],
-            "sensor.sda: GPIO 22 does not exist on the esp32c3; use one of: 0-4, 6-11, 20-21",
+            "sensor.sda: GPIO 22 does not exist on the esp32c3; use one of: 0-4, 6-10, 20-21",
         ),
         (["target: esp32", imu("sda: 34, scl: 5")], "is only an input on the esp32"),
         (
@@ -109,3 +109,114 @@ def test_any_rate_is_met_closely_within_the_resamplers_arithmetic(part, rate_hz)
     assert float(sampling.native_hz * sampling.ratio) == pytest.approx(rate_hz, rel=2e-4)
     assert 0 < sampling.ratio <= 1
     assert sampling.ratio.denominator * 32769 < 2**31
+
+
+def accel(unit="g", kind="serial", more=""):
+    pins = ", sda: 4, scl: 5" if kind == "bmi270" else ""
+    return (
+        f"sensor: {{type: {kind}, rate_hz: 100, channels: [accel_z, gyro_x, accel_x, accel_y], "
+        f"accel: {{range_g: 4, unit: {unit}{more}}}, gyro: {{range_dps: 250, unit: dps}}{pins}}}"
+    )
+
+
+def triggered(threshold, channels="[]"):
+    return f"window: {{size: 9, trigger: {{threshold: {threshold}, channels: {channels}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([accel(kind="bmi270"), triggered(0.5)], "threshold: gravity alone adds up to 1 g or"),
+        ([accel(), triggered(1, "[accel_x, accel_y, accel_z]")], "use more than 1.74, which no"),
+        ([accel("m/s2"), triggered(9.81)], "use more than 16.99"),
+        ([accel("m/s2"), "collection: {trigger: 2.5}"], "collection.trigger: gravity alone"),
+        ([accel(), triggered(2), "collection: {trigger: 0.9}"], "write `gravity: false`"),
+        ([accel(kind="bmi270", more=", gravity: false")], "samples include gravity"),
+    ],
+)
+def test_a_threshold_that_gravity_passes_in_every_pose_is_refused(problems, lines, message):
+    (problem,) = problems("target: esp32", *lines)
+    assert message in problem
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [accel(), triggered(1.3)],
+        [accel(), triggered(0.5, "[accel_x, accel_y]"), "collection: {trigger: 0.2}"],
+        [accel(more=", gravity: false"), triggered(0.5)],
+    ],
+)
+def test_a_threshold_that_works_in_some_pose_is_accepted(problems, lines):
+    assert problems("target: esp32", *lines) == []
+
+
+def sink(pin, idle="low"):
+    return f"{SERIAL}\nsinks: {{gpio: [{{label: on, pin: {pin}, action: toggle, idle: {idle}}}]}}"
+
+
+def camera(rate_hz=5, **changes):
+    """Wired as an ESP32-CAM."""
+    pins = {"xclk": 0, "sda": 26, "scl": 27, "data": [5, 18, 19, 21, 36, 39, 34, 35]}
+    pins |= {"vsync": 25, "href": 23, "pclk": 22, "power_down": 32} | changes
+    settings = f"{{pixel_range: [0, 1], pins: {pins}}}"
+    return f"psram_mb: 4\nsensor: {{type: camera, rate_hz: {rate_hz}, camera: {settings}}}"
+
+
+@pytest.mark.parametrize(
+    ("chip", "line", "pin", "message"),
+    [
+        ("esp32", imu("sda: 12, scl: 5"), 12, "1.8 V"),
+        ("esp32s2", imu("sda: 4, scl: 45"), 45, "1.8 V"),
+        ("esp32s3", sink(45, "high"), 45, "1.8 V"),
+        ("esp32", camera(scl=12), 12, "1.8 V"),
+        ("esp32", camera(vsync=12), 12, "1.8 V"),
+        ("esp32", camera(reset=12), 12, "1.8 V"),
+        ("esp32", imu("sda: 2, scl: 5"), 2, "cannot enter download mode"),
+        ("esp32s3", imu("sda: 46, scl: 5"), 46, "cannot enter download mode"),
+        ("esp32s2", f"{SERIAL}\nbutton: 46", 46, "cannot enter download mode"),
+        ("esp32", camera(xclk=4, pclk=0), 0, "does not start"),
+        *((chip, sink(0), 0, "does not start") for chip in ("esp32", "esp32s2", "esp32s3")),
+        *((chip, sink(9), 9, "does not start") for chip in ("esp32c3", "esp32c6", "esp32h2")),
+        ("esp32c5", sink(28), 28, "does not start"),
+        ("esp32p4", sink(35), 35, "does not start"),
+        ("esp32c3", imu("sda: 11, scl: 5"), 11, "supply to its flash"),
+        ("esp32c3", f"{SERIAL}\nbutton: 11", 11, "supply to its flash"),
+        ("esp32c3", sink(11), 11, "supply to its flash"),
+    ],
+)
+def test_a_pin_that_could_stop_the_boot_needs_the_users_word(problems, chip, line, pin, message):
+    (problem,) = problems(f"target: {chip}", line)
+    assert message in problem
+    assert f"`safe_pins: [{pin}]`" in problem
+    assert problems(f"target: {chip}", line, f"safe_pins: [{pin}]") == []
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["target: esp32", camera(12.5)],
+        ["target: esp32", imu("sda: 0, scl: 15"), "button: 12"],
+        ["target: esp32", sink(2)],
+        ["target: esp32", sink(12)],
+        ["target: esp32c3", imu("sda: 8, scl: 9")],
+        ["target: esp32c3", sink(9, "high")],
+        ["board: m5stack-atoms3r", imu("sda: 45, scl: 0")],
+        ["board: esp32-s3-eye", CAMERA.replace("5", "20"), "button: null"],
+        ["board: xiao-esp32s3-sense", CAMERA.replace("5", "25")],
+    ],
+)
+def test_what_boards_commonly_do_is_accepted(problems, lines):
+    assert problems(*lines) == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "most"),
+    [
+        (["board: esp32-s3-eye", CAMERA.replace("5", "21")], 20),
+        (["target: esp32", camera(13)], 12.5),
+    ],
+)
+def test_the_frame_rate_is_limited_by_the_chip_and_the_clock(problems, lines, most):
+    (problem,) = problems(*lines)
+    assert f"train on {most} a second or fewer" in problem

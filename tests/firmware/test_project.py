@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 
 from specs.synthetic import wand
 from tests.firmware.boards import EXAMPLES, board, spec_path
@@ -197,8 +198,36 @@ def test_wokwi_gets_the_circuit_of_an_mpu6050_spec():
     assert wiring(plan.spec) == [("MPU6050 SDA", "GPIO 21"), ("MPU6050 SCL", "GPIO 22")]
 
     on_usb = json.loads(firmware_files(make_plan(spec_path("odd_mpu")))["diagram.json"].text)
-    assert on_usb["parts"][0]["attrs"] == {"serialInterface": "USB_SERIAL_JTAG"}
+    assert on_usb["parts"][0]["attrs"]["serialInterface"] == "USB_SERIAL_JTAG"
     assert ["imu:AD0", "esp:3V3", "red", []] in on_usb["connections"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "attributes"),
+    [
+        ("target: esp32\nflash_mb: 16", {"flashSize": "16"}),
+        ("target: esp32\nflash_mb: 4\npsram_mb: 2", {"psramSize": "2", "psramType": "quad"}),
+        ("board: esp-vocat", {"flashSize": "16", "psramSize": "8", "psramType": "octal"}),
+    ],
+)
+def test_wokwi_gets_the_memory_of_the_spec(tmp_path, keys, attributes):
+    text = spec_path("motion").read_text().replace("target: esp32", keys).replace("22", "18")
+    (tmp_path / "spec.yaml").write_text(text)
+    diagram = firmware_files(make_plan(tmp_path / "spec.yaml"))["diagram.json"]
+    assert json.loads(diagram.text)["parts"][0]["attrs"] == {"flashSize": "4"} | attributes
+
+
+@pytest.mark.parametrize("line", ["button: null", "button: ~", "button:"])
+def test_a_presets_button_can_be_left_out(tmp_path, line):
+    (tmp_path / "spec.yaml").write_text(f"{spec_path('wand').read_text()}{line}\n")
+    plan = make_plan(tmp_path / "spec.yaml")
+    assert not [path for path in firmware_files(plan) if "button" in path]
+    assert "button" not in dict(wiring(plan.spec))
+
+
+def test_the_firmware_asks_for_an_esp_idf_that_has_what_it_needs():
+    (manifest,) = board("hand").folder.glob("components/*_firmware/idf_component.yml")
+    assert yaml.safe_load(manifest.read_text())["dependencies"]["idf"] == ">=5.5.2"
 
 
 def test_a_frame_rate_that_no_kernel_could_meet_is_warned_of():

@@ -1,12 +1,9 @@
 """The simulated board is strict: firmware with a planted fault does not get past it."""
 
-import subprocess
-from dataclasses import replace
-
 import pytest
 
 from tests.firmware.boards import board
-from tests.support.firmware import include_flags, link
+from tests.support.firmware import with_source
 
 
 @pytest.mark.parametrize(
@@ -25,10 +22,7 @@ def test_a_planted_fault_is_a_violation(tmp_path, name, file, right, wrong, comp
     folder = board(name).folder
     (source,) = folder.glob(f"components/**/{name}_{file}.c")
     assert source.read_text().count(right) == 1
-    (tmp_path / "planted.c").write_text(source.read_text().replace(right, wrong))
-    command = ["cc", "-c", *include_flags(folder), f"-I{source.parent}", "planted.c"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    objects = [path for path in folder.glob("*/*.o") if path.stem != source.stem]
-    program = link(name, folder, [*objects, tmp_path / "planted.o"], tmp_path / "board")
+    planted = tmp_path / source.name
+    planted.write_text(source.read_text().replace(right, wrong))
     with pytest.raises(AssertionError, match=complaint):
-        replace(board(name), program=program).run(8, (0, "inference_ms 6000"))
+        with_source(board(name), planted, folder).run(8, (0, "inference_ms 6000"))

@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -41,6 +43,29 @@ def test_triggered_windows():
     assert windows_of(one_long_burst, size=3, trigger=trigger) == [[0, 7, 8], [1, 6, 2]]
     no_history = [9, 0, 0, 0]
     assert windows_of(no_history, size=3, trigger=trigger) == []
+
+
+def test_a_burst_that_is_under_way_at_the_start_gives_no_window():
+    trigger = {"threshold": 5}
+    assert windows_of([9, 9, 9, 9, 0, 7, 1, 2], size=3, trigger=trigger) == [[7, 1, 2]]
+    assert windows_of([9, 0, 9, 0, 0, 0, 0], size=4, trigger=trigger) == []
+
+
+def test_a_rest_of_2_to_the_32_samples_does_not_bring_a_cooldown_back(tmp_path):
+    keys = {"window": {"size": 2, "trigger": {"threshold": 1}}, "sensor": ONE}
+    decision = {"cooldown_ms": 60_000, "min_confidence": 0}
+    pipeline = Pipeline(write_spec(tmp_path, classifier([2]), decision=decision, **keys))
+
+    def burst():
+        assert [pipeline.c.demo_pipeline_push(np.float32([x]).ctypes) for x in (0, 5, 0)][-1]
+        return pipeline.classify().event
+
+    assert [burst(), burst()] == [True, False]
+    clock = 1  # its place in the window's struct
+    (ctypes.c_uint32 * 2).in_dll(pipeline.c, "demo_window")[clock] += 2**32 - 10
+    for _ in range(20):
+        pipeline.c.demo_pipeline_push(np.float32([0]).ctypes)
+    assert burst()
 
 
 def test_values_are_rounded_and_clipped_as_the_sensor_would():

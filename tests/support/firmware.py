@@ -12,7 +12,7 @@ import json
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -130,6 +130,15 @@ def build_firmware(spec_path, folder, user_code=None, **settings):
     return Board(project.plan.spec, folder, link(name, folder, objects, folder / "board"))
 
 
+def with_source(board, source, folder):
+    """The board with one of its C files replaced, compiled against the project in `folder`."""
+    headers = [f"-I{path}" for path in folder.glob("components/*/idf")]
+    (changed,) = _compile([source], source.parent / "changed", *include_flags(folder), *headers)
+    objects = [path for path in board.folder.glob("*/*.o") if path.name != changed.name]
+    program = link(board.spec.name, folder, [*objects, changed], changed.with_name("board"))
+    return replace(board, program=program)
+
+
 def write_sdkconfig(folder, **settings):
     """Writes sdkconfig.h as ESP-IDF would, from the project's Kconfig and its defaults."""
     values = {"ESP_CONSOLE_UART": "y", "ESP_CONSOLE_UART_NUM": 0}
@@ -170,6 +179,8 @@ def compile_project(folder):
 def link(name, folder, objects, program):
     """`name` is the project whose pipeline is watched, if any."""
     flags = [*SANITIZERS, *include_flags(folder), f"-I{SIMULATOR}", "-Wl,--wrap=puts"]
+    for listing in folder.glob("components/*/CMakeLists.txt"):
+        flags += re.findall(r"-Wl,--wrap=\w+", listing.read_text())
     probe = program.with_suffix(".c")
     text = (SIMULATOR / "tg_probe.c").read_text()
     if name:

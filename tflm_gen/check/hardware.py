@@ -1,17 +1,19 @@
 """Checks a spec against what its sensor, chip and board can do."""
 
+import math
 from collections.abc import Iterator
 
 from tflm_gen.check.pins import pin_problems
-from tflm_gen.errors import Problem, suggest
+from tflm_gen.errors import Key, Problem, suggest
 from tflm_gen.hardware.boards import BOARDS
 from tflm_gen.hardware.chips import CHIPS, FLASH_SIZES_MB
 from tflm_gen.hardware.sensors import (
     AXES,
-    HIGHEST_FRAME_RATE_HZ,
     LOWEST_RATE_HZ,
     MOTION_SENSORS,
+    UNITS,
     MotionSensor,
+    highest_frame_rate_hz,
 )
 from tflm_gen.spec import wiring
 from tflm_gen.spec.schema import Spec
@@ -32,6 +34,7 @@ def hardware_problems(spec: Spec) -> Iterator[Problem]:
     if sensor.type == "camera":
         yield from _camera_problems(spec, sensor)
     yield from _collection_problems(spec, sensor)
+    yield from _gravity_problems(spec, sensor)
     yield from _gpio_problems(spec)
     yield from _mqtt_problems(spec)
     yield from pin_problems(spec)
@@ -45,9 +48,13 @@ def _memory_problems(spec: Spec) -> Iterator[Problem]:
         yield Problem(f"the {spec.chip.name} cannot have PSRAM", "remove this key", ("psram_mb",))
 
 
+def _is_given(spec: Spec, key: str) -> bool:
+    return key in spec.model_fields_set and getattr(spec, key) is not None
+
+
 def _needs_a_sensor(spec: Spec) -> Iterator[Problem]:
-    for key in ("button", "sinks", "collection"):
-        if key in spec.model_fields_set:
+    for key in ("button", "sinks", "collection", "safe_pins"):
+        if _is_given(spec, key):
             yield Problem("this has no effect without a sensor", "add `sensor:`", (key,))
 
 
@@ -110,19 +117,25 @@ def _camera_problems(spec: Spec, sensor: Sensor) -> Iterator[Problem]:
         cause = f"esp32-camera does not drive the {spec.chip.name}"
         yield Problem(cause, f"use one of: {chips}", ("sensor", "type"))
         return
-    if sensor.camera and not wiring.camera_wiring(spec):
+    camera = wiring.camera_wiring(spec)
+    if sensor.camera and not camera:
         boards = ", ".join(name for name, board in BOARDS.items() if board.camera)
         cure = f"add `pins:` under `camera`, or name a `board` ({boards})"
         yield Problem("the camera's pins are not known", cure, ("sensor", "camera", "pins"))
     if not wiring.psram_mb(spec):
         cure = "use a module that has some, and give its size as `psram_mb`"
         yield Problem("camera frames need PSRAM", cure, ("psram_mb",))
-    if sensor.rate_hz > HIGHEST_FRAME_RATE_HZ:
-        cause = f"the camera cannot give {sensor.rate_hz:g} frames a second"
-        cure = f"train on {HIGHEST_FRAME_RATE_HZ} a second or fewer"
+    if camera and sensor.rate_hz > (
+        most := highest_frame_rate_hz(spec.chip.name, camera.clock_mhz)
+    ):
+        cause = (
+            f"the camera cannot give {sensor.rate_hz:g} frames a second on an {spec.chip.name} "
+            f"with a clock of {camera.clock_mhz} MHz"
+        )
+        cure = f"train on {most:g} a second or fewer"
         yield Problem(cause, cure, ("sensor", "rate_hz"))
     for key in ("button", "collection"):
-        if key in spec.model_fields_set:
+        if _is_given(spec, key):
             yield Problem("the firmware cannot collect camera frames", "remove this key", (key,))
 
 
@@ -132,6 +145,36 @@ def _collection_problems(spec: Spec, sensor: Sensor) -> Iterator[Problem]:
     if spec.holds_counts and (spec.collection.trigger or 0) >= most > 0:
         cause = f"the channels add up to {most:.4g} at most, so no capture would ever start"
         yield Problem(cause, "lower it; it is in the channels' units", ("collection", "trigger"))
+
+
+def _gravity_problems(spec: Spec, sensor: Sensor) -> Iterator[Problem]:
+    """At rest three axes add up to between 1 and sqrt(3) g. Fewer can add up to 0 in some pose."""
+    if not sensor.accel:
+        return
+    is_measured = sensor.type in MOTION_SENSORS
+    if is_measured and not sensor.accel.gravity:
+        cause = f"the {sensor.type}'s samples include gravity"
+        yield Problem(
+            cause, "remove this key, and train on such samples", ("sensor", "accel", "gravity")
+        )
+    trigger = spec.window.trigger
+    summed = (trigger.channels if trigger else ()) or sensor.channels
+    if not (sensor.accel.gravity and {"accel_x", "accel_y", "accel_z"} <= set(summed)):
+        return
+    unit, one_g = sensor.accel.unit, UNITS[sensor.accel.unit]
+    most_at_rest = math.ceil(math.sqrt(3) * one_g * 100) / 100
+    thresholds: dict[Key, float | None] = {
+        ("window", "trigger", "threshold"): trigger.threshold if trigger else None,
+        ("collection", "trigger"): spec.collection.trigger,
+    }
+    for key, threshold in thresholds.items():
+        # 9.81 is how most people write one g.
+        if threshold is not None and threshold <= 1.001 * one_g:
+            cause = f"gravity alone adds up to {one_g:.3g} {unit} or more, so this is always passed"
+            cure = f"use more than {most_at_rest:g}, which no pose reaches"
+            if not is_measured:
+                cure += ", or write `gravity: false` under `sensor.accel` if it has been removed"
+            yield Problem(cause, cure, key)
 
 
 def _gpio_problems(spec: Spec) -> Iterator[Problem]:

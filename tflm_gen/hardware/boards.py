@@ -29,8 +29,8 @@ class CameraWiring:
     power_down: int | None = None
     reset: int | None = None
     clock_mhz: int = 20
-    flip: bool = False
-    """Whether the picture needs a vertical flip to stand upright."""
+    flip: bool | None = None
+    """Whether the picture needs a vertical flip to stand upright; None if the sensor decides."""
 
 
 @dataclass(frozen=True)

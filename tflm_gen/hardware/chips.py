@@ -12,6 +12,14 @@ class Pins:
     count: int
     uart: tuple[int, int]
     """The console's TX and RX."""
+    boot: int
+    """The strapping pin that starts the ROM's download mode if it is low at reset."""
+    download: int | None = None
+    """The strapping pin that must be low for that mode, on the chips that need it low."""
+    flash_voltage: int | None = None
+    """The strapping pin that gives the flash 1.8 V if it is high at reset."""
+    flash_supply: int | None = None
+    """VDD_SPI, where it is not among `flash`. It is a GPIO only once an eFuse is set."""
     usb: Collection[int] = ()
     """USB Serial/JTAG, on the chips that have it."""
     absent: Collection[int] = ()
@@ -54,6 +62,9 @@ CHIPS = {
             pins=Pins(
                 40,
                 uart=(1, 3),
+                boot=0,
+                download=2,
+                flash_voltage=12,
                 absent=(24, 28, 29, 30, 31),
                 input_only=range(34, 40),
                 flash=range(6, 12),
@@ -73,6 +84,9 @@ CHIPS = {
             pins=Pins(
                 47,
                 uart=(43, 44),
+                boot=0,
+                download=46,
+                flash_voltage=45,
                 absent=range(22, 26),
                 input_only=(46,),
                 flash=range(27, 33),
@@ -91,6 +105,9 @@ CHIPS = {
             pins=Pins(
                 49,
                 uart=(43, 44),
+                boot=0,
+                download=46,
+                flash_voltage=45,
                 usb=(19, 20),
                 absent=range(22, 26),
                 flash=range(27, 33),
@@ -110,7 +127,9 @@ CHIPS = {
             cores=1,
             mhz=160,
             ram_kb=384,
-            pins=Pins(22, uart=(21, 20), usb=(18, 19), flash=range(12, 18)),
+            pins=Pins(
+                22, uart=(21, 20), boot=9, flash_supply=11, usb=(18, 19), flash=range(12, 18)
+            ),
             wokwi_board="board-esp32-c3-devkitm-1",
             wokwi_supply="3V3.1",
         ),
@@ -120,7 +139,7 @@ CHIPS = {
             cores=1,
             mhz=240,
             ram_kb=384,
-            pins=Pins(29, uart=(11, 12), usb=(13, 14), flash=range(16, 23), psram=(15,)),
+            pins=Pins(29, uart=(11, 12), boot=28, usb=(13, 14), flash=range(16, 23), psram=(15,)),
             wokwi_board="board-esp32-c5-devkitc-1",
             has_psram=True,
         ),
@@ -130,7 +149,7 @@ CHIPS = {
             cores=1,
             mhz=160,
             ram_kb=512,
-            pins=Pins(31, uart=(16, 17), usb=(12, 13), flash=range(24, 31)),
+            pins=Pins(31, uart=(16, 17), boot=9, usb=(12, 13), flash=range(24, 31)),
             wokwi_board="board-esp32-c6-devkitc-1",
         ),
         Chip(
@@ -139,7 +158,7 @@ CHIPS = {
             cores=1,
             mhz=96,
             ram_kb=320,
-            pins=Pins(28, uart=(24, 23), usb=(26, 27), absent=(6, 7), flash=range(15, 22)),
+            pins=Pins(28, uart=(24, 23), boot=9, usb=(26, 27), absent=(6, 7), flash=range(15, 22)),
             wokwi_board="board-esp32-h2-devkitm-1",
             has_wifi=False,
         ),
@@ -149,7 +168,7 @@ CHIPS = {
             cores=2,
             mhz=360,
             ram_kb=768,
-            pins=Pins(55, uart=(37, 38), usb=(24, 25)),
+            pins=Pins(55, uart=(37, 38), boot=35, usb=(24, 25)),
             wokwi_board="board-esp32-p4-preview",
             has_fpu=True,
             has_simd=True,

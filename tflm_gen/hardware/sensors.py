@@ -72,5 +72,11 @@ MOTION_SENSORS = {
 MPU6050_FILTERS_HZ = {188: 1, 98: 2, 42: 3, 20: 4, 10: 5, 5: 6}
 """The low-pass filter's bandwidths, with their register codes."""
 
-HIGHEST_FRAME_RATE_HZ = 25
-"""What an OV2640 gives as RGB565 in small frames, at best."""
+
+def highest_frame_rate_hz(chip: str, clock_mhz: int) -> float:
+    """Of small RGB565 frames, by the clock dividers that esp32-camera sets.
+
+    An OV2640 gives 25 a second at 20 MHz, but on the ESP32 its clock is not doubled. An OV3660 is
+    as fast as a doubled OV2640.
+    """
+    return clock_mhz * (0.625 if chip == "esp32" else 1.25)

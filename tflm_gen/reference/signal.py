@@ -85,8 +85,8 @@ def with_magnitudes(spec: Spec, counts: Array) -> Array:
 
 def trigger_weights(spec: Spec) -> Array:
     """What 1 of each sample value, as the chip holds it, adds to the trigger's sum."""
-    assert spec.window.trigger
-    columns, chosen = sample_columns(spec), spec.window.trigger.channels
+    assert spec.capture_trigger
+    columns, chosen = sample_columns(spec), spec.capture_trigger.channels
     return units(columns) * [not chosen or column.name in chosen for column in columns]
 
 
@@ -101,12 +101,15 @@ def window_ends(spec: Spec, rows: Array) -> Array:
     threshold = trigger.threshold if spec.holds_counts else float(np.float32(trigger.threshold))
     is_active = np.asarray(activity > threshold * (1 + 1e-12))
     rises = np.flatnonzero(is_active & ~np.append(False, is_active[:-1]))
-    starts = rises[rises >= trigger.before]
-    ends: list[int] = []
-    for start in starts.tolist():
-        if not ends or start >= ends[-1]:
-            ends.append(start - trigger.before + size)
-    return np.array([end for end in ends if end <= len(rows)], np.int64)
+    ends, free_from = [], 0
+    for rise in rises.tolist():
+        if rise >= free_from:
+            free_from = rise - trigger.before + size
+            # An active first sample may be the middle of a burst. A window that lacks its start
+            # is not reported, but it still runs its course, so that its tail opens no other.
+            if rise >= max(trigger.before, 1) and free_from <= len(rows):
+                ends.append(free_from)
+    return np.array(ends, np.int64)
 
 
 def block_size(spec: Spec) -> int:

@@ -9,6 +9,7 @@ from tflm_gen.render.files import File, Files, Role, under
 from tflm_gen.render.printer import Printer
 from tflm_gen.render.wokwi import diagram
 from tflm_gen.spec import wiring as hardware
+from tflm_gen.spec.capture import capture_format
 from tflm_gen.spec.schema import Spec
 from tflm_gen.spec.sensor import Sensor
 
@@ -76,7 +77,9 @@ def firmware_files(plan: Plan) -> Files:
         "user/tg_user.c", "user/CMakeLists.txt", "user/idf_component.yml", role=Role.USER
     )
     if spec.sensor.type == "mpu6050":
-        files |= printed("project/wokwi.toml.j2") | {"diagram.json": File(diagram(spec))}
+        files |= printed("project/wokwi.toml.j2") | {
+            "diagram.json": File(diagram(spec, plan.budget.flash_mb))
+        }
     return {
         **files,
         **under("main", main),
@@ -114,7 +117,6 @@ def _switches(plan: Plan) -> dict[str, bool]:
     kind = sensor.type if sensor else ""
     parts = {channel.partition("_")[0] for channel in sensor.channels} if sensor else set()
     imu = settings.imu(spec, sensor) if sensor else None
-    capture = settings.capture(spec, sensor) if sensor else None
     pin_users = {
         "button": hardware.button_pin(spec) is not None,
         "gpio": bool(spec.sinks.gpio),
@@ -130,9 +132,11 @@ def _switches(plan: Plan) -> dict[str, bool]:
         "gyro": "gyro" in parts,
         "resampling": bool(imu and imu.sampling.ratio != 1),
         "counts": spec.holds_counts,
-        "collection": bool(capture),
-        "capture_trigger": bool(capture and capture.threshold),
-        "capture_history": bool(capture and capture.before),
+        "landmarks": bool(spec.landmarks),
+        "collection": hardware.can_collect(spec),
+        "trigger": bool(spec.window.trigger),
+        "activity": bool(spec.capture_trigger),
+        "capture_history": bool(spec.capture_trigger and spec.capture_trigger.before),
         "mqtt": bool(spec.sinks.mqtt),
         "usb": bool(spec.chip.pins.usb),
         "psram": plan.budget.uses_psram,
@@ -166,8 +170,8 @@ def _component(printer: Printer, spec: Spec, sensor: Sensor) -> Files:
         "use": use,
         "timing": settings.timing(spec, sensor),
         "imu": settings.imu(spec, sensor),
-        "capture": settings.capture(spec, sensor),
-        "outputs": settings.outputs(spec),
+        "capture_format": hardware.can_collect(spec) and capture_format(spec),
+        "outputs": hardware.outputs(spec),
         "json_size": settings.json_size(spec),
         "button": hardware.button_pin(spec),
         "held_pins": hardware.held_pins(spec),

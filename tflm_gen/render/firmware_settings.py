@@ -7,7 +7,6 @@ from tflm_gen.hardware.sensors import MOTION_SENSORS, MPU6050_FILTERS_HZ, Motion
 from tflm_gen.reference.signal import sample_width
 from tflm_gen.render.text import json_text
 from tflm_gen.spec import wiring
-from tflm_gen.spec.capture import capture_format
 from tflm_gen.spec.schema import Spec
 from tflm_gen.spec.sensor import Sensor
 
@@ -16,7 +15,7 @@ _LONGEST_PERIOD_US = 86_400 * _SECOND_US
 _MOST_BACKLOG_BYTES = 16 * 1024
 _LEAST_BACKLOG = 4
 _SETTLING_MS = 100
-_JSON_BYTES = 64
+_JSON_BYTES = 72
 """Of an event, less its label."""
 
 
@@ -40,14 +39,6 @@ class Imu:
     scl: int | None
     sources: list[tuple[str, int, bool]]
     """For each channel: accel or gyro, the sensor's own axis, and whether it is negated."""
-
-
-@dataclass(frozen=True)
-class Capture:
-    format: str
-    threshold: float | None
-    channels: list[int]
-    before: int
 
 
 def timing(spec: Spec, sensor: Sensor) -> Timing:
@@ -82,25 +73,6 @@ def imu(spec: Spec, sensor: Sensor) -> Imu | None:
         scl=wiring.i2c_pin(spec, "scl"),
         sources=[_source(sensor, channel) for channel in sensor.channels],
     )
-
-
-def capture(spec: Spec, sensor: Sensor) -> Capture | None:
-    if not wiring.can_collect(spec):
-        return None
-    trigger = spec.window.trigger
-    summed = [sensor.channels.index(name) for name in trigger.channels] if trigger else []
-    return Capture(
-        capture_format(spec),
-        threshold=spec.collection.trigger or (trigger.threshold if trigger else None),
-        channels=summed or list(range(sample_width(spec))),
-        before=trigger.before if trigger else 0,
-    )
-
-
-def outputs(spec: Spec) -> dict[int, bool]:
-    """Each pin that gestures drive, and whether it idles high."""
-    high = {action.pin for action in spec.sinks.gpio if action.idle == "high"}
-    return {action.pin: action.pin in high for action in spec.sinks.gpio}
 
 
 def json_size(spec: Spec) -> int:

@@ -33,6 +33,7 @@ _TEMPLATES = (
     ("include/tg_config.h.j2", Role.LOGIC, ""),
     ("include/tg_settings.h.j2", Role.LOGIC, ""),
     ("include/tg_stages.h", Role.LOGIC, ""),
+    ("include/tg_trigger.h", Role.LOGIC, "activity"),
     ("include/tg_window.h", Role.LOGIC, ""),
     ("tg_pipeline.c", Role.LOGIC, ""),
     ("tg_tables.c.j2", Role.LOGIC, ""),
@@ -84,6 +85,7 @@ def pipeline_switches(plan: Plan) -> dict[str, bool]:
         "directions": hand and hand.directions,
         "rejection": hand and hand.min_direction,
         "trigger": spec.window.trigger,
+        "activity": spec.capture_trigger,
         "channels_first": spec.window.channels_first,
         "features": spec.features,
         "fpu": spec.chip.has_fpu,
@@ -138,7 +140,7 @@ def _context(plan: Plan, use: dict[str, bool]) -> dict[str, object]:
         "samples": sample_columns(spec),
         "frame": use["camera"] and frame_shape(spec),
         "levels": use["camera"] and _levels(plan),
-        "trigger": use["trigger"] and _trigger(spec),
+        "trigger": use["activity"] and _trigger(spec),
         "row_size": row_size,
         "block_size": block_size(spec),
         "features": {name: FEATURES[name] for name in spec.features},
@@ -175,15 +177,20 @@ def _scales(spec: Spec) -> list[tuple[str, float, float, float]]:
 
 
 def _trigger(spec: Spec) -> dict[str, object]:
-    assert spec.window.trigger
-    weights, threshold = trigger_weights(spec), spec.window.trigger.threshold
-    if not spec.holds_counts:
-        return {"weights": weights.astype(int).tolist(), "threshold": c_float(threshold)}
-    # Weights round down and the threshold up, so that a sum that equals it never passes.
-    step = weights.max() / 2**30
+    assert spec.capture_trigger
+    weights = trigger_weights(spec)
+    # Weights round down and a threshold up, so that a sum that equals it never passes.
+    step = weights.max() / 2**30 if spec.holds_counts else 1
+
+    def as_activity(threshold: float) -> str:
+        return (
+            f"UINT64_C({math.ceil(threshold / step)})" if spec.holds_counts else c_float(threshold)
+        )
+
     return {
+        "before": spec.capture_trigger.before,
         "weights": (weights / step).astype(np.int64).tolist(),
-        "threshold": f"UINT64_C({math.ceil(threshold / step)})",
+        "as_activity": as_activity,
     }
 
 

@@ -26,6 +26,7 @@ _STAND_INS: dict[Key, _StandIn] = {
     ("board",): _StandIn(None, _HARDWARE),
     ("target",): _StandIn(None, _HARDWARE),
     ("button",): _StandIn(None),
+    ("safe_pins",): _StandIn(None, _HARDWARE),
     ("sensor", "type"): _StandIn("custom", (*_HARDWARE, "encoder")),
     ("sensor", "rate_hz"): _StandIn("10", ("bands_hz",)),
     ("sensor", "accel"): _StandIn(None, _IN_UNITS),

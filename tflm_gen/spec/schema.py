@@ -13,7 +13,7 @@ from tflm_gen.spec.base import ONE_OR_MORE, Label, Pin, Positive, Section
 from tflm_gen.spec.decision import Decision, Vote
 from tflm_gen.spec.recordings import Recordings
 from tflm_gen.spec.sensor import Sensor
-from tflm_gen.spec.signal import Landmarks, Normalize, Window
+from tflm_gen.spec.signal import Landmarks, Normalize, Trigger, Window
 from tflm_gen.spec.sinks import Collection, Sinks
 
 
@@ -65,7 +65,10 @@ class Spec(Section):
     psram_mb: int | None = Field(default=None, ge=0, le=64)
     """The size of the PSRAM, unless the board sets it."""
     button: Pin | None = None
-    """The GPIO of an active-low button for collecting recordings, unless the board sets it."""
+    """The GPIO of an active-low button for collecting recordings, or `null` for none. By default,
+    the board's."""
+    safe_pins: Annotated[tuple[Pin, ...], ONE_OR_MORE] = ()
+    """Strapping or flash-supply pins that your board boots with, wired as the spec has them."""
     engine: Literal["tflm", "compiled"] = "tflm"
     """`tflm` runs the model on esp-tflite-micro; `compiled` turns it into plain C."""
     sensor: Sensor | None = None
@@ -119,6 +122,14 @@ class Spec(Section):
         if not (self.sensor and self.sensor.channels):
             return False
         return all(map(self.sensor.full_scale, self.sensor.channels))
+
+    @property
+    def capture_trigger(self) -> Trigger | None:
+        """What starts a window while collecting: `window.trigger`, at `collection.trigger`."""
+        trigger, threshold = self.window.trigger, self.collection.trigger
+        if threshold is None:
+            return trigger
+        return (trigger or Trigger(threshold=threshold)).model_copy(update={"threshold": threshold})
 
     @property
     def vote(self) -> Vote:

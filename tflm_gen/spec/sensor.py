@@ -22,6 +22,8 @@ class Accelerometer(Section):
     """Full scale, in g. Use the range that the training data was recorded with."""
     unit: Literal["g", "m/s2"]
     """The unit that the model was trained on."""
+    gravity: bool = True
+    """Whether the samples include gravity. A `serial` or `custom` source may have removed it."""
 
 
 class Gyroscope(Section):
@@ -58,7 +60,7 @@ class Camera(Section):
     mirror: bool = False
     """Have the camera swap left and right."""
     flip: bool | None = None
-    """Have the camera swap top and bottom. By default, as the board needs."""
+    """Have the camera swap top and bottom. By default, as the board and its sensor need."""
     pins: CameraPins | None = None
     """The camera's wiring, unless the board sets it."""
 

@@ -2,11 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from tflm_gen.errors import Key
 from tflm_gen.hardware.boards import CameraWiring, HeldPin
 from tflm_gen.hardware.sensors import MOTION_SENSORS
 from tflm_gen.spec.schema import Spec
+
+
+class AtReset(Enum):
+    """What the circuit outside does to a pin while the chip resets."""
+
+    NOTHING = auto()
+    PULL_UP = auto()
+    """There is a resistor to the supply."""
+    MAY_BE_HIGH = auto()
+    MAY_BE_LOW = auto()
+    MAY_BE_EITHER = auto()
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,17 @@ class Connection:
     key: Key
     """Where the spec names the pin; ("board",) when the preset does."""
     is_output: bool = True
+    at_reset: AtReset = AtReset.NOTHING
+
+
+_TO_CAMERA = {
+    "xclk": AtReset.NOTHING,
+    "sda": AtReset.PULL_UP,
+    "scl": AtReset.PULL_UP,
+    "power_down": AtReset.MAY_BE_EITHER,
+    "reset": AtReset.MAY_BE_HIGH,
+}
+_FROM_CAMERA = ("vsync", "href", "pclk")
 
 
 def connections(spec: Spec) -> Iterator[Connection]:
@@ -27,11 +50,22 @@ def connections(spec: Spec) -> Iterator[Connection]:
     ]
     if (pin := button_pin(spec)) is not None:
         key = ("board",) if spec.button is None else ("button",)
-        found.append(Connection("button", pin, key, is_output=False))
+        # A pin that is only an input has no pull-up of its own.
+        at_reset = AtReset.PULL_UP if pin in spec.chip.pins.input_only else AtReset.NOTHING
+        found.append(Connection("button", pin, key, is_output=False, at_reset=at_reset))
     yield from sorted(found, key=lambda connection: connection.key != ("board",))
     pins = [action.pin for action in spec.sinks.gpio]
-    for pin in dict.fromkeys(pins):
-        yield Connection("gesture output", pin, ("sinks", "gpio", pins.index(pin), "pin"))
+    for pin, idles_high in outputs(spec).items():
+        # A load draws its pin toward the level at which it is off.
+        at_reset = AtReset.MAY_BE_HIGH if idles_high else AtReset.MAY_BE_LOW
+        place = ("sinks", "gpio", pins.index(pin), "pin")
+        yield Connection("gesture output", pin, place, at_reset=at_reset)
+
+
+def outputs(spec: Spec) -> dict[int, bool]:
+    """Each pin that gestures drive, and whether it idles high."""
+    high = {action.pin for action in spec.sinks.gpio if action.idle == "high"}
+    return {action.pin: action.pin in high for action in spec.sinks.gpio}
 
 
 def takes_uart_pins(spec: Spec) -> bool:
@@ -52,7 +86,8 @@ def i2c_pin(spec: Spec, line: str) -> int | None:
 def button_pin(spec: Spec) -> int | None:
     if not can_collect(spec):
         return None
-    return spec.preset.button if spec.button is None and spec.preset else spec.button
+    is_given = "button" in spec.model_fields_set
+    return spec.preset.button if spec.preset and not is_given else spec.button
 
 
 def can_collect(spec: Spec) -> bool:
@@ -84,7 +119,8 @@ def _i2c_connections(spec: Spec) -> Iterator[Connection]:
         for line in ("sda", "scl"):
             if (pin := i2c_pin(spec, line)) is not None:
                 key = ("board",) if getattr(spec.sensor, line) is None else ("sensor", line)
-                yield Connection(f"{spec.sensor.type.upper()} {line.upper()}", pin, key)
+                signal = f"{spec.sensor.type.upper()} {line.upper()}"
+                yield Connection(signal, pin, key, at_reset=AtReset.PULL_UP)
 
 
 def _camera_connections(spec: Spec) -> Iterator[Connection]:
@@ -95,9 +131,10 @@ def _camera_connections(spec: Spec) -> Iterator[Connection]:
     def key(*parts: str | int) -> Key:
         return ("board",) if is_preset else ("sensor", "camera", "pins", *parts)
 
-    for name in ("xclk", "sda", "scl", "power_down", "reset", "vsync", "href", "pclk"):
+    for name, at_reset in _TO_CAMERA.items():
         if (pin := getattr(wiring, name)) is not None:
-            is_output = name not in ("vsync", "href", "pclk")
-            yield Connection(f"camera {name.upper()}", pin, key(name), is_output)
-    for bit, pin in enumerate(wiring.data):
-        yield Connection(f"camera D{bit}", pin, key("data", bit), is_output=False)
+            yield Connection(f"camera {name.upper()}", pin, key(name), at_reset=at_reset)
+    driven = [(name.upper(), getattr(wiring, name), key(name)) for name in _FROM_CAMERA]
+    driven += [(f"D{bit}", pin, key("data", bit)) for bit, pin in enumerate(wiring.data)]
+    for name, pin, place in driven:
+        yield Connection(f"camera {name}", pin, place, False, AtReset.MAY_BE_EITHER)

@@ -44,7 +44,7 @@ bool tg_port_camera_start(void)
     /* Both are always set: direction is the label, and cameras differ in how they start. */
     sensor_t *camera = esp_camera_sensor_get();
     return camera->set_hmirror(camera, TG_CAMERA_MIRROR) == 0 &&
-           camera->set_vflip(camera, TG_CAMERA_FLIP) == 0;
+           camera->set_vflip(camera, TG_CAMERA_FLIP(camera->id.PID)) == 0;
 }
 
 bool tg_port_camera_take(tg_port_frame_t *frame)

@@ -80,6 +80,7 @@ esp_err_t tg_firmware_start(const tg_firmware_options_t *options)
     ESP_RETURN_ON_ERROR(tg_pins_start(), tg_log_tag, "cannot set up the pins");
 #endif
     ESP_RETURN_ON_ERROR(tg_terminal_start(), tg_log_tag, "cannot set up the console");
+    tg_port_print(TG_NAME ": starting gesture recognition");
 #if TG_USE_IMU
     ESP_RETURN_ON_ERROR(tg_i2c_start(options->i2c_bus), tg_log_tag,
                         "cannot set up I2C; if the application has a bus, pass it in");

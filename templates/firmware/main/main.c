@@ -37,6 +37,7 @@ static void print(const char *line)
 static void test(void *unused)
 {
     (void)unused;
+    puts("running the self-test");
     puts(tg_golden_run(print, NULL) == 0 ? "self-test passed" : "self-test FAILED");
     vTaskDelete(NULL);
 }

@@ -18,18 +18,6 @@ extern const int16_t tg_magnitude_axes[TG_MAGNITUDE_COUNT][3];
 void tg_sample_with_magnitudes(const tg_sample_t sample[TG_SAMPLE_SIZE], int32_t row[TG_ROW_SIZE]);
 
 #endif
-#if TG_USE_TRIGGER
-#if TG_USE_COUNTS
-/* What one count of each channel adds to the sum that TG_TRIGGER_THRESHOLD limits. */
-extern const uint32_t tg_trigger_weights[TG_SAMPLE_SIZE];
-#else
-/* 1 for each channel that is summed. */
-extern const uint8_t tg_trigger_weights[TG_SAMPLE_SIZE];
-#endif
-
-bool tg_sample_passes_trigger(const tg_sample_t sample[TG_SAMPLE_SIZE]);
-
-#endif
 #if TG_USE_LANDMARKS
 #if TG_USE_SMOOTHING
 void tg_landmarks_restart(void);
@@ -86,8 +74,20 @@ typedef struct {
 
 extern const tg_label_rule_t tg_label_rules[TG_LABEL_COUNT];
 
+/* What the decision remembers of the last event. */
+typedef struct {
+    int held;        /* its gesture, until that is over */
+    uint32_t misses; /* windows in a row that have not voted for it */
+    uint32_t waited; /* samples since then; it stops at UINT32_MAX */
+} tg_last_event_t;
+
+extern tg_last_event_t tg_last_event;
+
 void tg_decision_init(void);
 void tg_decision_restart(uint32_t lost_samples);
+
+/* Counts samples toward cooldowns and time-outs, and toward nothing else. */
+void tg_decision_wait(uint32_t samples);
 
 /* Votes on one window, `elapsed` samples after the last. */
 #if TG_USE_REJECTION
@@ -98,5 +98,9 @@ void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_re
 /* The parts of tg_pipeline_classify that come before and after the model. */
 void tg_pipeline_fill_input(void);
 void tg_pipeline_decide(const tg_model_output_t *output, tg_result_t *result);
+
+/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, but
+ * cooldowns, time-outs and a held gesture are as they were. */
+void tg_pipeline_lend(void (*test)(void));
 
 #endif

@@ -5,23 +5,25 @@
 #include <stdbool.h>
 
 #include "tg_settings.h"
+#if TG_USE_TRIGGER
+#include "tg_trigger.h"
+#endif
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
-    uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
 #if TG_USE_TRIGGER
-    uint32_t missing_history; /* samples still to come before a trigger can open a window */
-    uint32_t remaining;       /* samples until the open window is complete; 0 if none is open */
-    bool was_active;
+    uint32_t clock; /* samples since the last decision; it stops at UINT32_MAX */
+    tg_trigger_t trigger;
 #else
-    uint32_t due; /* the clock at the end of the next window */
+    uint32_t clock; /* samples since the program began; only differences count, so it may wrap */
+    uint32_t due;   /* the clock at the end of the next window */
 #endif
     tg_value_t rows[TG_WINDOW_SIZE][TG_ROW_SIZE];
 } tg_window_t;
 
 extern tg_window_t tg_window;
 
-void tg_window_restart(void);
+void tg_window_restart(uint32_t lost_samples);
 #if !TG_USE_FEATURES
 
 /* Writes the whole window, oldest sample first. */
@@ -43,19 +45,13 @@ static inline bool tg_window_advance(void)
 {
     const uint32_t next = tg_window.oldest + 1;
     tg_window.oldest = next == TG_WINDOW_SIZE ? 0 : next;
-    tg_window.clock++;
 #if TG_USE_TRIGGER
-
-    /* Only the start of a burst triggers, so that one which outlasts its window gives no more. */
-    const bool rises = is_active && !tg_window.was_active;
-    tg_window.was_active = is_active;
-    if (tg_window.missing_history > 0) {
-        tg_window.missing_history--;
-    } else if (rises && tg_window.remaining == 0) {
-        tg_window.remaining = TG_WINDOW_SIZE - TG_TRIGGER_BEFORE;
+    if (tg_window.clock != UINT32_MAX) {
+        tg_window.clock++;
     }
-    return tg_window.remaining > 0 && --tg_window.remaining == 0;
+    return tg_trigger_advance(&tg_window.trigger, is_active);
 #else
+    tg_window.clock++;
     if (tg_window.clock != tg_window.due) {
         return false;
     }

@@ -41,7 +41,14 @@ typedef struct {
     } timestamp;
 } camera_fb_t;
 
+enum {
+    OV3660_PID = 0x3660
+};
+
 typedef struct sensor {
+    struct {
+        uint16_t PID;
+    } id;
     int (*set_hmirror)(struct sensor *sensor, int enable);
     int (*set_vflip)(struct sensor *sensor, int enable);
 } sensor_t;

@@ -17,6 +17,10 @@ typedef enum {
 typedef enum {
     WIFI_IF_STA
 } wifi_interface_t;
+typedef enum {
+    WIFI_PS_NONE,
+    WIFI_PS_MIN_MODEM
+} wifi_ps_type_t;
 typedef struct {
     int nvs_enable;
 } wifi_init_config_t;
@@ -32,3 +36,5 @@ esp_err_t esp_wifi_set_mode(wifi_mode_t mode);
 esp_err_t esp_wifi_set_config(wifi_interface_t interface, wifi_config_t *config);
 esp_err_t esp_wifi_start(void);
 esp_err_t esp_wifi_connect(void);
+esp_err_t esp_wifi_get_ps(wifi_ps_type_t *type);
+esp_err_t esp_wifi_set_ps(wifi_ps_type_t type);

@@ -12,6 +12,7 @@ static size_t film_frames;
 static double film_hz;
 static int64_t period_us; /* of the camera; 0 while it is unplugged */
 static int64_t captured_us;
+static uint16_t sensor_id = 0x26; /* an OV2640 */
 
 static struct buffer {
     camera_fb_t frame;
@@ -29,6 +30,8 @@ bool camera_step(const step_t *step)
         film_hz = step->number;
         film = read_file(strchr(step->text, ' ') + 1, &film_frames);
         film_frames /= FRAME_BYTES;
+    } else if (is_step(step, "camera_id")) {
+        sensor_id = (uint16_t)step->number;
     } else if (is_step(step, "camera_hz")) {
         period_us = step->number > 0 ? (int64_t)(1e6 / step->number) : 0;
         captured_us = now_us;
@@ -110,7 +113,8 @@ static int set_flip(sensor_t *sensor, int enable)
 
 sensor_t *esp_camera_sensor_get(void)
 {
-    static sensor_t sensor = {set_mirror, set_flip};
+    static sensor_t sensor = {.set_hmirror = set_mirror, .set_vflip = set_flip};
+    sensor.id.PID = sensor_id;
     return &sensor;
 }
 

@@ -1,4 +1,4 @@
-/* The console: a UART at 115200 baud and USB Serial/JTAG, whose drivers drop what they cannot hold.
+/* The console: a UART, at first at 115200 baud, and USB Serial/JTAG, whose drivers drop what they cannot hold.
  */
 #include <poll.h>
 #include <stdarg.h>
@@ -13,7 +13,7 @@
 #include "esp_log.h"
 #include "simulator.h"
 
-#define UART_BYTE_US 87
+static int64_t uart_byte_us = 87;
 
 static struct port {
     size_t capacity;    /* 0 until its driver is installed */
@@ -30,7 +30,7 @@ static bool is_live;
 
 static void receive(struct port *port)
 {
-    const int64_t byte_us = port == &uart ? UART_BYTE_US : 1;
+    const int64_t byte_us = port == &uart ? uart_byte_us : 1;
     for (; port->arrived < port->sent && port->arrived_us + byte_us <= now_us; port->arrived++) {
         port->arrived_us += byte_us;
         if (port->count < port->capacity) {
@@ -102,6 +102,8 @@ bool console_step(const step_t *step)
         free(content);
     } else if (is_step(step, "usb")) {
         plugged = &usb;
+    } else if (is_step(step, "baud")) {
+        uart_byte_us = (int64_t)(1e7 / step->number + 0.5);
     } else if (is_step(step, "live")) {
         is_live = true;
         setvbuf(stdout, NULL, _IOLBF, 0);
@@ -114,10 +116,12 @@ bool console_step(const step_t *step)
 /* The linker puts this in the place of puts. */
 int __wrap_puts(const char *line)
 {
-    printf("%s\r\n", line);
+    if (plugged != &usb || usb_serial_jtag_is_connected()) {
+        printf("%s\r\n", line);
+    }
     output_done_us = output_done_us > now_us ? output_done_us : now_us;
-    output_done_us += (int64_t)(strlen(line) + 2) * UART_BYTE_US;
-    const int64_t excess_us = output_done_us - now_us - output_bytes * UART_BYTE_US;
+    output_done_us += (int64_t)(strlen(line) + 2) * uart_byte_us;
+    const int64_t excess_us = output_done_us - now_us - output_bytes * uart_byte_us;
     if (excess_us > 0) {
         wait_for(excess_us);
     }

@@ -10,6 +10,8 @@
 #include "nvs_flash.h"
 #include "simulator.h"
 
+#define TURN_US 50000
+
 static enum {
     DOWN,
     UP,
@@ -21,13 +23,19 @@ static bool has_stack, is_joining, is_joined, is_running, is_connected, discards
 
 static struct message {
     char text[512];
-    bool is_in_outbox, is_in_tcp;
+    bool is_in_outbox, is_in_tcp, has_answer; /* which the access point holds for a dozing radio */
 } sent[256];
 static int sent_count;
+static wifi_ps_type_t power_saving = WIFI_PS_MIN_MODEM;
+static int64_t beacon_us = TURN_US; /* between the beacons that a dozing radio wakes for */
 
 bool network_step(const step_t *step)
 {
     static const char *const names[] = {"down", "up", "stalled", "clogged"};
+    if (is_step(step, "beacon_ms")) {
+        beacon_us = (int64_t)(step->number * 1000);
+        return true;
+    }
     for (unsigned i = 0; i < 4; i++) {
         if (is_step(step, "network") && strcmp(step->text, names[i]) == 0) {
             link = i;
@@ -54,12 +62,13 @@ static void carry_messages(void)
 {
     for (int i = 0; i < sent_count; i++) {
         if (sent[i].is_in_tcp || (sent[i].is_in_outbox && is_connected)) {
-            const bool is_awaited = sent[i].is_in_outbox;
             note("broker %s", sent[i].text);
+            sent[i].has_answer = sent[i].is_in_outbox;
             sent[i].is_in_tcp = sent[i].is_in_outbox = false;
-            if (is_awaited) {
-                tell(MQTT_EVENT_PUBLISHED, i + 1);
-            }
+        }
+        if (sent[i].has_answer && (power_saving == WIFI_PS_NONE || now_us % beacon_us < TURN_US)) {
+            sent[i].has_answer = false;
+            tell(MQTT_EVENT_PUBLISHED, i + 1);
         }
     }
 }
@@ -68,7 +77,7 @@ static void run_network(void *unused)
 {
     on_wifi(NULL, WIFI_EVENT, WIFI_EVENT_STA_START, NULL);
     for (;;) {
-        wait_for(50000);
+        wait_for(TURN_US);
         if (link == DOWN && (is_joined || is_joining)) {
             const bool was_connected = is_connected;
             is_joined = is_joining = false;
@@ -146,6 +155,19 @@ esp_err_t esp_wifi_set_config(wifi_interface_t interface, wifi_config_t *config)
 esp_err_t esp_wifi_start(void)
 {
     start_task(run_network, "network", 5);
+    return ESP_OK;
+}
+
+esp_err_t esp_wifi_get_ps(wifi_ps_type_t *type)
+{
+    *type = power_saving;
+    return ESP_OK;
+}
+
+esp_err_t esp_wifi_set_ps(wifi_ps_type_t type)
+{
+    note("power_saving %d", type);
+    power_saving = type;
     return ESP_OK;
 }
 

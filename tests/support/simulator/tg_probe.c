@@ -1,5 +1,6 @@
 /* The linker puts these between the firmware and its pipeline, to give inference a duration and to
  * record what the pipeline is fed. The prefix becomes the project's, as in the templates. */
+#include "driver/usb_serial_jtag.h"
 #include "freertos/FreeRTOS.h"
 #include "sdkconfig.h"
 #include "simulator.h"
@@ -10,6 +11,19 @@ static int64_t inference_us, push_us, self_test_us;
 static FILE *trace; /* for each sample: a uint32 that is 1 if it follows a restart, and its bytes */
 static bool is_testing, is_faulty;
 static uint32_t is_restarted;
+static int64_t usb_miss_every; /* ticks */
+
+/* ESP-IDF's monitor, which loses the host for one tick when jitter hides the start of a frame. It
+ * is here so that, as in ESP-IDF, its caller is in another file. */
+bool usb_serial_jtag_is_connected(void)
+{
+    const int64_t tick = now_us / (portTICK_PERIOD_MS * 1000);
+    if (usb_miss_every == 0 || tick % usb_miss_every != 0) {
+        return true;
+    }
+    compute_for(10);
+    return false;
+}
 
 bool probe_step(const step_t *step)
 {
@@ -19,6 +33,8 @@ bool probe_step(const step_t *step)
         push_us = (int64_t)(step->number * 1000);
     } else if (is_step(step, "self_test_ms")) {
         self_test_us = (int64_t)(step->number * 1000);
+    } else if (is_step(step, "usb_miss_every")) {
+        usb_miss_every = (int64_t)step->number;
     } else if (is_step(step, "trace")) {
         trace = fopen(step->text, "wb");
     } else if (is_step(step, "faulty_kernel")) {

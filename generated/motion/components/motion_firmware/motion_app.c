@@ -6,34 +6,51 @@
 #include "motion_golden.h"
 #include "motion_port.h"
 #include "motion_sizes.h"
+#include "motion_stages.h"
 
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
 static const char *self_test = "not run";
 
 static struct {
-    uint32_t samples;
-    uint32_t windows;
-    uint32_t events;
-    uint32_t last_us;
-    uint32_t longest_us;
+    uint64_t samples;
+    uint64_t windows;
+    uint64_t events;
+    uint64_t last_us;
+    uint64_t longest_us;
 } counts;
+
+/* A small C library's printf has no 64-bit integers. */
+const char *motion_decimal(uint64_t value, char text[MOTION_DECIMAL_SIZE])
+{
+    char *first = &text[MOTION_DECIMAL_SIZE - 1];
+
+    *first = '\0';
+    do {
+        *--first = (char)('0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    return first;
+}
 
 static void run_self_test(void)
 {
+    motion_self_test_is_running = true;
+    motion_port_print("running the self-test; nothing is recognized until it ends");
     /* It needs no pauses, since the sampling task sees to the watchdog. */
     if (motion_golden_run(motion_port_print, NULL) != 0) {
         motion_port_warn("the self-test failed, so no gesture will be reported");
         has_failed = true;
     }
     self_test = has_failed ? "failed" : "passed";
+    motion_self_test_is_running = false;
 }
 
 static void print_stats(void)
 {
     const struct {
         const char *name;
-        uint32_t value;
+        uint64_t value;
     } figures[] = {
         {"samples", counts.samples},
         {"windows", counts.windows},
@@ -48,12 +65,13 @@ static void print_stats(void)
         {"sampling_stack_free", motion_port_sampling_stack_free()},
         {"recognition_stack_free", motion_port_recognition_stack_free()},
     };
-    char line[400]; /* enough when every figure has ten digits */
+    static char line[560]; /* enough when every figure has twenty digits */
+    char digits[MOTION_DECIMAL_SIZE];
     size_t length = (size_t)snprintf(line, sizeof line, "{\"self_test\":\"%s\"", self_test);
 
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
-        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%lu",
-                                   figures[i].name, (unsigned long)figures[i].value);
+        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%s",
+                                   figures[i].name, motion_decimal(figures[i].value, digits));
     }
     snprintf(line + length, sizeof line - length, "}");
     motion_port_print(line);
@@ -71,7 +89,7 @@ static void obey(motion_command_t command)
         print_stats();
         break;
     case MOTION_COMMAND_SELF_TEST:
-        run_self_test();
+        motion_pipeline_lend(run_self_test);
         break;
     case MOTION_COMMAND_INFER:
         motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
@@ -84,6 +102,9 @@ static void obey(motion_command_t command)
         break;
     case MOTION_COMMAND_STREAM:
         motion_collect_set_mode(MOTION_APP_MODE_STREAMING);
+        break;
+    case MOTION_COMMAND_LEASE:
+        motion_collect_renew_lease();
         break;
     }
 }
@@ -98,7 +119,7 @@ static void classify(void)
         return;
     }
     counts.windows++;
-    counts.last_us = (uint32_t)(motion_port_microseconds() - start);
+    counts.last_us = (uint64_t)(motion_port_microseconds() - start);
     if (counts.last_us > counts.longest_us) {
         counts.longest_us = counts.last_us;
     }
@@ -108,23 +129,34 @@ static void classify(void)
     }
 }
 
+static void cross_gap(const motion_entry_t *entry)
+{
+    if (entry->gap_cause == MOTION_GAP_SELF_TEST) {
+        /* However long it took, a gesture that is still shown is the same gesture. */
+        motion_decision_wait(entry->gap);
+        motion_pipeline_restart(0);
+    } else {
+        motion_pipeline_restart(entry->gap);
+    }
+}
+
 static void take_sample(const motion_entry_t *entry)
 {
-    static uint32_t unseen; /* samples that recognition has missed since its last */
-
     counts.samples++;
-    unseen = motion_samples_sum(unseen, entry->gap);
-    if (motion_collect_mode() != MOTION_APP_MODE_INFERENCE) {
-        if (entry->gap) {
-            motion_collect_gap();
-        }
-        motion_collect_sample(entry->sample);
-        unseen = motion_samples_sum(unseen, 1);
-        return;
-    }
-    if (unseen > 0) {
+    static uint32_t unseen; /* samples that were collected, which recognition has missed */
+    const bool is_collecting = motion_collect_mode() != MOTION_APP_MODE_INFERENCE;
+
+    motion_collect_sample(entry);
+    if (!is_collecting && unseen > 0) {
         motion_pipeline_restart(unseen);
         unseen = 0;
+    }
+    if (entry->gap > 0) {
+        cross_gap(entry);
+    }
+    if (is_collecting) {
+        unseen = motion_samples_sum(unseen, 1);
+        return;
     }
     if (!has_failed && motion_pipeline_push(entry->sample)) {
         classify();
@@ -141,7 +173,7 @@ void motion_app_begin(bool with_self_test)
     if (with_self_test) {
         run_self_test();
     }
-    motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
+    motion_collect_begin();
     has_begun = true;
 }
 
@@ -156,6 +188,7 @@ void motion_app_step(void)
             take_sample(&entry);
         }
     }
+    motion_collect_check_lease();
 }
 
 unsigned motion_app_poll(void)

@@ -17,6 +17,10 @@ unsigned motion_imu_poll(void);
 
 void motion_console_help(void);
 
+/* Writes the digits at the end of `text`, and returns the first. */
+#define MOTION_DECIMAL_SIZE 21
+const char *motion_decimal(uint64_t value, char text[MOTION_DECIMAL_SIZE]);
+
 void motion_sinks_send(const motion_result_t *result);
 
 typedef enum {
@@ -26,9 +30,15 @@ typedef enum {
     MOTION_APP_MODE_STREAMING, /* one window after another will be */
 } motion_app_mode_t;
 
+void motion_collect_begin(void);
 motion_app_mode_t motion_collect_mode(void);
 void motion_collect_set_mode(motion_app_mode_t mode);
-void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE]);
-void motion_collect_gap(void);
+
+/* A host that renews the lease leaves the board recognizing, however the host comes to end. */
+void motion_collect_renew_lease(void);
+void motion_collect_check_lease(void);
+
+/* Takes every sample, in any mode, so that a change of mode in mid-gesture starts no window. */
+void motion_collect_sample(const motion_entry_t *entry);
 
 #endif

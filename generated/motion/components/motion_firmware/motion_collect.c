@@ -12,11 +12,13 @@
 #include "motion_port.h"
 
 #define DIGITS_PER_VALUE (2 * sizeof(motion_sample_t))
+#define LEASE_US 30000000
 
 static motion_app_mode_t mode;
 static unsigned long sequence;
 static unsigned rows_left; /* of the window that is being printed */
 static uint32_t crc;
+static int64_t lease_end_us; /* 0 when there is no lease */
 
 static void add_to_crc(char character)
 {
@@ -73,22 +75,7 @@ static void end_window(void)
     }
 }
 
-void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
-{
-    const bool may_begin = mode != MOTION_APP_MODE_IDLE;
-
-    if (rows_left == 0 && may_begin) {
-        begin_window();
-    }
-    if (rows_left > 0) {
-        print_row(sample);
-        if (rows_left == 0) {
-            end_window();
-        }
-    }
-}
-
-void motion_collect_gap(void)
+static void abandon_window(void)
 {
     if (rows_left > 0) {
         char line[32];
@@ -96,6 +83,29 @@ void motion_collect_gap(void)
         motion_port_print(line);
         rows_left = 0;
     }
+}
+
+void motion_collect_sample(const motion_entry_t *entry)
+{
+    const bool is_wanted = mode == MOTION_APP_MODE_ARMED || mode == MOTION_APP_MODE_STREAMING;
+
+    if (entry->gap > 0) {
+        abandon_window();
+    }
+    if (rows_left == 0 && is_wanted) {
+        begin_window();
+    }
+    if (rows_left > 0) {
+        print_row(entry->sample);
+        if (rows_left == 0) {
+            end_window();
+        }
+    }
+}
+
+void motion_collect_begin(void)
+{
+    motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
 }
 
 motion_app_mode_t motion_collect_mode(void)
@@ -113,8 +123,23 @@ void motion_collect_set_mode(motion_app_mode_t new_mode)
     };
 
     if (new_mode == MOTION_APP_MODE_INFERENCE || new_mode == MOTION_APP_MODE_IDLE) {
-        motion_collect_gap();
+        abandon_window();
+    }
+    if (new_mode == MOTION_APP_MODE_INFERENCE) {
+        lease_end_us = 0;
     }
     mode = new_mode;
     motion_port_print(answers[mode]);
+}
+
+void motion_collect_renew_lease(void)
+{
+    lease_end_us = motion_port_microseconds() + LEASE_US;
+}
+
+void motion_collect_check_lease(void)
+{
+    if (lease_end_us != 0 && motion_port_microseconds() >= lease_end_us) {
+        motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
+    }
 }

@@ -18,6 +18,7 @@ static const struct {
     {"collect", MOTION_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", MOTION_COMMAND_CAPTURE, "capture one window"},
     {"stream", MOTION_COMMAND_STREAM, "capture one window after another"},
+    {"lease", MOTION_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
 };
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
 
@@ -64,9 +65,12 @@ static void end_word(void)
 static void end_line(void)
 {
     end_word();
+    if (line.words == 0 && !line.is_damaged) {
+        return;
+    }
     if (!line.is_damaged && line.words == 1 && line.command != MOTION_COMMAND_NONE) {
         motion_feed_command(line.command);
-    } else if (line.words > 0) {
+    } else {
         motion_port_warn("unknown command; try help");
     }
     line.words = 0;
@@ -75,9 +79,7 @@ static void end_line(void)
 
 static void take(char character)
 {
-    static char previous;
-
-    if (character == '\r' || (character == '\n' && previous != '\r')) {
+    if (character == '\r' || character == '\n') {
         end_line();
     } else if (character == '\b' || character == '\x7f') {
         line.word_length -= line.word_length > 0;
@@ -88,7 +90,6 @@ static void take(char character)
     } else {
         line.is_damaged = true;
     }
-    previous = character;
 }
 
 void motion_console_poll(void)

@@ -8,8 +8,10 @@
 #define WARNING_INTERVAL_US 10000000
 
 volatile motion_losses_t motion_losses;
+volatile bool motion_self_test_is_running;
 
 static uint32_t gap;
+static motion_gap_cause_t gap_cause;
 static bool gap_is_counted;
 
 uint32_t motion_samples_in(int64_t microseconds)
@@ -22,6 +24,7 @@ void motion_feed_loss(uint32_t samples)
 {
     samples = samples ? samples : 1;
     gap = motion_samples_sum(gap, samples);
+    gap_cause = motion_self_test_is_running ? MOTION_GAP_SELF_TEST : MOTION_GAP_LOSS;
     motion_losses.lost_samples += samples;
     if (!gap_is_counted) {
         motion_losses.gaps += 1;
@@ -51,13 +54,15 @@ bool motion_feed_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
     static motion_entry_t entry;
 
-    entry.gap = gap;
     memcpy(entry.sample, sample, sizeof entry.sample);
-    if (!has_room() || !motion_port_send(&entry)) {
+    entry.gap = gap;
+    entry.gap_cause = (uint8_t)gap_cause;
+    if (motion_self_test_is_running || !has_room() || !motion_port_send(&entry)) {
         motion_feed_loss(1);
         return false;
     }
     gap = 0;
+    gap_cause = MOTION_GAP_LOSS;
     gap_is_counted = false;
     return true;
 }

@@ -17,11 +17,18 @@ typedef enum {
     MOTION_COMMAND_COLLECT,
     MOTION_COMMAND_CAPTURE,
     MOTION_COMMAND_STREAM,
+    MOTION_COMMAND_LEASE,
 } motion_command_t;
+
+typedef enum {
+    MOTION_GAP_LOSS, /* or a silence; also when there is no gap */
+    MOTION_GAP_SELF_TEST,
+} motion_gap_cause_t;
 
 typedef struct {
     uint32_t gap; /* samples missing before this one */
     motion_sample_t sample[MOTION_SAMPLE_SIZE];
+    uint8_t gap_cause;
     uint8_t command;
 } motion_entry_t;
 
@@ -30,9 +37,9 @@ typedef struct {
 
 /* Written by whichever task gives the samples. */
 typedef struct {
-    uint32_t gaps;
-    uint32_t lost_samples;
-    uint32_t sensor_faults;
+    uint64_t gaps;
+    uint64_t lost_samples;
+    uint64_t sensor_faults;
     bool sensor_is_running;
 } motion_losses_t;
 
@@ -43,6 +50,9 @@ bool motion_feed_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE]);
 
 /* The next sample does not follow on from the last, since at least one was lost. */
 void motion_feed_loss(uint32_t samples);
+
+/* Set by the recognition task. Samples are dropped meanwhile, or they would give late gestures. */
+extern volatile bool motion_self_test_is_running;
 
 void motion_feed_command(motion_command_t command);
 

@@ -8,10 +8,11 @@ void motion_sinks_send(const motion_result_t *result)
 {
     /* In integers, since newlib uses the heap to print a float. */
     const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
-    const unsigned long time_ms = (uint32_t)(motion_port_microseconds() / 1000);
+    char digits[MOTION_DECIMAL_SIZE];
+    const char *time_ms = motion_decimal((uint64_t)motion_port_microseconds() / 1000, digits);
     char json[MOTION_JSON_SIZE];
 
-    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%lu}",
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
              motion_json_labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
     motion_port_notify(result);
     motion_port_print(json);

@@ -31,7 +31,7 @@
 #define MOTION_CAPTURE_FORMAT                                                                      \
     "channels=accel_x,accel_y,accel_z rate_hz=100 rows=200 range_g=4 axes=x,y,z"
 
-#define MOTION_JSON_SIZE 72                                      /* bytes of the longest event */
+#define MOTION_JSON_SIZE 80                                      /* bytes of the longest event */
 extern const char *const motion_json_labels[MOTION_LABEL_COUNT]; /* quoted and escaped */
 
 #endif

@@ -69,7 +69,7 @@ static void check_ring_rows(const motion_golden_stream_t *stream, uint32_t end)
 static void check_ring(const motion_golden_stream_t *stream)
 {
     uint32_t window = 0;
-    motion_window_restart();
+    motion_window_restart(UINT32_MAX);
     for (uint32_t time = 0; time < stream->sample_count; time++) {
         for (uint32_t channel = 0; channel < MOTION_ROW_SIZE; channel++) {
             motion_window_next_row()[channel] = marker(time, channel);

@@ -10,8 +10,12 @@ typedef char labels_fit_model[MOTION_MODEL_OUTPUT_SIZE == MOTION_LABEL_COUNT ? 1
 
 static int votes[MOTION_VOTES_KEPT]; /* a ring of the latest windows' */
 static uint32_t next_vote;
-static int held;        /* the gesture that raised the last event, until it is over */
-static uint32_t misses; /* windows in a row that have not voted for it */
+motion_last_event_t motion_last_event;
+
+void motion_decision_wait(uint32_t samples)
+{
+    (void)samples; /* no rule depends on time */
+}
 
 static void clear_votes(void)
 {
@@ -22,16 +26,18 @@ static void clear_votes(void)
 
 static void miss(uint32_t windows)
 {
-    misses = windows < MOTION_RELEASE - misses ? misses + windows : MOTION_RELEASE;
-    if (misses == MOTION_RELEASE) {
-        held = NO_LABEL;
+    if (windows < MOTION_RELEASE - motion_last_event.misses) {
+        motion_last_event.misses += windows;
+    } else {
+        motion_last_event.misses = MOTION_RELEASE;
+        motion_last_event.held = NO_LABEL;
     }
 }
 
 void motion_decision_init(void)
 {
     clear_votes();
-    held = NO_LABEL;
+    motion_last_event = (motion_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
 
 void motion_decision_restart(uint32_t lost_samples)
@@ -39,6 +45,7 @@ void motion_decision_restart(uint32_t lost_samples)
     clear_votes();
     /* A gesture that is held across a short gap is still the same gesture. */
     miss(lost_samples / MOTION_WINDOW_HOP);
+    motion_decision_wait(lost_samples);
 }
 
 /* Fills in the label and its confidence, and returns the label if the window votes for it. */
@@ -68,20 +75,20 @@ void motion_decision_update(const motion_model_output_t *output, uint32_t elapse
                             motion_result_t *result)
 {
     const int label = read_window(output, result);
-    (void)elapsed; /* no rule depends on time */
-    if (label == held) {
-        misses = 0;
+    motion_decision_wait(elapsed);
+    if (label == motion_last_event.held) {
+        motion_last_event.misses = 0;
     } else {
         miss(1);
     }
     if (!wins_vote(label)) {
         return;
     }
-    if (label == held) {
+    if (label == motion_last_event.held) {
         return;
     }
-    held = label;
-    misses = 0;
+    motion_last_event.held = label;
+    motion_last_event.misses = 0;
     result->is_event = true;
 }
 

@@ -15,13 +15,13 @@ int motion_pipeline_init(void)
 {
     motion_scaling_init();
     motion_decision_init();
-    motion_pipeline_restart(0);
+    motion_pipeline_restart(UINT32_MAX); /* nothing came before */
     return motion_model_init();
 }
 
 void motion_pipeline_restart(uint32_t lost_samples)
 {
-    motion_window_restart();
+    motion_window_restart(lost_samples);
     motion_decision_restart(lost_samples);
 }
 
@@ -52,8 +52,26 @@ void motion_pipeline_fill_input(void)
     motion_scaling_apply(motion_features, motion_model_input());
 }
 
+/* The samples since the last decision, or since the last call. */
+static uint32_t take_elapsed(void)
+{
+    const uint32_t elapsed = motion_window.clock - decided_at;
+    decided_at = motion_window.clock;
+    return elapsed;
+}
+
 void motion_pipeline_decide(const motion_model_output_t *output, motion_result_t *result)
 {
-    motion_decision_update(output, motion_window.clock - decided_at, result);
-    decided_at = motion_window.clock;
+    motion_decision_update(output, take_elapsed(), result);
+}
+
+void motion_pipeline_lend(void (*test)(void))
+{
+    motion_decision_wait(take_elapsed());
+    const motion_last_event_t last_event = motion_last_event;
+
+    test();
+    take_elapsed(); /* the test's samples took no time */
+    motion_last_event = last_event;
+    motion_pipeline_restart(0);
 }

@@ -3,8 +3,9 @@
 
 motion_window_t motion_window;
 
-void motion_window_restart(void)
+void motion_window_restart(uint32_t lost_samples)
 {
     motion_window.oldest = 0;
+    (void)lost_samples; /* only a trigger looks across a gap */
     motion_window.due = motion_window.clock + MOTION_WINDOW_SIZE;
 }

@@ -29,3 +29,9 @@ idf_component_register(
 
 # Whatever the application's own level: this code handles every sample.
 target_compile_options(${COMPONENT_LIB} PRIVATE -O2)
+
+# So that no line is lost over USB; idf/wand_terminal.c says how.
+if(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
+    target_link_libraries(${COMPONENT_LIB} INTERFACE "-Wl,--wrap=usb_serial_jtag_is_connected"
+                          "-u __wrap_usb_serial_jtag_is_connected")
+endif()

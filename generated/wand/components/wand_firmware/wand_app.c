@@ -6,34 +6,51 @@
 #include "wand_golden.h"
 #include "wand_port.h"
 #include "wand_sizes.h"
+#include "wand_stages.h"
 
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
 static const char *self_test = "not run";
 
 static struct {
-    uint32_t samples;
-    uint32_t windows;
-    uint32_t events;
-    uint32_t last_us;
-    uint32_t longest_us;
+    uint64_t samples;
+    uint64_t windows;
+    uint64_t events;
+    uint64_t last_us;
+    uint64_t longest_us;
 } counts;
+
+/* A small C library's printf has no 64-bit integers. */
+const char *wand_decimal(uint64_t value, char text[WAND_DECIMAL_SIZE])
+{
+    char *first = &text[WAND_DECIMAL_SIZE - 1];
+
+    *first = '\0';
+    do {
+        *--first = (char)('0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    return first;
+}
 
 static void run_self_test(void)
 {
+    wand_self_test_is_running = true;
+    wand_port_print("running the self-test; nothing is recognized until it ends");
     /* It needs no pauses, since the sampling task sees to the watchdog. */
     if (wand_golden_run(wand_port_print, NULL) != 0) {
         wand_port_warn("the self-test failed, so no gesture will be reported");
         has_failed = true;
     }
     self_test = has_failed ? "failed" : "passed";
+    wand_self_test_is_running = false;
 }
 
 static void print_stats(void)
 {
     const struct {
         const char *name;
-        uint32_t value;
+        uint64_t value;
     } figures[] = {
         {"samples", counts.samples},
         {"windows", counts.windows},
@@ -48,12 +65,13 @@ static void print_stats(void)
         {"sampling_stack_free", wand_port_sampling_stack_free()},
         {"recognition_stack_free", wand_port_recognition_stack_free()},
     };
-    char line[400]; /* enough when every figure has ten digits */
+    static char line[560]; /* enough when every figure has twenty digits */
+    char digits[WAND_DECIMAL_SIZE];
     size_t length = (size_t)snprintf(line, sizeof line, "{\"self_test\":\"%s\"", self_test);
 
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
-        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%lu",
-                                   figures[i].name, (unsigned long)figures[i].value);
+        length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%s",
+                                   figures[i].name, wand_decimal(figures[i].value, digits));
     }
     snprintf(line + length, sizeof line - length, "}");
     wand_port_print(line);
@@ -71,7 +89,7 @@ static void obey(wand_command_t command)
         print_stats();
         break;
     case WAND_COMMAND_SELF_TEST:
-        run_self_test();
+        wand_pipeline_lend(run_self_test);
         break;
     case WAND_COMMAND_INFER:
         wand_collect_set_mode(WAND_APP_MODE_INFERENCE);
@@ -84,6 +102,9 @@ static void obey(wand_command_t command)
         break;
     case WAND_COMMAND_STREAM:
         wand_collect_set_mode(WAND_APP_MODE_STREAMING);
+        break;
+    case WAND_COMMAND_LEASE:
+        wand_collect_renew_lease();
         break;
     case WAND_COMMAND_SHORT_PRESS:
         if (wand_collect_mode() == WAND_APP_MODE_IDLE) {
@@ -108,7 +129,7 @@ static void classify(void)
         return;
     }
     counts.windows++;
-    counts.last_us = (uint32_t)(wand_port_microseconds() - start);
+    counts.last_us = (uint64_t)(wand_port_microseconds() - start);
     if (counts.last_us > counts.longest_us) {
         counts.longest_us = counts.last_us;
     }
@@ -118,23 +139,34 @@ static void classify(void)
     }
 }
 
+static void cross_gap(const wand_entry_t *entry)
+{
+    if (entry->gap_cause == WAND_GAP_SELF_TEST) {
+        /* However long it took, a gesture that is still shown is the same gesture. */
+        wand_decision_wait(entry->gap);
+        wand_pipeline_restart(0);
+    } else {
+        wand_pipeline_restart(entry->gap);
+    }
+}
+
 static void take_sample(const wand_entry_t *entry)
 {
-    static uint32_t unseen; /* samples that recognition has missed since its last */
-
     counts.samples++;
-    unseen = wand_samples_sum(unseen, entry->gap);
-    if (wand_collect_mode() != WAND_APP_MODE_INFERENCE) {
-        if (entry->gap) {
-            wand_collect_gap();
-        }
-        wand_collect_sample(entry->sample);
-        unseen = wand_samples_sum(unseen, 1);
-        return;
-    }
-    if (unseen > 0) {
+    static uint32_t unseen; /* samples that were collected, which recognition has missed */
+    const bool is_collecting = wand_collect_mode() != WAND_APP_MODE_INFERENCE;
+
+    wand_collect_sample(entry);
+    if (!is_collecting && unseen > 0) {
         wand_pipeline_restart(unseen);
         unseen = 0;
+    }
+    if (entry->gap > 0) {
+        cross_gap(entry);
+    }
+    if (is_collecting) {
+        unseen = wand_samples_sum(unseen, 1);
+        return;
     }
     if (!has_failed && wand_pipeline_push(entry->sample)) {
         classify();
@@ -151,7 +183,7 @@ void wand_app_begin(bool with_self_test)
     if (with_self_test) {
         run_self_test();
     }
-    wand_collect_set_mode(WAND_APP_MODE_INFERENCE);
+    wand_collect_begin();
     has_begun = true;
 }
 
@@ -166,6 +198,7 @@ void wand_app_step(void)
             take_sample(&entry);
         }
     }
+    wand_collect_check_lease();
 }
 
 unsigned wand_app_poll(void)

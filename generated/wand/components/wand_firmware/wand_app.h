@@ -18,6 +18,10 @@ unsigned wand_imu_poll(void);
 
 void wand_console_help(void);
 
+/* Writes the digits at the end of `text`, and returns the first. */
+#define WAND_DECIMAL_SIZE 21
+const char *wand_decimal(uint64_t value, char text[WAND_DECIMAL_SIZE]);
+
 void wand_sinks_send(const wand_result_t *result);
 
 typedef enum {
@@ -27,9 +31,15 @@ typedef enum {
     WAND_APP_MODE_STREAMING, /* one window after another will be */
 } wand_app_mode_t;
 
+void wand_collect_begin(void);
 wand_app_mode_t wand_collect_mode(void);
 void wand_collect_set_mode(wand_app_mode_t mode);
-void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
-void wand_collect_gap(void);
+
+/* A host that renews the lease leaves the board recognizing, however the host comes to end. */
+void wand_collect_renew_lease(void);
+void wand_collect_check_lease(void);
+
+/* Takes every sample, in any mode, so that a change of mode in mid-gesture starts no window. */
+void wand_collect_sample(const wand_entry_t *entry);
 
 #endif

@@ -8,8 +8,10 @@
 #define WARNING_INTERVAL_US 10000000
 
 volatile wand_losses_t wand_losses;
+volatile bool wand_self_test_is_running;
 
 static uint32_t gap;
+static wand_gap_cause_t gap_cause;
 static bool gap_is_counted;
 
 uint32_t wand_samples_in(int64_t microseconds)
@@ -22,6 +24,7 @@ void wand_feed_loss(uint32_t samples)
 {
     samples = samples ? samples : 1;
     gap = wand_samples_sum(gap, samples);
+    gap_cause = wand_self_test_is_running ? WAND_GAP_SELF_TEST : WAND_GAP_LOSS;
     wand_losses.lost_samples += samples;
     if (!gap_is_counted) {
         wand_losses.gaps += 1;
@@ -50,13 +53,15 @@ bool wand_feed_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     static wand_entry_t entry;
 
-    entry.gap = gap;
     memcpy(entry.sample, sample, sizeof entry.sample);
-    if (!has_room() || !wand_port_send(&entry)) {
+    entry.gap = gap;
+    entry.gap_cause = (uint8_t)gap_cause;
+    if (wand_self_test_is_running || !has_room() || !wand_port_send(&entry)) {
         wand_feed_loss(1);
         return false;
     }
     gap = 0;
+    gap_cause = WAND_GAP_LOSS;
     gap_is_counted = false;
     return true;
 }

@@ -17,13 +17,20 @@ typedef enum {
     WAND_COMMAND_COLLECT,
     WAND_COMMAND_CAPTURE,
     WAND_COMMAND_STREAM,
+    WAND_COMMAND_LEASE,
     WAND_COMMAND_SHORT_PRESS,
     WAND_COMMAND_LONG_PRESS,
 } wand_command_t;
 
+typedef enum {
+    WAND_GAP_LOSS, /* or a silence; also when there is no gap */
+    WAND_GAP_SELF_TEST,
+} wand_gap_cause_t;
+
 typedef struct {
     uint32_t gap; /* samples missing before this one */
     wand_sample_t sample[WAND_SAMPLE_SIZE];
+    uint8_t gap_cause;
     uint8_t command;
 } wand_entry_t;
 
@@ -32,9 +39,9 @@ typedef struct {
 
 /* Written by whichever task gives the samples. */
 typedef struct {
-    uint32_t gaps;
-    uint32_t lost_samples;
-    uint32_t sensor_faults;
+    uint64_t gaps;
+    uint64_t lost_samples;
+    uint64_t sensor_faults;
     bool sensor_is_running;
 } wand_losses_t;
 
@@ -45,6 +52,9 @@ bool wand_feed_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
 
 /* The next sample does not follow on from the last, since at least one was lost. */
 void wand_feed_loss(uint32_t samples);
+
+/* Set by the recognition task. Samples are dropped meanwhile, or they would give late gestures. */
+extern volatile bool wand_self_test_is_running;
 
 void wand_feed_command(wand_command_t command);
 

@@ -8,10 +8,11 @@ void wand_sinks_send(const wand_result_t *result)
 {
     /* In integers, since newlib uses the heap to print a float. */
     const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
-    const unsigned long time_ms = (uint32_t)(wand_port_microseconds() / 1000);
+    char digits[WAND_DECIMAL_SIZE];
+    const char *time_ms = wand_decimal((uint64_t)wand_port_microseconds() / 1000, digits);
     char json[WAND_JSON_SIZE];
 
-    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%lu}",
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
              wand_json_labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
     wand_port_notify(result);
     wand_port_print(json);

@@ -31,10 +31,8 @@
 
 #define WAND_CAPTURE_FORMAT                                                                        \
     "channels=gyro_x,gyro_y,gyro_z rate_hz=200 rows=200 range_dps=2000 axes=x,y,z"
-#define WAND_CAPTURE_THRESHOLD 100.0f /* summed absolute values, in the spec's units */
-#define WAND_CAPTURE_TRIGGER_CHANNELS {0, 1, 2}
 
-#define WAND_JSON_SIZE 73                                    /* bytes of the longest event */
+#define WAND_JSON_SIZE 81                                    /* bytes of the longest event */
 extern const char *const wand_json_labels[WAND_LABEL_COUNT]; /* quoted and escaped */
 
 typedef struct {

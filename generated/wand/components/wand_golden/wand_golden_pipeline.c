@@ -68,7 +68,7 @@ static void check_ring_rows(const wand_golden_stream_t *stream, uint32_t end)
 static void check_ring(const wand_golden_stream_t *stream)
 {
     uint32_t window = 0;
-    wand_window_restart();
+    wand_window_restart(UINT32_MAX);
     for (uint32_t time = 0; time < stream->sample_count; time++) {
         for (uint32_t channel = 0; channel < WAND_ROW_SIZE; channel++) {
             wand_window_next_row()[channel] = marker(time, channel);

@@ -10,8 +10,12 @@ typedef char labels_fit_model[WAND_MODEL_OUTPUT_SIZE == WAND_LABEL_COUNT ? 1 : -
 
 static int votes[WAND_VOTES_KEPT]; /* a ring of the latest windows' */
 static uint32_t next_vote;
-static int held;        /* the gesture that raised the last event, until it is over */
-static uint32_t misses; /* windows in a row that have not voted for it */
+wand_last_event_t wand_last_event;
+
+void wand_decision_wait(uint32_t samples)
+{
+    (void)samples; /* no rule depends on time */
+}
 
 static void clear_votes(void)
 {
@@ -22,16 +26,18 @@ static void clear_votes(void)
 
 static void miss(uint32_t windows)
 {
-    misses = windows < WAND_RELEASE - misses ? misses + windows : WAND_RELEASE;
-    if (misses == WAND_RELEASE) {
-        held = NO_LABEL;
+    if (windows < WAND_RELEASE - wand_last_event.misses) {
+        wand_last_event.misses += windows;
+    } else {
+        wand_last_event.misses = WAND_RELEASE;
+        wand_last_event.held = NO_LABEL;
     }
 }
 
 void wand_decision_init(void)
 {
     clear_votes();
-    held = NO_LABEL;
+    wand_last_event = (wand_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
 
 void wand_decision_restart(uint32_t lost_samples)
@@ -39,6 +45,7 @@ void wand_decision_restart(uint32_t lost_samples)
     clear_votes();
     /* A gesture that is held across a short gap is still the same gesture. */
     miss(lost_samples / WAND_WINDOW_HOP);
+    wand_decision_wait(lost_samples);
 }
 
 /* Fills in the label and its confidence, and returns the label if the window votes for it. */
@@ -67,20 +74,20 @@ void wand_decision_update(const wand_model_output_t *output, uint32_t elapsed,
                           wand_result_t *result)
 {
     const int label = read_window(output, result);
-    (void)elapsed; /* no rule depends on time */
-    if (label == held) {
-        misses = 0;
+    wand_decision_wait(elapsed);
+    if (label == wand_last_event.held) {
+        wand_last_event.misses = 0;
     } else {
         miss(1);
     }
     if (!wins_vote(label)) {
         return;
     }
-    if (label == held) {
+    if (label == wand_last_event.held) {
         return;
     }
-    held = label;
-    misses = 0;
+    wand_last_event.held = label;
+    wand_last_event.misses = 0;
     result->is_event = true;
 }
 

@@ -15,13 +15,13 @@ int wand_pipeline_init(void)
 {
     wand_scaling_init();
     wand_decision_init();
-    wand_pipeline_restart(0);
+    wand_pipeline_restart(UINT32_MAX); /* nothing came before */
     return wand_model_init();
 }
 
 void wand_pipeline_restart(uint32_t lost_samples)
 {
-    wand_window_restart();
+    wand_window_restart(lost_samples);
     wand_decision_restart(lost_samples);
 }
 
@@ -48,8 +48,26 @@ void wand_pipeline_fill_input(void)
     wand_window_copy(wand_model_input());
 }
 
+/* The samples since the last decision, or since the last call. */
+static uint32_t take_elapsed(void)
+{
+    const uint32_t elapsed = wand_window.clock - decided_at;
+    decided_at = wand_window.clock;
+    return elapsed;
+}
+
 void wand_pipeline_decide(const wand_model_output_t *output, wand_result_t *result)
 {
-    wand_decision_update(output, wand_window.clock - decided_at, result);
-    decided_at = wand_window.clock;
+    wand_decision_update(output, take_elapsed(), result);
+}
+
+void wand_pipeline_lend(void (*test)(void))
+{
+    wand_decision_wait(take_elapsed());
+    const wand_last_event_t last_event = wand_last_event;
+
+    test();
+    take_elapsed(); /* the test's samples took no time */
+    wand_last_event = last_event;
+    wand_pipeline_restart(0);
 }

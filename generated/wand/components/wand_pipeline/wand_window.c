@@ -3,9 +3,10 @@
 
 wand_window_t wand_window;
 
-void wand_window_restart(void)
+void wand_window_restart(uint32_t lost_samples)
 {
     wand_window.oldest = 0;
+    (void)lost_samples; /* only a trigger looks across a gap */
     wand_window.due = wand_window.clock + WAND_WINDOW_SIZE;
 }
 

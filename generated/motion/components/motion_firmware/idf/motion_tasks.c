@@ -75,6 +75,7 @@ esp_err_t motion_firmware_start(const motion_firmware_options_t *options)
 
     ESP_RETURN_ON_FALSE(queue == NULL, ESP_ERR_INVALID_STATE, motion_log_tag, "already started");
     ESP_RETURN_ON_ERROR(motion_terminal_start(), motion_log_tag, "cannot set up the console");
+    motion_port_print(MOTION_NAME ": starting gesture recognition");
     ESP_RETURN_ON_ERROR(motion_i2c_start(options->i2c_bus), motion_log_tag,
                         "cannot set up I2C; if the application has a bus, pass it in");
     on_gesture = options->on_gesture;

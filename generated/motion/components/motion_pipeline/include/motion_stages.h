@@ -31,8 +31,20 @@ typedef struct {
 
 extern const motion_label_rule_t motion_label_rules[MOTION_LABEL_COUNT];
 
+/* What the decision remembers of the last event. */
+typedef struct {
+    int held;        /* its gesture, until that is over */
+    uint32_t misses; /* windows in a row that have not voted for it */
+    uint32_t waited; /* samples since then; it stops at UINT32_MAX */
+} motion_last_event_t;
+
+extern motion_last_event_t motion_last_event;
+
 void motion_decision_init(void);
 void motion_decision_restart(uint32_t lost_samples);
+
+/* Counts samples toward cooldowns and time-outs, and toward nothing else. */
+void motion_decision_wait(uint32_t samples);
 
 /* Votes on one window, `elapsed` samples after the last. */
 void motion_decision_update(const motion_model_output_t *output, uint32_t elapsed,
@@ -41,5 +53,9 @@ void motion_decision_update(const motion_model_output_t *output, uint32_t elapse
 /* The parts of motion_pipeline_classify that come before and after the model. */
 void motion_pipeline_fill_input(void);
 void motion_pipeline_decide(const motion_model_output_t *output, motion_result_t *result);
+
+/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, but
+ * cooldowns, time-outs and a held gesture are as they were. */
+void motion_pipeline_lend(void (*test)(void));
 
 #endif

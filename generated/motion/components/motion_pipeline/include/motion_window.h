@@ -15,7 +15,7 @@ typedef struct {
 
 extern motion_window_t motion_window;
 
-void motion_window_restart(void);
+void motion_window_restart(uint32_t lost_samples);
 
 /* Write each sample's row here, then advance. */
 static inline motion_value_t *motion_window_next_row(void)

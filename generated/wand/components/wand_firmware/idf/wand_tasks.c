@@ -75,6 +75,7 @@ esp_err_t wand_firmware_start(const wand_firmware_options_t *options)
     ESP_RETURN_ON_FALSE(queue == NULL, ESP_ERR_INVALID_STATE, wand_log_tag, "already started");
     ESP_RETURN_ON_ERROR(wand_pins_start(), wand_log_tag, "cannot set up the pins");
     ESP_RETURN_ON_ERROR(wand_terminal_start(), wand_log_tag, "cannot set up the console");
+    wand_port_print(WAND_NAME ": starting gesture recognition");
     ESP_RETURN_ON_ERROR(wand_i2c_start(options->i2c_bus), wand_log_tag,
                         "cannot set up I2C; if the application has a bus, pass it in");
     on_gesture = options->on_gesture;

@@ -31,6 +31,29 @@ static bool owns_usb;
 
 const char *const wand_log_tag = WAND_NAME;
 
+#ifdef CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED
+#define RECONNECT_US (3 * 1000000 / CONFIG_FREERTOS_HZ) /* three ticks */
+
+/* ESP-IDF takes the host for gone when no USB frame starts between two ticks, and discards all
+ * output until the next tick. Frames are 1 ms apart, so with a 1 ms tick mere jitter loses lines.
+ * The linker puts this in the place of its check, and a host is gone only if it stays away. It is
+ * weak, since each project in a program has a copy. */
+bool __real_usb_serial_jtag_is_connected(void);
+
+__attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
+{
+    static bool was_connected = true;
+    const int64_t deadline_us = wand_port_microseconds() + (was_connected ? RECONNECT_US : 0);
+    bool is_connected;
+
+    do {
+        is_connected = __real_usb_serial_jtag_is_connected();
+    } while (!is_connected && wand_port_microseconds() < deadline_us);
+    was_connected = is_connected;
+    return is_connected;
+}
+#endif
+
 /* Input goes to whoever installs the driver first, which may be the application itself. */
 esp_err_t wand_terminal_start(void)
 {

@@ -5,6 +5,10 @@
 #include "wand_config.h"
 #include "wand_model.h"
 
+#define WAND_TRIGGER_BEFORE 0 /* samples */
+#define WAND_CAPTURE_THRESHOLD                                                                     \
+    UINT64_C(1759218604442) /* 100.0 in the spec's units, while collecting */
+
 /* The ring buffer holds a row for each sample, already as the model takes it. */
 typedef wand_model_input_t wand_value_t;
 #define WAND_ROW_SIZE 3 /* values */

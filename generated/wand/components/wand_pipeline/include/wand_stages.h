@@ -26,8 +26,20 @@ typedef struct {
 
 extern const wand_label_rule_t wand_label_rules[WAND_LABEL_COUNT];
 
+/* What the decision remembers of the last event. */
+typedef struct {
+    int held;        /* its gesture, until that is over */
+    uint32_t misses; /* windows in a row that have not voted for it */
+    uint32_t waited; /* samples since then; it stops at UINT32_MAX */
+} wand_last_event_t;
+
+extern wand_last_event_t wand_last_event;
+
 void wand_decision_init(void);
 void wand_decision_restart(uint32_t lost_samples);
+
+/* Counts samples toward cooldowns and time-outs, and toward nothing else. */
+void wand_decision_wait(uint32_t samples);
 
 /* Votes on one window, `elapsed` samples after the last. */
 void wand_decision_update(const wand_model_output_t *output, uint32_t elapsed,
@@ -36,5 +48,9 @@ void wand_decision_update(const wand_model_output_t *output, uint32_t elapsed,
 /* The parts of wand_pipeline_classify that come before and after the model. */
 void wand_pipeline_fill_input(void);
 void wand_pipeline_decide(const wand_model_output_t *output, wand_result_t *result);
+
+/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, but
+ * cooldowns, time-outs and a held gesture are as they were. */
+void wand_pipeline_lend(void (*test)(void));
 
 #endif

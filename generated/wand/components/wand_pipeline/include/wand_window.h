@@ -15,7 +15,7 @@ typedef struct {
 
 extern wand_window_t wand_window;
 
-void wand_window_restart(void);
+void wand_window_restart(uint32_t lost_samples);
 
 /* Writes the whole window, oldest sample first. */
 void wand_window_copy(wand_value_t *values);
