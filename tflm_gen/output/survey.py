@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tflm_gen.errors import InputError, Problem, refuse
+from tflm_gen.output.git import GITIGNORE, completed_gitignore, leaks
 from tflm_gen.output.manifest import MANIFEST, Manifest, ProjectPath, digest
 from tflm_gen.render.files import File, Files, Role
 
@@ -33,6 +34,8 @@ class Change:
             return self.objection
         if self.new is None:
             return "no longer generated"
+        if self.exists and self.path == GITIGNORE:
+            return "lets Git commit sdkconfig, or a copy of it"
         return "out of date" if self.exists else "missing"
 
 
@@ -52,6 +55,7 @@ def survey(folder: Path, name: str, files: Files) -> Survey:
     if previous and previous.name != name:
         cause = f"this folder holds the project {previous.name!r}, not {name!r}"
         raise InputError(Problem(cause, "choose another folder with -o", file=str(folder)))
+    refuse(leaks(folder, name, files))
     ours = _our_digests(folder, previous)
     paths = sorted({*files, *ours}, key=lambda path: (path == MANIFEST, path))
     found = (_change(folder, path, files.get(path), ours, previous) for path in paths)
@@ -88,7 +92,7 @@ def _change(
     if not target.is_file():
         return Change(path, new, exists=False) if new else None
     if new and new.role is Role.USER:
-        return None
+        return _gitignore_change(target) if path == GITIGNORE else None
     found = digest(target.read_bytes())
     if new and found == digest(new.text.encode()):
         return None
@@ -103,6 +107,15 @@ def _change(
     else:
         objection = f"not known to be from tflm-gen, as no readable {MANIFEST} lists it"
     return Change(path, new, exists=True, objection=objection)
+
+
+def _gitignore_change(target: Path) -> Change | None:
+    """It is the user's, so lines are only ever added. Git does not read one through a link."""
+    text = target.read_bytes().decode(errors="surrogateescape")
+    completed = completed_gitignore(text)
+    if completed == text and not target.is_symlink():
+        return None
+    return Change(GITIGNORE, File(completed, Role.USER), exists=True)
 
 
 def _obstacle(folder: Path, path: str) -> Problem | None:

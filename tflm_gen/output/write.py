@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from tflm_gen.errors import InputError, Problem, refuse
+from tflm_gen.output.git import GITIGNORE
 from tflm_gen.output.manifest import digest
 from tflm_gen.output.survey import JOURNAL, WORK_FOLDER, Change, Digests, Survey, survey
 from tflm_gen.render.files import Files, Role
@@ -81,6 +82,8 @@ def _back_up(folder: Path, paths: list[str]) -> Path | None:
         return None
     numbered = (folder / WORK_FOLDER / f"backup-{number}" for number in count(1))
     backup = next(place for place in numbered if not os.path.lexists(place))
+    # A copy may hold a password, and it stays even if the build then fails.
+    _write(backup / GITIGNORE, b"*\n", False)
     for path in paths:
         _copy(folder / path, backup / path)
     return backup
@@ -114,7 +117,7 @@ def _stage(folder: Path, staging: Path, before: Survey) -> None:
         if change.exists:
             _copy(folder / change.path, staging / "old" / change.path)
         if change.new:
-            content = change.new.text.encode()
+            content = change.new.text.encode(errors="surrogateescape")
             _write(staging / "new" / change.path, content, change.exists)
             if change.new.role is not Role.USER:
                 ours[change.path] = {*ours.get(change.path, ()), digest(content)}
