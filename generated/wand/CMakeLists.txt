@@ -13,3 +13,8 @@ endif()
 include($ENV{IDF_PATH}/tools/cmake/project.cmake)
 idf_build_set_property(MINIMAL_BUILD ON) # only main and what it requires
 project(wand)
+
+# The build folder holds copies of sdkconfig and its passwords, whatever it is called.
+if(NOT EXISTS "${CMAKE_BINARY_DIR}/.gitignore")
+    file(WRITE "${CMAKE_BINARY_DIR}/.gitignore" "*\n")
+endif()

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import sys
 import threading
@@ -10,13 +11,21 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import serial
 from click.testing import CliRunner
 
 from tests.support.firmware import build_firmware
-from tests.support.recordings import SENSOR, make_spec, write_largest_channel_model, write_spec
+from tests.support.recordings import (
+    LABELS,
+    SENSOR,
+    make_spec,
+    write_largest_channel_model,
+    write_spec,
+)
 from tflm_gen.api import load_recordings
 from tflm_gen.cli.main import program
 from tflm_gen.collection.recorder import Recorder
+from tflm_gen.hardware.sensors import AXES
 from tflm_gen.recordings.expected import expected_by
 
 tty = pytest.importorskip("tty")
@@ -79,6 +88,10 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
+def is_recognizing(lines):
+    return [line for line in lines if b"@mode" in line][-1] == b"@mode inference\r\n"
+
+
 def arguments(spec, folder, *more):
     given = ["collect", spec.origin.path, "--port", folder / "port", "-o", folder / "data"]
     return list(map(str, [*given, "--label", "Circle", *more]))
@@ -89,13 +102,11 @@ def collect(spec, folder, *more):
 
 
 def saved_gestures(board, folder):
-    """How many takes there are. Each must be an unbroken stretch of the motion."""
+    """How many takes there are. Each must be the motion, from the start of the gesture on."""
     takes = load_recordings(board.spec, folder / "data")
-    stretches = np.stack([np.roll(MOTION, -start, axis=0)[:SIZE] for start in range(30, 70)])
     for take in takes:
         assert take.label == "circle"
-        errors = np.abs(stretches - take.values) / [4, 4, 2000] * 32768
-        assert errors.max(axis=(1, 2)).min() <= 1
+        assert (np.abs(MOTION[30:80] - take.values) / [4, 4, 2000] * 32768).max() <= 1
     return len(takes)
 
 
@@ -104,7 +115,7 @@ def test_two_sessions_make_two_files(board, tmp_path):
         first = collect(board.spec, tmp_path, "--count", 3)
         kept = (tmp_path / "data/circle-001.csv").read_bytes()
         second = collect(board.spec, tmp_path, "--count", 2)
-        wait_for(lambda: [x for x in lines if b"@mode" in x][-1] == b"@mode inference\r\n")
+        wait_for(lambda: is_recognizing(lines))
     assert (first.exit_code, second.exit_code) == (0, 0)
     assert "circle: 2 of 3 saved, 0 dropped" in first.stdout
     assert (tmp_path / "data/circle-001.csv").read_bytes() == kept
@@ -185,3 +196,124 @@ def test_a_full_disk_leaves_whole_takes(board, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert saved_gestures(board, tmp_path) == recorder.count == 1
+
+
+@pytest.mark.parametrize("ending", ["SIGHUP", "SIGQUIT", "SIGKILL", "a closed pipe"])
+def test_however_it_is_ended_the_board_goes_back_to_recognizing(board, tmp_path, ending):
+    command = [sys.executable, "-m", "tflm_gen", *arguments(board.spec, tmp_path)]
+    # Signals that a shell left ignored would stay so.
+    numbers = (signal.SIGHUP, signal.SIGQUIT)
+    with (
+        plugged_in(tmp_path / "port", board.live(motion=MOTION)) as lines,
+        subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: [signal.signal(number, signal.SIG_DFL) for number in numbers],
+        ) as process,
+    ):
+        next(line for line in process.stdout if "2 saved" in line)
+        if ending == "a closed pipe":
+            process.stdout.close()
+        else:
+            process.send_signal(getattr(signal, ending))
+        process.wait()
+        # A pseudo-terminal that no one reads would hold the board up.
+        with serial.Serial(str(tmp_path / "port"), timeout=0) as port:
+            wait_for(lambda: port.reset_input_buffer() or is_recognizing(lines))
+    assert process.returncode == {"SIGKILL": -9, "a closed pipe": 1}.get(ending, 0)
+    assert saved_gestures(board, tmp_path) >= 2
+
+
+class Port:
+    """Stands in for pyserial's, and notes each change of its lines."""
+
+    in_waiting = out_waiting = 0
+
+    def __init__(self, read, write):
+        vars(self).update(read=read, write=write, log=[])
+
+    def __setattr__(self, line, level):
+        self.log.append((line, level))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.log.append("close")
+
+
+def failing(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def collect_from(port, board, folder, monkeypatch):
+    opened = []
+
+    def open_port(*_, **options):
+        opened.append(options)
+        assert len(opened) < 50, "it never gives up"
+        return port
+
+    monkeypatch.setattr(serial, "Serial", open_port)
+    return collect(board.spec, folder, "--wait", 0.2)
+
+
+def test_a_board_that_reads_nothing_is_given_up_on_and_not_reset(board, tmp_path, monkeypatch):
+    port = Port(lambda size: b"", failing(serial.SerialTimeoutException()))
+    result = collect_from(port, board, tmp_path, monkeypatch)
+    assert (result.exit_code, "nor read its input" in result.stderr) == (1, True)
+    assert "unplugged" not in result.stdout
+    assert port.log == [("rts", False), ("dtr", False), "close"]
+
+
+def test_a_port_that_opens_and_then_fails_is_given_up_on(board, tmp_path, monkeypatch):
+    port = Port(failing(serial.SerialException()), len)
+    assert collect_from(port, board, tmp_path, monkeypatch).exit_code == 1
+
+
+def test_the_boards_warnings_are_shown(board, tmp_path):
+    steps = [(step, "cut") for step in range(1, 300)]
+    with plugged_in(tmp_path / "port", board.live(*steps, motion=MOTION)):
+        result = collect(board.spec, tmp_path, "--count", 10)
+    assert result.stdout.count("The board warns: the MPU6050 broke off a transfer") == 1
+
+
+def test_the_button_must_exist(tmp_path):
+    result = collect(make_spec(tmp_path), tmp_path, "--button")
+    assert (result.exit_code, "the firmware has no button" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "size", "command", "advice"),
+    [
+        (333.3333, 200, "stream", None),
+        (500, 200, "stream", 230400),
+        (1000, 1200, "capture", None),
+        (1000, 2400, "capture", 230400),
+    ],
+)
+def test_what_the_console_cannot_carry_is_refused_with_a_rate_that_works(
+    tmp_path, rate_hz, size, command, advice
+):
+    sensor = KEYS["sensor"] | {"rate_hz": rate_hz, "channels": list(AXES)}
+    keys = KEYS | {"sensor": sensor, "window": {"size": size}, "collection": None}
+    write_largest_channel_model(tmp_path / "model.tflite", size=size, width=6)
+    keys["labels"] = [*LABELS, "d", "e", "f"]
+    fast = build_firmware(write_spec(tmp_path, **keys), tmp_path / "project")
+    button = ["--button"] * (command == "capture")
+
+    def outcome(baud):
+        run = fast.run(60, (0, f"baud {baud}"), (0, "clock 1.04"), (1, f"type {command}"))
+        refusal = collect(fast.spec, tmp_path, "--baud", baud, *button).stderr
+        return any(line.startswith("@lost") for line in run.lines), refusal
+
+    loses, refusal = outcome(115200)
+    assert (loses, "the console has" in refusal) == (bool(advice), bool(advice))
+    if advice:
+        assert f"--baud {advice}" in refusal
+        loses, refusal = outcome(advice)
+        assert (loses, "the console has" in refusal) == (False, False)

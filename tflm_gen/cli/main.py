@@ -63,9 +63,23 @@ def program() -> None:
     """
 
 
+def _stop_like_ctrl_c() -> None:
+    """Being told to stop unwinds, so that a half-made change is taken back and a board released."""
+
+    def stop(number: int, _: object) -> None:
+        # A closing terminal and its shell each send SIGHUP, and the second must not cut this short.
+        if signal.Signals(number).name == "SIGHUP":
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signal.Signals:
+        is_ending = number.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+        if is_ending and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+
+
 def main() -> None:
-    # Being told to stop unwinds like Ctrl-C, so that a half-made change is taken back.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stop_like_ctrl_c()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -35,4 +35,6 @@ class Recorder:
         except BaseException:
             # A full disk or Ctrl-C must not leave half a take.
             os.truncate(self.path, size)
+            if not size:
+                self.path.unlink()
             raise

@@ -34,7 +34,9 @@ const char *const tg_log_tag = TG_NAME;
 #if TG_USE_USB
 
 #ifdef CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED
-#define RECONNECT_US (3 * 1000000 / CONFIG_FREERTOS_HZ) /* three ticks */
+#define TICK_US (1000000 / CONFIG_FREERTOS_HZ)
+#define MOST_MISSED_TICKS 4
+#define GONE_US 1000000 /* for this long, a host that was gone is not waited for again */
 
 /* ESP-IDF takes the host for gone when no USB frame starts between two ticks, and discards all
  * output until the next tick. Frames are 1 ms apart, so with a 1 ms tick mere jitter loses lines.
@@ -44,15 +46,23 @@ bool __real_usb_serial_jtag_is_connected(void);
 
 __attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
 {
-    static bool was_connected = true;
-    const int64_t deadline_us = tg_port_microseconds() + (was_connected ? RECONNECT_US : 0);
-    bool is_connected;
+    static int64_t gone_until_us;
+    int64_t last_tick = -1;
+    int missed_ticks = 0; /* only those that were seen, since this task may be held up */
 
-    do {
-        is_connected = __real_usb_serial_jtag_is_connected();
-    } while (!is_connected && tg_port_microseconds() < deadline_us);
-    was_connected = is_connected;
-    return is_connected;
+    while (!__real_usb_serial_jtag_is_connected()) {
+        const int64_t now = tg_port_microseconds();
+
+        if (now < gone_until_us) {
+            return false;
+        }
+        missed_ticks += now / TICK_US != last_tick;
+        last_tick = now / TICK_US;
+        if (missed_ticks == MOST_MISSED_TICKS) {
+            gone_until_us = now + GONE_US;
+        }
+    }
+    return true;
 }
 #endif
 #endif
