@@ -168,7 +168,6 @@ static void cross_gap(const tg_entry_t *entry)
 
 static void take_sample(const tg_entry_t *entry)
 {
-    counts.samples++;
 #if TG_USE_COLLECTION
     static uint32_t unseen; /* samples that were collected, which recognition has missed */
     const bool is_collecting = tg_collect_mode() != TG_APP_MODE_INFERENCE;
@@ -185,6 +184,7 @@ static void take_sample(const tg_entry_t *entry)
         unseen = 0;
     }
 #endif
+    counts.samples++;
     if (entry->gap > 0) {
         cross_gap(entry);
     }

@@ -11,7 +11,8 @@ LANDMARK_VALUES = 42
 
 class Trigger(Section):
     threshold: Positive
-    """A window starts when a sample's summed absolute values, in the spec's units, pass this."""
+    """A window starts when a sample's summed absolute values, in the spec's units, rise above
+    this."""
     before: int = Field(default=0, ge=0)
     """How many samples from before the trigger the window opens with."""
     channels: tuple[str, ...] = ()

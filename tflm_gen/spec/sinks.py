@@ -36,5 +36,5 @@ class Sinks(Section):
 
 class Collection(Section):
     trigger: Positive | None = None
-    """A short press arms one capture, which starts when a sample's summed absolute values pass
-    this. Without it, the capture starts as the window's own trigger says, or else at once."""
+    """While collecting, a window starts when a sample's summed absolute values rise above this.
+    Without it, a window starts as its own trigger says, or else at once."""

@@ -142,7 +142,6 @@ static void cross_gap(const motion_entry_t *entry)
 
 static void take_sample(const motion_entry_t *entry)
 {
-    counts.samples++;
     static uint32_t unseen; /* samples that were collected, which recognition has missed */
     const bool is_collecting = motion_collect_mode() != MOTION_APP_MODE_INFERENCE;
 
@@ -151,6 +150,7 @@ static void take_sample(const motion_entry_t *entry)
         motion_pipeline_restart(unseen);
         unseen = 0;
     }
+    counts.samples++;
     if (entry->gap > 0) {
         cross_gap(entry);
     }

@@ -152,7 +152,6 @@ static void cross_gap(const wand_entry_t *entry)
 
 static void take_sample(const wand_entry_t *entry)
 {
-    counts.samples++;
     static uint32_t unseen; /* samples that were collected, which recognition has missed */
     const bool is_collecting = wand_collect_mode() != WAND_APP_MODE_INFERENCE;
 
@@ -161,6 +160,7 @@ static void take_sample(const wand_entry_t *entry)
         wand_pipeline_restart(unseen);
         unseen = 0;
     }
+    counts.samples++;
     if (entry->gap > 0) {
         cross_gap(entry);
     }
