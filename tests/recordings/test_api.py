@@ -165,6 +165,14 @@ def test_a_triggered_spec(tmp_path):
     assert inputs[1, :, 2].tolist() == [500, 500, 0, 0]
 
 
+def test_a_take_may_start_at_its_trigger_but_the_rest_of_a_damaged_one_may_not(tmp_path, read):
+    spec = make_spec(tmp_path, window={"size": 4, "trigger": {"threshold": 100}})
+    burst = "0,0,500\n" * 6
+    takes, _ = read(burst + "0,0\n" + burst, "circle.log", spec)
+    with pytest.warns(RecordingWarning, match="circle.log:8: the trigger starts no whole window"):
+        assert len(model_inputs(spec, takes)[1]) == 1
+
+
 @pytest.mark.parametrize(
     ("recording", "message"),
     [(Recording("wave", STREAM), "'wave' is not"), (Recording("idle", STREAM.T), "are .3, 12.")],

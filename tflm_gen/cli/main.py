@@ -46,6 +46,11 @@ class _Program(click.Group):
             for problem in error.problems:
                 click.echo(f"error: {problem}", err=True)
             ctx.exit(2)
+        except MemoryError:
+            click.echo(
+                "error: the memory ran out; split large recordings into several files", err=True
+            )
+            ctx.exit(2)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -42,7 +42,7 @@ def _liveliest(spec: Spec, values: Array) -> Array | None:
         return None
     if is_camera(spec):
         return values[:size]
-    ends = window_ends(spec, sample_rows(spec, values[None], None)[0][0])
+    ends = window_ends(spec, sample_rows(spec, values[None], None)[0][0], is_take=True)
     candidates = ends[:: 1 + len(ends) // _MOST_CANDIDATES].tolist() or [size]
     scaled = values / units(sample_columns(spec))
     end = max(candidates, key=lambda end: np.abs(np.diff(scaled[end - size : end], axis=0)).sum())

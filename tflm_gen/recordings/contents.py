@@ -24,6 +24,7 @@ class Run:
     """It follows the run before it without a gap."""
     rate_hz: float | None = None
     """As the file states it, or its clock shows it."""
+    follows_loss: bool = False
 
 
 @dataclass

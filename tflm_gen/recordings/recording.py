@@ -30,6 +30,8 @@ class Recording:
     split: Split = ""
     spans: tuple[Span, ...] = ()
     """In order. No gesture is known for the samples between them."""
+    follows_loss: bool = False
+    """Samples were lost just before it, so a movement at its start sets off no trigger."""
 
     @property
     def labelled(self) -> tuple[Span, ...]:

@@ -1,6 +1,7 @@
 """Cuts a file's contents into recordings, each with its labels as the spec spells them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 
 from tflm_gen.errors import Problem, refuse, suggest
@@ -46,7 +47,8 @@ def cut_takes(
     for first, spans in _streams(contents, labels, expected.size):
         start, end = spans[0].start, spans[-1].end
         source = f"{file.path}{first.place}"
-        take = Recording("", contents.values[start:end], source, first.split or split)
+        values, own_split = contents.values[start:end], first.split or split
+        take = Recording("", values, source, own_split, follows_loss=first.follows_loss)
         spans = [Span(span.label, span.start - start, span.end - start) for span in spans]
         yield at_spec_rate(_recording(take, spans, default_label), first.rate_hz, expected, notes)
 
@@ -77,8 +79,8 @@ def _recording(take: Recording, spans: list[Span], default: Callable[[], str]) -
     # A spreadsheet's merged cell labels only the first row of its take.
     is_merged = len(spans) == 2 and labelled == (Span(spans[0].label, 0, 1),)
     if len(spans) == 1 or is_merged:
-        return Recording(spans[0].label or default(), take.values, take.source, take.split)
-    return Recording("", take.values, take.source, take.split, labelled)
+        return replace(take, label=spans[0].label or default())
+    return replace(take, spans=labelled)
 
 
 def _streams(

@@ -157,7 +157,9 @@ class _Sensor:
 
     def _gravity(self) -> float:
         """The length of the steady part of the acceleration, or 0 if none stands out."""
-        values = self.contents.values
+        values, accel = self.contents.values, self.expected.sensor.accel
+        if accel and not accel.gravity:
+            return 0
         size = min(len(values), max(16, round(_STRETCH_S * self.expected.sensor.rate_hz)))
         starts = range(0, len(values) - size + 1, max(size, len(values) // _SURVEYED_STRETCHES))
         some = np.array([values[start : start + size, self.columns] for start in starts], float)

@@ -103,7 +103,8 @@ class Windower:
     def _slide_over(self, recording: Recording) -> Iterator[Piece]:
         spans = _Spans(self.spec, recording.labelled)
         count = usable = 0
-        for windows in iter_windows(self.spec, recording.values, self.encode):
+        is_take = not recording.follows_loss
+        for windows in iter_windows(self.spec, recording.values, self.encode, is_take):
             count += len(windows.ends)
             usable += int(np.count_nonzero(~windows.rejected))
             if not len(windows.ends):

@@ -42,14 +42,16 @@ def sample_width(spec: Spec) -> int:
     return math.prod(frame_shape(spec)) if is_camera(spec) else len(sample_columns(spec))
 
 
-def iter_windows(spec: Spec, values: Array, encode: Encode | None = None) -> Iterator[Windows]:
+def iter_windows(
+    spec: Spec, values: Array, encode: Encode | None = None, is_take: bool = False
+) -> Iterator[Windows]:
     """The windows of one unbroken stretch of samples, which are in the spec's units.
 
     They come in pieces of bounded size. There is always one, though it may be empty.
     """
     size = spec.window.size
     (rows,), (rejected,) = sample_rows(spec, values[None], encode)
-    ends = window_ends(spec, rows)
+    ends = window_ends(spec, rows, is_take)
     for part in _batches(len(ends), size * math.prod(rows.shape[1:])):
         places = ends[part, None] + np.arange(-size, 0)
         yield Windows(row_inputs(spec, rows[places]), ends[part], rejected[places].any(1))
@@ -90,8 +92,11 @@ def trigger_weights(spec: Spec) -> Array:
     return units(columns) * [not chosen or column.name in chosen for column in columns]
 
 
-def window_ends(spec: Spec, rows: Array) -> Array:
-    """How many rows have come when each window is complete."""
+def window_ends(spec: Spec, rows: Array, is_take: bool = False) -> Array:
+    """How many rows have come when each window is complete.
+
+    The first row of a take may be a rise. After a start or a loss it may be the middle of a burst.
+    """
     size, trigger = spec.window.size, spec.window.trigger
     if not trigger:
         return np.arange(size, len(rows) + 1, spec.window.step)
@@ -105,9 +110,8 @@ def window_ends(spec: Spec, rows: Array) -> Array:
     for rise in rises.tolist():
         if rise >= free_from:
             free_from = rise - trigger.before + size
-            # An active first sample may be the middle of a burst. A window that lacks its start
-            # is not reported, but it still runs its course, so that its tail opens no other.
-            if rise >= max(trigger.before, 1) and free_from <= len(rows):
+            # A window that lacks its start still runs its course, so that its tail opens no other.
+            if rise >= max(trigger.before, not is_take) and free_from <= len(rows):
                 ends.append(free_from)
     return np.array(ends, np.int64)
 

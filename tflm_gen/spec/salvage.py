@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 from tflm_gen.errors import Key, Problem
 
 # No other key's meaning depends on these, so the checks can go on without a faulty one.
-_SEPARABLE = ("engine", "decision", "sinks", "collection", "budget", "golden", "normalize")
+_SEPARABLE = (
+    "engine",
+    "decision",
+    "sinks",
+    "collection",
+    "budget",
+    "golden",
+    "normalize",
+    "recordings",
+)
 
 _HARDWARE = ("sensor", "sinks", "collection", "button", "flash_mb", "psram_mb")
 _IN_UNITS = ("window.trigger", "collection", "magnitude")

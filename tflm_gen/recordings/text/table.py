@@ -181,6 +181,8 @@ class _Table:
             breaks[list(rates)] = True
         starts = np.flatnonzero(breaks | np.append(True, rows.keys[1:] != rows.keys[:-1]))
         in_force = np.searchsorted(list(rows.settings), rows.lines[starts]) - 1
+        places = np.searchsorted(rows.lines, list(rows.damaged))
+        after_damage = set(rows.lines[places[places < len(rows.lines)]].tolist())
         all_settings = list(rows.settings.values())
         for start, index in zip(starts.tolist(), in_force.tolist(), strict=True):
             settings = all_settings[index]
@@ -192,6 +194,7 @@ class _Table:
                 parse_split(split),
                 continues=not breaks[start],
                 rate_hz=rates.get(start) or _setting(settings, "rate_hz"),
+                follows_loss=int(rows.lines[start]) in after_damage,
             )
 
     def _cell(self, row: int, role: str, settings: dict[str, str]) -> str:
