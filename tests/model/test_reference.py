@@ -50,7 +50,7 @@ def test_sigmoid_and_tanh_round_as_tflite_micro_does(kind, exponent, zero_point)
     assert_same_on_micro(net.finish(net.op(kind, net.input)), EVERY_INT8)
 
 
-@pytest.mark.parametrize("cell_scale", [2**-9, 2**-11, 2**-12, 2**-14])
+@pytest.mark.parametrize("cell_scale", [1, 2**-4, 2**-9, 2**-11, 2**-12, 2**-14])
 def test_the_int8_lstm_rounds_as_tflite_micro_does(cell_scale):
     net = Net((1, 20, 5))
     graph = quantize_lstm(net.finish(net.fused_lstm(net.input, 6)), cell_scale)

@@ -14,6 +14,11 @@ from tflm_gen.passes.refusals import FULL_INT8, layer
 _SCALED_TYPES = ("int8", "uint8", "int16")
 _SCALES = (1e-12, 1e9)
 """The least and the most. Converters give about 1e-9 to an activation that never changed."""
+_TAKE_ANY_SCALE = (
+    *("ADD", "MUL", "MAXIMUM", "MINIMUM", "SELECT", "SELECT_V2", "QUANTIZE", "DEQUANTIZE"),
+    *("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH"),
+)
+"""A mask of about -1e38 passes through these, and gives its tensors a scale near 1e36."""
 
 _LAYER_OPERANDS = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (1, 2)),
@@ -34,7 +39,7 @@ def check_parameters(tensor: Tensor) -> None:
     if len(scales) > 1:
         fits = found.axis >= 0 and tensor.shape[found.axis : found.axis + 1] == scales.shape
         require(fits, f"the scales of {tensor.name!r} do not fit its shape")
-    require(np.all((scales >= 0) & (scales < _SCALES[1])), f"a scale of {tensor.name!r} is absurd")
+    require(np.all((scales >= 0) & np.isfinite(scales)), f"a scale of {tensor.name!r} is absurd")
     in_range = limits.min <= min(found.zero_points) and max(found.zero_points) <= limits.max
     require(in_range, f"a zero point of {tensor.name!r} is out of range")
 
@@ -111,10 +116,14 @@ def _check_lstm(op: Operator) -> None:
 
 
 def _is_in_range(op: Operator) -> bool:
-    """These kernels abort on a factor that is on the wrong side of 1."""
+    """Kernels overflow on huge scales, and some abort on a factor on the wrong side of 1."""
     scales = [t.quantization.scale for t in (*op.inputs, *op.outputs) if t and t.quantization]
     if not scales or not op.inputs or op.input().dtype not in _SCALED_TYPES:
         return True
+    if not (op.kind in _TAKE_ANY_SCALE or DEFINITIONS[op.kind].moves_data) and any(
+        t and t.quantization and max(t.quantization.scales) >= _SCALES[1] for t in op.inputs
+    ):
+        return False
     is_narrow = op.input().dtype == "int8"
     match op.kind:
         case "ADD" | "SUB":
@@ -123,4 +132,6 @@ def _is_in_range(op: Operator) -> bool:
             return (2 * max(scales[:2])) ** 2 < scales[2] * 2 ** (14 if is_narrow else 0)
         case "SOFTMAX" | "LOG_SOFTMAX" if is_narrow:
             return bool(scales[0] * op.options.get("beta", 1) * 2**26 > 1)
+        case "UNIDIRECTIONAL_SEQUENCE_LSTM":
+            return bool(op.input(LSTM_STATES[1]).affine()[0].max() <= 1)
     return True

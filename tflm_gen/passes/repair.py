@@ -8,6 +8,7 @@ from tflm_gen.model.graph import Graph, Model
 from tflm_gen.passes import batch_norm, dilation, reshapes, substitutes
 from tflm_gen.passes.refusals import refusals
 from tflm_gen.passes.rewriter import rewrite
+from tflm_gen.passes.scales import legalize_scales
 from tflm_gen.passes.sequences import fix_sequence_writes
 from tflm_gen.passes.shapes import settle_shapes
 from tflm_gen.passes.states import detach_states
@@ -69,6 +70,7 @@ PASSES: list[tuple[Callable[[Graph], list[str]], Callable[[Graph], None]]] = [
     (restore_layers, verify),
     (simplify, verify),
     (substitute_operators, verify),
+    (legalize_scales, verify),
 ]
 """Each pass changes the graph and says what it did. Beside it stands what must hold after it."""
 

@@ -28,9 +28,7 @@ def widen_weights(graph: Graph) -> list[str]:
     def widened(weights: Tensor) -> Tensor:
         found.add(weights.dtype)
         check_parameters(weights)
-        scale, zero_point = weights.affine()
-        real = (np.asarray(weights.data, np.float32) - zero_point.astype(np.float32)) * scale
-        return constant(weights.name, real)
+        return widened_constant(weights)
 
     for part in graph.graphs():
         values: dict[Tensor | None, Tensor] = {}
@@ -48,6 +46,12 @@ def widen_weights(graph: Graph) -> list[str]:
                         op.options["asymmetric_quantize_inputs"] = False
         drop_unread(part)
     return [sentence for kind, sentence in _SENTENCES.items() if kind in found]
+
+
+def widened_constant(tensor: Tensor) -> Tensor:
+    scale, zero_point = tensor.affine()
+    real = (np.asarray(tensor.data, np.float32) - zero_point.astype(np.float32)) * scale
+    return constant(tensor.name, np.asarray(real))
 
 
 def _unpacks(op: Operator, kind: str) -> bool:

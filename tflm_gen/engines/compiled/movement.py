@@ -111,4 +111,11 @@ LOWERINGS = (
         "A copy, along any axes.",
         rearrange,
     ),
+    Lowering(
+        ("SELECT_V2",),
+        ("int8",),
+        "A copy, when the mask is constant, as in causal attention.",
+        rearrange,
+        lambda op: op.input().data is not None,
+    ),
 )
