@@ -7,3 +7,10 @@ def keras():
     from tflm_gen.conversion.framework import keras
 
     return keras
+
+
+@pytest.fixture(scope="session")
+def keras_2(keras):
+    from tflm_gen.conversion.framework import keras_2
+
+    return keras_2()

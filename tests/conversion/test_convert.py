@@ -146,11 +146,19 @@ def test_labels_in_another_order_than_in_training_are_not_stored(keras, spec, tm
     assert_untouched(spec)
 
 
-def test_a_score_near_chance_points_to_the_spec(keras, spec):
+def test_a_score_near_chance_keeps_the_old_model_unless_that_is_allowed(keras, spec):
     model = save_trained(keras, spec)
     turned = [Recording(take.label, take.values[:, ::-1]) for take in takes()]
-    assert "the spec differs" in str(convert(spec, model, turned))
-    assert "the spec differs" not in str(convert(spec, model, takes()))
+    # Always "right", which is nine takes in ten.
+    lopsided = [Recording(x, np.ones((8, 2))) for x in ["left"] * 5 + ["right"] * 45]
+    for data in (turned, lopsided):
+        with pytest.raises(CheckFailed, match=r"(?s)guessing.*the spec differs.*--min-accuracy 0"):
+            convert(spec, model, data)
+    with pytest.raises(CheckFailed, match=r"90\.0% .* below 95\.0%"):
+        convert(spec, model, lopsided, min_accuracy=0.95)
+    assert_untouched(spec)
+    assert convert(spec, model, turned, min_accuracy=0).as_float.accuracy < 0.7
+    assert spec.resolve("tilt.tflite").read_bytes() != OLD
 
 
 def test_recordings_in_the_place_of_the_model_are_told_apart(spec, tmp_path):

@@ -24,19 +24,19 @@ def seeded(keras):
     keras.utils.set_random_seed(0)
 
 
-def prepare(folder, model, text=SPEC):
+def prepare(folder, model, text=SPEC, name="clips.keras"):
     (folder / "clips.yaml").write_text(text.replace("FRAMES", str(model.input_shape[1])))
-    model.save(folder / "clips.keras")
+    model.save(folder / name)
     random = np.random.default_rng(0)
     clips = [
         Recording(label, random.integers(0, top, model.input_shape[1:], np.uint8))
         for label, top in (("dark", 100), ("light", 256))
     ]
-    return load_spec(folder / "clips.yaml"), folder / "clips.keras", clips
+    return load_spec(folder / "clips.yaml"), folder / name, clips
 
 
-def assert_split_equals_whole(folder, model):
-    spec, path, clips = prepare(folder, model)
+def assert_split_equals_whole(folder, model, name="clips.keras"):
+    spec, path, clips = prepare(folder, model, name=name)
     convert(spec, path, int8=False)
     parts = load_checked(spec.origin.path)
     embeddings = model_inputs(spec, clips, encoder_function(parts.encoder.graph))[0]
@@ -117,3 +117,9 @@ def test_a_model_that_mixes_frames_from_the_start_cannot_be_split(keras, tmp_pat
     model = keras.Sequential([keras.Input((3, 96, 96, 3)), pooling, layers.Dense(2)])
     with pytest.raises(InputError, match="does not open with TimeDistributed"):
         convert(*prepare(tmp_path, model))
+
+
+@pytest.mark.parametrize("name", ["clips.h5", "saved"])
+def test_a_model_of_keras_2_is_split_too(keras_2, tmp_path, name):
+    keras_2.utils.set_random_seed(0)
+    assert_split_equals_whole(tmp_path, small_sequence(keras_2), name)

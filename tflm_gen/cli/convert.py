@@ -24,8 +24,20 @@ from tflm_gen.cli.options import PATH, spec_argument
     metavar="POINTS",
     help="Fail, keeping the old model, if int8 loses more accuracy on DATA than this.",
 )
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Fail, keeping the old model, if its accuracy on DATA is below this.  "
+    "[default: clearly above guessing]",
+)
 def command(
-    spec: Path, keras_model: Path, data: tuple[Path, ...], int8: bool | None, max_loss: float
+    spec: Path,
+    keras_model: Path,
+    data: tuple[Path, ...],
+    int8: bool | None,
+    max_loss: float,
+    min_accuracy: float | None,
 ) -> None:
     """Convert a Keras model into the .tflite that SPEC names.
 
@@ -41,6 +53,7 @@ def command(
         data,
         int8=int8,
         max_loss=max_loss,
+        min_accuracy=min_accuracy,
         progress=lambda step: click.echo(f"{step} ...", err=True),
     )
     click.echo(converted)

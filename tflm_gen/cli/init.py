@@ -25,6 +25,7 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
 
     MODEL is a .tflite file or, with the `tensorflow` extra, anything that `convert` takes.
     """
+    from tflm_gen.conversion.saved import GRAPH_FILE, saved_suffix
     from tflm_gen.model.reader import read_model
     from tflm_gen.starter import name_for, write_starter
 
@@ -34,8 +35,7 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
     if not path or path.is_dir() or not path.suffix:
         path = Path(path or "", f"{name_for(model)}.yaml")
     steps: list[list[object]] = [["build", path]]
-    is_keras = model.is_file() and model.suffix in (".keras", ".h5")
-    if is_keras or (model / "saved_model.pb").is_file():
+    if saved_suffix(model) or (model / GRAPH_FILE).is_file():
         found = _converted(model, path.with_name(f"{name_for(model)}.tflite"))
         steps.insert(0, ["convert", path, model])
     else:

@@ -59,7 +59,7 @@ class Candidate:
 
 def float_candidate(spec: Spec, path: Path) -> Candidate:
     """Float models that fit the spec, and that together compute what the Keras model does."""
-    whole = _with_fixed_shape(spec, load_network(path))
+    whole = _with_fixed_shape(spec, load_network(path, needs_layers=bool(spec.encoder)))
     networks = {"model": whole}
     if spec.encoder:
         networks["encoder"], networks["model"] = split(whole)

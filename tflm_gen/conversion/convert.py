@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import is_zipfile
 
 import numpy as np
 from rich.console import Console
@@ -12,6 +11,7 @@ from rich.progress import track
 from tflm_gen.api import Recording, load_recordings
 from tflm_gen.check.run import Checked, check_models, refuse_in
 from tflm_gen.conversion.calibration import calibration_inputs
+from tflm_gen.conversion.saved import GRAPH_FILE, saved_suffix
 from tflm_gen.conversion.store import store
 from tflm_gen.errors import CheckFailed, Problem
 from tflm_gen.evaluation.evaluate import evaluate
@@ -20,6 +20,9 @@ from tflm_gen.model.graph import Model
 from tflm_gen.plan.planner import plan_checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.spec.schema import Spec
+
+_FEWEST_WINDOWS = 10
+"""Fewer say nothing about accuracy."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,6 @@ class Converted:
             accuracies = f"{self.as_float.accuracy:.1%} as float"
             accuracies += f", {self.as_int8.accuracy:.1%} as int8" if self.as_int8 else ""
             lines.append(f"Accuracy on {self.as_float.samples:,} windows: {accuracies}")
-            # Nearer to guessing than to being right.
-            if 2 * self.as_float.accuracy < 1 + 1 / len(self.as_float.labels):
-                lines.append(
-                    "If training reported more, the spec differs from it: check the order of the "
-                    "channels, their units and `normalize`, and convert again."
-                )
         return "\n".join(lines)
 
 
@@ -56,19 +53,24 @@ def convert(
     *,
     int8: bool | None = None,
     max_loss: float = 2.0,
+    min_accuracy: float | None = None,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Converted:
     """Write the spec's `model`, and its `encoder`, from a .keras or .h5 file or a SavedModel.
 
     `data` is recordings, or their files and folders. `int8` quantizes the encoder if there is one,
     as is then the default, and otherwise the model. It raises CheckFailed if that costs more than
-    `max_loss` points of accuracy on the data.
+    `max_loss` points of accuracy on the data, or if the float model's accuracy is about that of
+    guessing. `min_accuracy`, from 0 to 1, takes the place of that last check.
     """
     source = Path(keras_model)
     quantizes = bool(spec.encoder) if int8 is None else int8
     recordings = [item for item in data if isinstance(item, Recording)]
     paths = [Path(item) for item in data if not isinstance(item, Recording)]
     refuse_in(spec, _request_problems(spec, source, paths, quantizes and not data))
+    if min_accuracy and not data:
+        cause, cure = "--min-accuracy needs recordings to score", "give them after the model"
+        refuse_in(spec, [Problem(cause, cure, file=str(source))])
 
     progress(f"Converting {source}")
     # Importing TensorFlow takes seconds, so it waits for the checks that need none.
@@ -88,6 +90,8 @@ def convert(
         candidate = candidate.quantized(calibration_inputs(candidate.checked.spec, recordings))
         as_int8 = _score(candidate.checked, recordings, Notes())
     plan_checked(check_models(spec, candidate.models["model"], candidate.models.get("encoder")))
+    if as_float:
+        _require_accuracy(spec, as_float, min_accuracy)
     if as_float and as_int8:
         _limit_loss(spec, as_float, as_int8, max_loss)
     store(candidate.models.values())
@@ -103,10 +107,10 @@ def _request_problems(
     if source.suffix == ".tflite":
         cure = "name it as the spec's `model`, and run `tflm-gen build`"
         yield Problem("this model is converted already", cure, file=str(source))
-    elif source.is_dir() and not (source / "saved_model.pb").is_file():
+    elif source.is_dir() and not (source / GRAPH_FILE).is_file():
         cure = "name the Keras model after the spec, and recordings after that"
         yield Problem("this folder holds no SavedModel", cure, file=str(source))
-    elif source.suffix == ".keras" and source.is_file() and not is_zipfile(source):
+    elif source.suffix == ".keras" and source.is_file() and not saved_suffix(source):
         cure = "save or copy it again or, if it is a Git LFS pointer, run `git lfs pull`"
         yield Problem("this is not a whole .keras file", cure, file=str(source))
     for key, name in (("model", spec.model), ("encoder", spec.encoder)):
@@ -137,6 +141,31 @@ def _label_order_problems(scored: Confusion) -> Iterator[Problem]:
         cause = f"in this order the model gets {scored.accuracy:.0%} of the recordings right"
         names = ", ".join(scored.labels[index] for index in order)
         yield Problem(cause, f"its outputs look like [{names}]: use that order", ("labels",))
+
+
+def _is_guessing(scored: Confusion) -> bool:
+    """By balanced accuracy, which always naming the commonest label does not raise.
+
+    It must cover a quarter of the way from chance to 1 or, on few windows, up to half.
+    """
+    totals = scored.counts.sum(axis=1)
+    recalls = scored.counts.diagonal()[totals > 0] / totals[totals > 0]
+    chance = 1 / (len(recalls) if len(recalls) > 1 else len(scored.labels))
+    two_deviations = 2 * np.sqrt(chance / (1 - chance) / scored.samples)
+    skill = (recalls.mean() - chance) / (1 - chance)
+    return scored.samples >= _FEWEST_WINDOWS and bool(skill < np.clip(two_deviations, 0.25, 0.5))
+
+
+def _require_accuracy(spec: Spec, scored: Confusion, least: float | None) -> None:
+    if _is_guessing(scored) if least is None else scored.accuracy < least:
+        bar = "about what guessing gets" if least is None else f"below {least:.1%}"
+        raise CheckFailed(
+            f"The float model gets {scored.accuracy:.1%} of {scored.samples:,} windows right, "
+            f"{bar}, so {spec.model} was not changed.\n"
+            "If training reported more, the spec differs from it: check the order of the labels "
+            "and of the channels, their units, the rate, `features` and `normalize`. Otherwise "
+            "check that this is the trained model. To convert it anyway, pass --min-accuracy 0."
+        )
 
 
 def _limit_loss(spec: Spec, as_float: Confusion, as_int8: Confusion, max_loss: float) -> None:

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 from tflm_gen.errors import InputError, Problem
 
-__all__ = ["keras", "quietly", "tf"]
+__all__ = ["keras", "keras_2", "quietly", "tf"]
 
 
 @contextmanager
@@ -28,14 +29,22 @@ def quietly() -> Iterator[None]:
         yield
 
 
-if not (find_spec("tensorflow") and find_spec("keras")):
-    raise InputError(
-        Problem(
-            "converting needs TensorFlow, which is not installed",
-            "install tflm-gen with its extra, as in `pip install 'tflm-gen[tensorflow]'`",
-        )
-    )
+def _require(module: str, what: str) -> None:
+    if not find_spec(module):
+        cure = "install tflm-gen with its extra, as in `pip install 'tflm-gen[tensorflow]'`"
+        raise InputError(Problem(f"converting needs {what}, which is not installed", cure))
 
+
+def keras_2() -> Any:
+    """Keras 3 refuses some layers of Keras 2 and redefines others, such as hard_sigmoid."""
+    _require("tf_keras", "tf-keras for a model of Keras 2")
+    with quietly():
+        import tf_keras
+    return tf_keras
+
+
+_require("tensorflow", "TensorFlow")
+_require("keras", "Keras")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 with quietly():
     import keras

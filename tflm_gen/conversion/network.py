@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tflm_gen.conversion.framework import keras, quietly, tf
+from tflm_gen.conversion.archive import copy_keras_2_zip
+from tflm_gen.conversion.framework import keras, keras_2, quietly, tf
+from tflm_gen.conversion.saved import GRAPH_FILE, KERAS_2_METADATA, read_saved, saved_suffix
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.model.graph import Array
-
-_GRAPH_FILE = "saved_model.pb"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Network:
     input_shape: tuple[int, ...]
     """Without the batch, and with 0 for a side that the model leaves open."""
     model: Any = None
-    """The Keras model. A SavedModel has none."""
+    """The Keras model, unless only a SavedModel's graph was loaded."""
 
     def run(self, inputs: Array) -> Array:
         """The outputs, a row each."""
@@ -34,13 +34,14 @@ class Network:
             return np.array([np.ravel(self.function(tf.constant(batch))) for batch in batches])
 
 
-def load_network(path: Path) -> Network:
-    folder = path.parent if path.name == _GRAPH_FILE else path
+def load_network(path: Path, needs_layers: bool = False) -> Network:
+    """With the Keras that wrote it. A SavedModel gives its layers only if they are needed."""
+    folder = path.parent if path.name == GRAPH_FILE else path
     try:
         with quietly():
-            if (folder / _GRAPH_FILE).is_file():
+            if folder.is_dir() and not (needs_layers and (folder / KERAS_2_METADATA).is_file()):
                 return _load_saved_model(folder)
-            return from_keras(path, keras.saving.load_model(path, compile=False))
+            return from_keras(folder, _load_layers(folder, needs_layers))
     except InputError:
         raise
     except Exception as error:  # Keras, h5py and protobuf each raise kinds of their own.
@@ -52,13 +53,45 @@ def load_network(path: Path) -> Network:
         raise InputError(Problem(cause, cure, file=str(path))) from None
 
 
+def _load_layers(path: Path, needs_layers: bool) -> Any:
+    if path.is_dir():
+        keras_2()  # It reads the folder's metadata too.
+    saved = read_saved(path)
+    if saved.code:
+        cause = f"the model calls Python code ({', '.join(saved.code)}), which `convert` never runs"
+        cure = "use standard layers in its place"
+        if not needs_layers:
+            method = "save" if saved.is_keras_2 else "export"
+            cure += f", or make a SavedModel with `model.{method}('folder')`"
+        raise InputError(Problem(cause, cure, file=str(path)))
+    library = keras_2() if saved.is_keras_2 else keras
+    if path.is_dir():
+        return library.models.load_model(path, compile=False)
+    with tempfile.TemporaryDirectory() as folder:  # Keras goes by the file's name.
+        copy = Path(folder, f"model{saved_suffix(path)}")
+        if saved.is_keras_2 and copy.suffix == ".keras":
+            copy_keras_2_zip(path, copy)
+        else:
+            shutil.copyfile(path, copy)
+        return library.models.load_model(copy, compile=False)
+
+
+def library_of(model: Any) -> Any:
+    """The Keras that a model or a layer belongs to."""
+    return keras if isinstance(model, keras.layers.Layer) else keras_2()
+
+
 def from_keras(path: Path, model: Any) -> Network:
     _require_one_of_each(path, model.inputs, model.outputs)
+    library = library_of(model)
     for layer in model._flatten_layers():
         # Mixed precision keeps its weights in float32, and the chips compute in nothing shorter.
         if layer.dtype_policy.name.startswith("mixed"):
-            layer.dtype_policy = "float32"
-        if isinstance(layer, keras.layers.RNN):
+            if library is keras:
+                layer.dtype_policy = "float32"
+            else:
+                layer._set_dtype_policy("float32")
+        if isinstance(layer, library.layers.RNN):
             _prepare_recurrent(path, layer)
     return Network(
         path,
@@ -85,19 +118,19 @@ def _prepare_recurrent(path: Path, layer: Any) -> None:
     # With dropout, Keras steps a random seed even in inference, and a .tflite cannot hold one.
     for cell in getattr(layer.cell, "cells", [layer.cell]):
         cell.dropout = cell.recurrent_dropout = 0.0
-    # On a machine with a GPU, Keras would trace a cuDNN operator.
-    layer.use_cudnn = False
+    # Keras 3 would trace a cuDNN operator on a machine with a GPU, and Keras 2 on any.
+    layer.use_cudnn = layer._could_use_gpu_kernel = False
 
 
 def _load_saved_model(folder: Path) -> Network:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-    saved = SavedModel.FromString((folder / _GRAPH_FILE).read_bytes())
+    saved = SavedModel.FromString((folder / GRAPH_FILE).read_bytes())
     for function in _functions(saved):
         _prepare_loops(function.node_def)
     with tempfile.TemporaryDirectory() as copy:
         shutil.copytree(folder / "variables", Path(copy, "variables"))
-        Path(copy, _GRAPH_FILE).write_bytes(saved.SerializeToString())
+        Path(copy, GRAPH_FILE).write_bytes(saved.SerializeToString())
         loaded = tf.saved_model.load(copy)
     signature = loaded.signatures["serving_default"]
     inputs = tf.nest.flatten(signature.structured_input_signature)
@@ -125,7 +158,8 @@ def _prepare_loops(nodes: Any) -> None:
         if node.op == "Const" and node.name.endswith("/element_shape"):
             value = node.attr["value"].tensor
             if (shape := tf.make_ndarray(value)).ndim:
-                value.CopyFrom(tf.make_tensor_proto(np.abs(shape)))  # An open side is -1.
+                shape[:1] = np.abs(shape[:1])  # An open batch is -1.
+                value.CopyFrom(tf.make_tensor_proto(shape))
         elif node.op == "AssignVariableOp" and _steps_a_seed(node, by_name):
             node.op = "NoOp"
             node.ClearField("input")

@@ -26,7 +26,7 @@ class Repaired:
 
 def settle_meaning(graph: Graph) -> list[str]:
     """The other repairs are checked against the graph as these leave it."""
-    return detach_states(graph) + widen_weights(graph)
+    return detach_states(graph) + widen_weights(graph) + substitutes.drop_empty_parts(graph)
 
 
 def restore_layers(graph: Graph) -> list[str]:

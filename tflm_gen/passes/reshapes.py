@@ -22,11 +22,13 @@ _RESHAPES = ("EXPAND_DIMS", "SQUEEZE")
 _KEEP_ORDER = ("SLICE", "PAD", "PADV2", "TILE", "BROADCAST_TO", "PACK", "UNPACK", "CONCATENATION")
 
 
-@rule(_SENTENCE, *_RESHAPES, *_KEEP_ORDER, "STRIDED_SLICE", "TRANSPOSE")
+@rule(_SENTENCE, *_RESHAPES, *_KEEP_ORDER, "STRIDED_SLICE", "TRANSPOSE", "CAST")
 def as_reshape(_: Sweep, op: Operator) -> Replacement:
     """An operator that leaves every value where it is."""
     source = op.input()
     if source.size != op.output.size or source.quantization != op.output.quantization:
+        return None
+    if source.dtype != op.output.dtype:
         return None
     if op.kind == "TRANSPOSE":
         order = [axis % len(source.shape) for axis in op.constant(1) if source.shape[axis] > 1]

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tflm_gen.model.graph import Operator, Shape, constant, integers
+from tflm_gen.model.graph import Graph, Operator, Shape, constant, integers
 from tflm_gen.model.operators.movement import slice_index
 from tflm_gen.model.operators.table import DEFINITIONS, operands
 from tflm_gen.passes.rewriter import Replacement, Sweep, copy, like, make, reshape, rule
@@ -124,3 +124,17 @@ def any_as_not_all(_: Sweep, op: Operator) -> Replacement:
         make("REDUCE_ALL", [negated, op.input(1)], none, **op.options),
         make("LOGICAL_NOT", [none], op.output),
     ]
+
+
+def drop_empty_parts(graph: Graph) -> list[str]:
+    """A GRU with `reset_after=False` splits off a part of no size. Runs before the verifier."""
+    changed = False
+    for op in graph.all_operators():
+        sizes = op.optional_input(1) if op.kind == "SPLIT_V" else None
+        kept = [index for index, part in enumerate(op.outputs) if part.size]
+        if sizes and sizes.data is not None and 0 < len(kept) < len(op.outputs) == sizes.size:
+            op.inputs[1] = integers("sizes", sizes.data.ravel()[kept])
+            op.outputs = [op.outputs[index] for index in kept]
+            op.options["num_splits"] = len(kept)
+            changed = True
+    return ["Dropped the empty part of a split."] * changed
