@@ -19,6 +19,7 @@ from tflm_gen.reference.columns import (
 )
 from tflm_gen.reference.decision import output_kind
 from tflm_gen.reference.features import FEATURES, band_bins
+from tflm_gen.reference.scores import scores_of
 from tflm_gen.reference.signal import sample_width
 from tflm_gen.reference.tensors import dequantize
 from tflm_gen.spec.schema import Spec
@@ -55,8 +56,8 @@ def model_problems(spec: Spec, model: Graph, encoder: Graph | None) -> Iterator[
         yield from _output_problems(spec, model.output)
     if not spec.sensor:
         return
-    yield from _type_problems(model, "model")
-    yield from _confidence_problems(spec, model)
+    yield from list(_type_problems(model, "model")) or _score_problems(spec, model)
+    yield from _state_problems(spec, model)
     if encoder:
         yield from _type_problems(encoder, "encoder")
     if any(_input_problems(spec)) or _lacks_window(spec):
@@ -293,7 +294,18 @@ def _type_problems(graph: Graph, key: str) -> Iterator[Problem]:
             yield Problem(cause, f"export it with a float32 or int8 {side}, and no argmax", (key,))
 
 
-def _confidence_problems(spec: Spec, model: Graph) -> Iterator[Problem]:
+def _state_problems(spec: Spec, model: Graph) -> Iterator[Problem]:
+    window = spec.window
+    if model.has_state and window.size > 1 and not (window.hop or window.trigger):
+        cause = "the model remembers earlier windows, and the default hop would repeat samples"
+        yield Problem(cause, f"set `window.hop: {window.size}`, or as in training", ("window",))
+
+
+def _score_problems(spec: Spec, model: Graph) -> Iterator[Problem]:
+    if not (spec.decision.scores or scores_of(model)):
+        cause = "the model's graph does not show whether it gives probabilities or logits"
+        cure = "set `decision.scores` to `probabilities`, to take them as they are, or to `logits`"
+        yield Problem(cause, f"{cure}, for a softmax first", ("decision", "scores"))
     is_quantized = model.output.dtype in ("int8", "uint8", "int16")
     if not is_quantized or output_kind(spec, model) == "logits":
         return

@@ -19,6 +19,7 @@ def _lines(summary: Summary) -> Iterator[str]:
     if summary.labels:
         yield f"Labels:  {', '.join(summary.labels)}"
     if summary.macs is not None:
+        yield f"Scores:  {summary.scores or 'of no known kind, so set `decision.scores`'}"
         yield from (f"MACs:    {summary.macs:,}", "")
         heading = ("Operator", "Output", "MACs", "Constant bytes", "Layer")
         yield from _table([heading, *_rows(summary.layers, "")], "<<>><")

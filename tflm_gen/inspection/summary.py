@@ -12,6 +12,8 @@ from tflm_gen.model.graph import Graph, Model, Shape, Tensor
 from tflm_gen.model.labels import stored_labels
 from tflm_gen.passes.repair import repair
 from tflm_gen.plan.budget import fit
+from tflm_gen.reference.scores import scores_of
+from tflm_gen.spec.decision import Scores
 from tflm_gen.spec.schema import Spec
 
 
@@ -57,6 +59,8 @@ class Summary:
     outputs: list[Edge]
     labels: list[str] | None
     engines: dict[str, Verdict]
+    scores: Scores | None = None
+    """None if the graph does not show which it gives."""
     repairs: tuple[str, ...] = ()
     layers: tuple[Layer, ...] = ()
     """After repair. There are none if the model is beyond it."""
@@ -74,11 +78,20 @@ def summarize(model: Model, chip: Chip) -> Summary:
     graph = repaired.graph
     return replace(
         _outline(model, graph, chip, {name: _verdict(name, graph, chip) for name in ENGINES}),
+        scores=_scores(graph),
         repairs=repaired.repairs,
         layers=tuple(_layers(graph)),
         macs=total_macs(graph),
         stock_arena_bytes=stock_arena_bytes(model, chip),
     )
+
+
+def _scores(graph: Graph) -> Scores | None:
+    """A model that the reference cannot run is still described."""
+    try:
+        return scores_of(graph)
+    except InputError:
+        return None
 
 
 def _outline(model: Model, graph: Graph, chip: Chip, engines: dict[str, Verdict]) -> Summary:

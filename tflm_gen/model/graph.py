@@ -124,6 +124,11 @@ class Graph:
     def output(self) -> Tensor:
         return self.outputs[0]
 
+    @property
+    def has_state(self) -> bool:
+        """Whether it keeps resource variables from one run to the next."""
+        return any(op.kind == "ASSIGN_VARIABLE" for op in self.operators)
+
     def tensors(self) -> list[Tensor]:
         """This graph's own tensors, in order of first use."""
         used = [

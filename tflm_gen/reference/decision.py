@@ -4,22 +4,17 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
 
 import numpy as np
 
 from tflm_gen.model.graph import Array, Graph
+from tflm_gen.reference.scores import scores_of
 from tflm_gen.reference.signal import Windows
 from tflm_gen.reference.tensors import dequantize
+from tflm_gen.spec.decision import Scores
 from tflm_gen.spec.schema import Spec
 
 NO_VOTE = -1
-
-# Probabilities are still probabilities after these.
-_KEEPERS = {
-    *("QUANTIZE", "DEQUANTIZE", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE"),
-    *("STRIDED_SLICE", "SLICE", "GATHER", "MEAN", "AVERAGE_POOL_2D"),
-}
 
 
 @dataclass(frozen=True)
@@ -30,15 +25,10 @@ class Event:
     """How many samples had been consumed."""
 
 
-def output_kind(spec: Spec, graph: Graph) -> Literal["probabilities", "logits"]:
-    writers = {tensor: op for op in graph.operators for tensor in op.outputs}
-    last = writers.get(graph.output)
-    while last and last.kind in _KEEPERS:
-        last = writers.get(last.input())
-    if last and last.kind == "DIV":  # a softmax that is spelt out
-        above = writers.get(last.input())
-        return "probabilities" if above and above.kind == "EXP" else "logits"
-    return "probabilities" if last and last.kind in ("SOFTMAX", "LOGISTIC") else "logits"
+def output_kind(spec: Spec, graph: Graph) -> Scores:
+    """The checks refuse a spec that decides on scores of no known kind. Without a sensor only
+    their order counts, which a softmax keeps."""
+    return spec.decision.scores or scores_of(graph) or "logits"
 
 
 def probabilities(spec: Spec, graph: Graph, outputs: Array) -> Array:

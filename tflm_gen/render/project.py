@@ -7,6 +7,7 @@ from tflm_gen.golden.vectors import Golden
 from tflm_gen.model.costs import macs
 from tflm_gen.plan.pace import pace_warning
 from tflm_gen.plan.plan import Plan
+from tflm_gen.reference.decision import output_kind
 from tflm_gen.render.files import Files, Role, under
 from tflm_gen.render.firmware import firmware_files, wiring
 from tflm_gen.render.golden import golden_files
@@ -47,6 +48,7 @@ def _readme(printer: Printer, plan: Plan) -> Files:
         spec=plan.spec,
         wiring=wiring(plan.spec),
         macs=macs,
+        scores=plan.spec.sensor and output_kind(plan.spec, plan.model.graph),
         too_slow=pace_warning(plan),
     )
 

@@ -1,10 +1,12 @@
 """The `decision` section: how scores become events."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tflm_gen.spec.base import ONE_OR_MORE, Label, Milliseconds, Positive, Section, Share
+
+Scores = Literal["probabilities", "logits"]
 
 
 class Vote(Section):
@@ -31,6 +33,8 @@ class Wake(Section):
 
 
 class Decision(Section):
+    scores: Scores | None = None
+    """What the model gives. Logits get a softmax first. By default, as its graph shows."""
     min_confidence: Share = 0.8
     """The least probability at which a window votes for its top label."""
     label_confidence: dict[Label, Share] = Field(default_factory=dict)
