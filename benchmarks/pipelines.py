@@ -38,9 +38,9 @@ def motion_decision() -> Profile:
 
 def sliding_and_whole_clip(swipe: Profile) -> tuple[int, int]:
     """Instructions for a decision on one new frame, and for encoding every frame of a window."""
-    assert swipe.timing and swipe.instructions
+    assert swipe.timing
     frame, encoder, push = (
-        (swipe.stages[stage] or 0) // swipe.timing.samples for stage in ("frame", "encoder", "push")
+        swipe.stages[stage] // swipe.timing.samples for stage in ("frame", "encoder", "push")
     )
     other_frames = (swipe.timing.samples - 1) * (frame + encoder + push)
     frames = load_spec(SPECS / "swipe.yaml").window.size
@@ -49,7 +49,6 @@ def sliding_and_whole_clip(swipe: Profile) -> tuple[int, int]:
 
 def main() -> None:
     motion, swipe = motion_decision(), profile(example("swipe"))
-    assert motion.instructions
     print("| system | ISA | one decision | of which | flash | RAM | stack |")
     print("|---|---|---|---|---|---|---|")
     for found in (profile(example("wand")), motion, profile(example("hand")), swipe):

@@ -68,3 +68,19 @@ ROWS = (
     Row("gru_f32", "rv32imafc", 1_512_085, 1_512_085, 250_000, 450_000, _ESP),
     Row("lstm_f32", "rv32imafc", 1_698_633, 1_698_633, 300_000, 560_000, _ESP),
 )
+
+ESP_NN = {
+    ("gesture_cnn_int8", "esp32s3"): 215_318,
+    ("wide_cnn_int8", "esp32s3"): 258_118,
+    ("features_mlp_int8", "esp32s3"): 5_615,
+    ("landmarks_mlp_int8", "esp32s3"): 317_571,
+    ("mlperf_kws_int8", "esp32s3"): 3_660_753,
+    ("mlperf_resnet_int8", "esp32s3"): 13_378_182,
+    ("mlperf_vww_int8", "esp32s3"): 11_456_199,
+    ("mlperf_ad_int8", "esp32s3"): 1_275_729,
+    ("gesture_cnn_int8", "esp32"): 991_544,
+    ("wide_cnn_int8", "esp32"): 2_261_473,
+    ("mlperf_kws_int8", "esp32"): 31_662_359,
+    ("mlperf_vww_int8", "esp32"): 82_503_770,
+}
+"""Xtensa instructions of ESP-NN's kernels alone, without the interpreter and MEAN."""

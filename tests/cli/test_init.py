@@ -1,10 +1,13 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support.graphs import Net, gesture_cnn, mlp
+from tests.support.graphs import Net, gesture_cnn, mlp, per_tensor
+from tests.support.kernel_cases import running_sum
+from tests.support.pipeline import classifier
 from tflm_gen.check.run import load_checked
 from tflm_gen.model.labels import with_labels
 from tflm_gen.model.writer import write_model
@@ -34,6 +37,82 @@ def test_the_engine_is_one_that_can_run_the_model(run):
     net = Net((1, 4), "float32")
     graph = net.finish(net.op("SIGN", net.dense(net.input, 3)))
     assert starter(run, write_model(graph)).engine == "compiled"
+
+
+def convolved(shape, order=None, table=None, dtype="float32", filters=(4,)):
+    net = Net((1, *shape), dtype)
+    x = net.reshape(net.input, (1, 1, *(table or shape)))
+    x = net.op("TRANSPOSE", x, order) if order else x
+    for count in filters:
+        x = net.conv(x, count, (1, 3))
+    return net.finish(net.softmax(net.dense(net.pool(x, (1, x.shape[2])), 3)))
+
+
+@pytest.mark.parametrize(
+    ("graph", "layout"),
+    [
+        (convolved((6, 32), [0, 1, 3, 2]), (32, 6, True)),
+        (convolved((42, 20), [0, 1, 3, 2]), (20, 42, True)),
+        (convolved((6, 32)), (6, 32, False)),
+        (convolved((120,), table=(40, 3)), (40, 3, False)),
+        (convolved((120,), [0, 1, 3, 2], table=(4, 30)), (30, 4, True)),
+        (classifier((3, 50)), (50, 3, True)),
+        (classifier((3, 42)), (3, 42, False)),
+        (classifier((18,)), (1, 18, False)),
+    ],
+)
+def test_the_layers_tell_which_axis_is_the_channels(run, graph, layout):
+    spec = starter(run, write_model(graph))
+    assert (spec.window.size, len(spec.sensor.channels), spec.window.channels_first) == layout
+
+
+def uncommented(text, start, end):
+    """As a user does it, from one line to another."""
+    block = re.search(f"{start}.*?{end}.*?\n", text, re.DOTALL)[0]
+    return text.replace(block, re.sub("(?m)^# ", "", block))
+
+
+def test_a_flat_input_is_offered_its_factorings_and_none_is_guessed(run):
+    Path("flat.tflite").write_bytes(write_model(classifier((714,))))
+    assert "119 samples x 6 channels or 238 samples x 3 channels" in run("init", "flat.tflite")
+    path = Path("flat.yaml")
+    assert load_checked(path).spec.sensor is None
+    run("build", path)
+    path.write_text(uncommented(path.read_text(), "# sensor:", "hop:"))
+    spec = load_checked(path).spec
+    assert (spec.window.size, len(spec.sensor.channels)) == (119, 6)
+
+
+def test_a_model_with_state_sees_each_sample_once(run):
+    net = Net((1, 8, 3))
+    total = net.reshape(running_sum(net, net.input), (1, 24))
+    window = starter(run, write_model(net.finish(net.softmax(net.dense(total, 3))))).window
+    assert (window.size, window.hop) == (8, 8)
+
+
+def test_the_kind_of_scores_is_left_to_the_user_where_the_graph_does_not_show_it(run):
+    assert starter(run, write_model(classifier((8, 3), end="TANH"))).sensor is None
+    assert "#   scores:" in Path("my_model_2.yaml").read_text()
+
+
+def test_the_confidence_is_one_that_the_output_reaches(run):
+    net = Net((1, 4), "int8")
+    shares = net.op("QUANTIZE", net.softmax(net.input), quantization=per_tensor(0.5 / 255, -128))
+    assert starter(run, write_model(net.finish(shares))).decision.min_confidence == 0.4
+
+
+@pytest.mark.parametrize(
+    ("dtype", "target", "engine"),
+    [
+        ("int8", "esp32s3", "tflm"),
+        ("int8", "esp32", "compiled"),
+        ("float32", "esp32s3", "compiled"),
+        ("float32", "esp32c3", "compiled"),
+    ],
+)
+def test_the_engine_is_the_faster_one_for_the_chip_and_the_model(run, dtype, target, engine):
+    graph = convolved((100, 3), dtype=dtype, filters=(32, 64))
+    assert starter(run, write_model(graph), "--target", target).engine == engine
 
 
 def test_a_spec_is_never_overwritten(run):

@@ -7,8 +7,7 @@ from tests.support.compiled import run_compiled
 from tests.support.graphs import Net, as_model, per_tensor, random_inputs
 from tests.support.kernel_cases import build, simple
 from tests.support.micro import run_micro
-from tflm_gen.engines.choice import refusals
-from tflm_gen.engines.tflm.engine import deploy
+from tflm_gen.engines.tflm.engine import deploy, refusals
 from tflm_gen.errors import InputError
 from tflm_gen.hardware.chips import CHIPS
 from tflm_gen.model.graph import constant
@@ -76,6 +75,15 @@ def test_small_int8_quotients_are_not_saturated(scale, tmp_path):
     np.testing.assert_allclose(agreed_outputs(graph, inputs, tmp_path), expected, atol=1)
 
 
+def test_a_division_by_zero_saturates_and_zero_over_zero_is_the_lowest_value(tmp_path):
+    net = Net((3, 2), "int8")
+    net.input.quantization = per_tensor(0.5, 0)
+    pair = net.op("SPLIT", 1, net.input, outputs=2, num_splits=2)
+    graph = net.finish(net.op("DIV", *pair, quantization=per_tensor(0.1, 7)))
+    outputs = agreed_outputs(graph, np.int8([[[5, 0], [-5, 0], [0, 0]]]), tmp_path)
+    assert outputs.tolist() == [[127, -128, -128]]
+
+
 def test_int8_values_compare_rightly_at_a_scale_above_one(tmp_path):
     net = Net((1, 256), "int8")
     net.input.quantization = scaling = per_tensor(3, 0)
@@ -113,5 +121,5 @@ def test_a_long_flat_softmax_is_computed_or_refused(tmp_path):
     np.testing.assert_array_equal(outputs[:2], agreed_outputs(last, inputs[:2]))
     np.testing.assert_array_equal(outputs, run_compiled(last, inputs, tmp_path))
     assert (outputs[2] == -128).all()
-    (problem,) = refusals("tflm", net.finish(net.dense(shares, 2)), CHIP)
+    (problem,) = refusals(net.finish(net.dense(shares, 2)), CHIP)
     assert "overflows on 512 nearly equal values" in problem.cause

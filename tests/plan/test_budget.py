@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.kernel_cases import build, simple
+from tests.support.graphs import mlp
 from tflm_gen.engines.deployment import Deployment
 from tflm_gen.errors import InputError
 from tflm_gen.hardware.chips import CHIPS
@@ -69,15 +69,13 @@ def test_what_cannot_fit_is_refused_with_the_cure_for_that_chip():
     assert refusal(1, window_kb=300).startswith("window: the window needs 300 KB")
 
 
-@pytest.mark.parametrize(
-    "layer, is_offered", [(simple("RELU"), True), (simple("CUMSUM", 1), False)]
-)
-def test_the_compiled_engine_is_offered_only_for_a_model_that_it_takes(layer, is_offered):
-    model = Deployment(graph=build(layer, "float32"), arena_bytes=MB, flash_bytes=0)
-    keys = {"name": "a", "model": "a.tflite", "target": "esp32"}
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_only_cures_that_can_work_are_offered(dtype):
+    spec = Spec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"})
     with pytest.raises(InputError) as caught:
-        fit(Spec.model_validate(keys), [model], 0)
-    assert ("engine: compiled" in str(caught.value)) == is_offered
+        fit(spec, [Deployment(graph=mlp(dtype), arena_bytes=5 * MB, flash_bytes=0)], 0)
+    assert ("quantize" in str(caught.value)) == (dtype == "float32")
+    assert "psram_mb" not in str(caught.value), "the esp32 addresses 4 MB of it"
 
 
 def test_wifi_and_the_camera_take_their_share():

@@ -7,11 +7,16 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks import pipelines
+from tests.support.kernel_cases import build, simple
+from tests.support.pipeline import classifier, make_spec, write_spec
 from tflm_gen.cli.main import program
 from tflm_gen.model.costs import total_macs
+from tflm_gen.model.writer import write_model
+from tflm_gen.plan.pace import estimated_timing
 from tflm_gen.plan.planner import make_plan
 from tflm_gen.profiling.profile import profile
 from tflm_gen.profiling.report import as_text
+from tflm_gen.reference.columns import input_columns
 
 SPECS = Path(__file__).parents[2] / "specs"
 
@@ -60,6 +65,7 @@ def test_layers_and_stages_add_up_to_one_decision(name, isa, samples, stages):
     assert_adds_up(found, plan)
     assert not found.warnings
     assert ("RISC-V stands in" in as_text(found)) == (plan.spec.chip.isa == "xtensa")
+    assert found.estimated == (stages if plan.spec.chip.isa == "xtensa" else [])
     assert "not cycles" in as_text(found)
 
 
@@ -92,28 +98,49 @@ def test_a_frame_rate_that_cannot_be_met_is_said(hurried_swipe):
     assert_adds_up(found, plan)
     most = 240e6 * 3 / found.instructions
     assert found.warnings[0].startswith(
-        f"The frame rate of 25 Hz cannot be met: by these counts the esp32s3 manages {most:.3g} Hz"
+        f"The frame rate of 25 Hz cannot be met: by estimate the esp32s3 manages {most:.3g} Hz"
     )
     assert "SIMD" in as_text(found)
 
 
-def test_under_tflm_it_says_whose_counts_they_are(tmp_path):
-    plans = [model_only(tmp_path, SPECS / "motion.tflite", e) for e in ("tflm", "compiled")]
-    interpreted, compiled = map(profile, plans)
-    assert interpreted.instructions == compiled.instructions == compiled.stages["model"]
-    assert interpreted.ram_bytes == plans[0].model.deployment.arena_bytes
-    assert (interpreted.stack_bytes, interpreted.timing) == (None, None)
-    assert "(as compiled)" in as_text(interpreted)
-    assert "as compiled" not in as_text(compiled)
+def test_under_tflm_the_model_is_an_estimate_for_that_engine_and_says_so(tmp_path):
+    changes = [("board: esp-sensairshuttle", "target: esp32c3"), ("compiled", "tflm")]
+    plan = make_plan(
+        changed(tmp_path, "wand", *changes, ("bmi270", "custom"), ("collection:", "# collection:"))
+    )
+    found = profile(plan)
+    assert_adds_up(found, plan)
+    assert found.timing.estimated_ms == pytest.approx(99, rel=0.15), "as on an emulated chip"
+    assert (found.estimated, found.stack_bytes) == (["model"], None)
+    assert re.search(r"^model +about 15,000,000 ", as_text(found), re.MULTILINE)
+    assert re.search(r"^push +[\d,]+ ", as_text(found), re.MULTILINE)
+    assert "set `engine: compiled`" in found.warnings[0]
 
 
-def test_around_a_model_that_only_tflm_runs_the_pipeline_is_still_counted(monkeypatch):
-    monkeypatch.setattr("tflm_gen.profiling.program.refusals", lambda graph, chip: ["no kernel"])
-    found = profile(make_plan(SPECS / "motion.yaml"))
-    assert (found.stages["model"], found.instructions, found.timing) == (None, None, None)
-    assert found.stages["features"] > 1000
-    assert sum(layer.macs for layer in found.layers["motion_model"]) == 18 * 16 + 16 * 3
-    assert "the model is not counted" in as_text(found)
+def test_a_model_that_only_tflm_runs_is_estimated_too(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(write_model(build(simple("CUMSUM", 1), "float32")))
+    plan = model_only(tmp_path, "m.tflite", "tflm")
+    found = profile(plan)
+    assert found.instructions == found.layers["m_model"][0].instructions > 192
+    assert (found.timing, found.ram_bytes) == (None, plan.model.deployment.arena_bytes)
+
+
+@pytest.mark.parametrize("target", ["esp32c3", "esp32p4"])
+@pytest.mark.parametrize(
+    ("window", "keys"),
+    [
+        ((301, 1), {"features": ["peak_frequency"]}),
+        ((256, 64), {"features": ["band_power", "kurtosis"], "bands_hz": [[1, 3]]}),
+        ((400, 8), {"features": ["mean", "std", "min", "correlation"]}),
+        ((100, 50), {}),
+    ],
+)
+def test_builds_estimate_is_near_the_count(tmp_path, target, window, keys):
+    keys = keys | {"board": None, "target": target, "window": {"size": window[0], "hop": window[1]}}
+    shape = (len(input_columns(make_spec(**keys))),) if "features" in keys else (window[0], 3)
+    plan = make_plan(write_spec(tmp_path, classifier(shape, "int8"), **keys))
+    estimate = estimated_timing(plan.spec, plan.deployments)
+    assert estimate.share == pytest.approx(profile(plan).timing.share, rel=0.3)
 
 
 @pytest.mark.parametrize("model", ["made/stacked_lstm_f32", "public/imu_lstm_fused_f32"])

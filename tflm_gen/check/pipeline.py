@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from tflm_gen.errors import Key, Problem, suggest
 from tflm_gen.hardware.sensors import AXES, MOTION_SENSORS
 from tflm_gen.model.graph import Graph, Model, Tensor
@@ -21,7 +19,7 @@ from tflm_gen.reference.decision import output_kind
 from tflm_gen.reference.features import FEATURES, band_bins
 from tflm_gen.reference.scores import scores_of
 from tflm_gen.reference.signal import sample_width
-from tflm_gen.reference.tensors import dequantize
+from tflm_gen.reference.tensors import highest_value
 from tflm_gen.spec.schema import Spec
 
 _PIPELINE_KEYS = (
@@ -306,10 +304,9 @@ def _score_problems(spec: Spec, model: Graph) -> Iterator[Problem]:
         cause = "the model's graph does not show whether it gives probabilities or logits"
         cure = "set `decision.scores` to `probabilities`, to take them as they are, or to `logits`"
         yield Problem(cause, f"{cure}, for a softmax first", ("decision", "scores"))
-    is_quantized = model.output.dtype in ("int8", "uint8", "int16")
-    if not is_quantized or output_kind(spec, model) == "logits":
+    if output_kind(spec, model) == "logits":
         return
-    most = float(dequantize(model.output, np.iinfo(model.output.dtype).max).max())
+    most = highest_value(model.output)
     least: dict[Key, float] = {("min_confidence",): spec.decision.min_confidence}
     least |= {("label_confidence", x): y for x, y in spec.decision.label_confidence.items()}
     for key, confidence in least.items():

@@ -1,12 +1,12 @@
 """Loads a spec and its models, and raises every problem with them at once."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tflm_gen.check.hardware import hardware_problems
 from tflm_gen.check.pipeline import model_problems, spec_problems, stored_label_problems
-from tflm_gen.engines.choice import refusals
+from tflm_gen.engines.choice import engine_named, offering, other_engine, runs
 from tflm_gen.errors import InputError, Problem, refuse
 from tflm_gen.model.graph import Graph, Model
 from tflm_gen.model.reader import read_model
@@ -14,6 +14,9 @@ from tflm_gen.passes.repair import repair
 from tflm_gen.spec.loader import read_spec
 from tflm_gen.spec.salvage import independent
 from tflm_gen.spec.schema import Spec
+
+Suits = Callable[[Spec, Sequence[Graph]], object]
+"""Whether a spec's engine would do for its model and encoder. The other is offered only then."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,16 @@ def load_spec(path: str | Path) -> Spec:
     return spec
 
 
-def load_checked(path: Path) -> Checked:
+def load_checked(path: Path, suits: Suits = runs) -> Checked:
     spec, problems = _read(path)
     paths = {"model": spec.model} | ({"encoder": spec.encoder} if spec.encoder else {})
-    return _check(spec, paths, lambda name: read_model(spec.resolve(name)), problems)
+    return _check(spec, paths, lambda name: read_model(spec.resolve(name)), problems, suits)
 
 
-def check_models(spec: Spec, model: Model, encoder: Model | None) -> Checked:
+def check_models(spec: Spec, model: Model, encoder: Model | None, suits: Suits) -> Checked:
     """Checks models that are not on the disk yet."""
     models = {"model": model} | ({"encoder": encoder} if encoder else {})
-    return _check(spec, {key: key for key in models}, models.__getitem__, [])
+    return _check(spec, {key: key for key in models}, models.__getitem__, [], suits)
 
 
 def refuse_in(spec: Spec, problems: Iterable[Problem]) -> None:
@@ -61,24 +64,33 @@ def _read(path: Path) -> tuple[Spec, list[Problem]]:
 
 
 def _check(
-    spec: Spec, names: Mapping[str, str], read: Callable[[str], Model], problems: list[Problem]
+    spec: Spec,
+    names: Mapping[str, str],
+    read: Callable[[str], Model],
+    problems: list[Problem],
+    suits: Suits,
 ) -> Checked:
     models: dict[str, CheckedModel] = {}
     faults = list(problems)
+    refusals: list[Problem] = []
     for key, name in names.items():
         try:
             source = read(name)
             repaired = repair(source)
             models[key] = CheckedModel(source, repaired.graph, repaired.repairs)
             problems += stored_label_problems(spec, source) if key == "model" else ()
-            refuse(refusals(spec.engine, repaired.graph, spec.chip))
+            refused = engine_named(spec.engine).refusals(repaired.graph, spec.chip)
+            refusals += (_at_key(problem, key) for problem in refused)
         except InputError as error:
             problems += (_at_key(problem, key) for problem in error.problems)
     encoder = models.get("encoder")
     if len(models) == len(names):
         found = model_problems(spec, models["model"].graph, encoder.graph if encoder else None)
         problems += independent(found, faults)
-    refuse_in(spec, problems)
+        other, graphs = other_engine(spec), [model.graph for model in models.values()]
+        if refusals and not faults and suits(other, graphs):
+            refusals = offering(other.engine, refusals)
+    refuse_in(spec, [*refusals, *problems])
     return Checked(spec, models["model"], encoder)
 
 

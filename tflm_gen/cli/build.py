@@ -45,6 +45,7 @@ def _check(project: "Project") -> None:
 def _write(project: "Project", force: bool) -> None:
     from tflm_gen.output.difference import short_report
     from tflm_gen.output.write import write_project
+    from tflm_gen.plan.pace import estimated_timing
 
     manifest = project.manifest
     written = write_project(project.folder, manifest.name, project.files, force=force)
@@ -59,6 +60,10 @@ def _write(project: "Project", force: bool) -> None:
         f"  {manifest.target}, {manifest.engine} engine: up to {manifest.ram_bytes:,} bytes of RAM "
         f"for model and window, about {manifest.flash_bytes:,} of flash for the model"
     )
+    if (spec := project.plan.spec).sensor:
+        click.echo(
+            f"  By estimate a decision takes {estimated_timing(spec, project.plan.deployments)}."
+        )
     for line in short_report(previous, manifest) if previous else project.plan.notes:
         click.echo(f"  {line}")
     if written.backup:

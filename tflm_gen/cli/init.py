@@ -40,9 +40,11 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
         steps.insert(0, ["convert", path, model])
     else:
         found = read_model(model)
-    write_starter(found, path, chip, board)
+    questions = write_starter(found, path, chip, board)
     commands = " and ".join(f"`tflm-gen {shlex.join(map(str, step))}`" for step in steps)
     click.echo(f"Wrote {path}. Go through its comments, then run {commands}.")
+    for question in questions:
+        click.echo(question)
 
 
 def _converted(source: Path, path: Path) -> "Model":

@@ -17,7 +17,7 @@ from tflm_gen.errors import CheckFailed, Problem
 from tflm_gen.evaluation.evaluate import evaluate
 from tflm_gen.evaluation.scores import Confusion
 from tflm_gen.model.graph import Model
-from tflm_gen.plan.planner import plan_checked
+from tflm_gen.plan.planner import fitting_deployments, plan_checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.spec.schema import Spec
 
@@ -89,7 +89,8 @@ def convert(
         progress("Calibrating and scoring the int8 model")
         candidate = candidate.quantized(calibration_inputs(candidate.checked.spec, recordings))
         as_int8 = _score(candidate.checked, recordings, Notes())
-    plan_checked(check_models(spec, candidate.models["model"], candidate.models.get("encoder")))
+    models = candidate.models
+    plan_checked(check_models(spec, models["model"], models.get("encoder"), fitting_deployments))
     if as_float:
         _require_accuracy(spec, as_float, min_accuracy)
     if as_float and as_int8:

@@ -1,5 +1,6 @@
-"""Finds an engine by its name in a spec. The other is imported only to word a refusal."""
+"""Finds an engine by its name in a spec. The other is imported only to offer it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
@@ -8,6 +9,7 @@ from tflm_gen.engines.deployment import Deployment
 from tflm_gen.errors import Problem
 from tflm_gen.hardware.chips import Chip
 from tflm_gen.model.graph import Graph
+from tflm_gen.spec.schema import Spec
 
 ENGINES = ("tflm", "compiled")
 
@@ -24,10 +26,16 @@ def engine_named(name: str) -> Engine:
     return cast(Engine, import_module(f"tflm_gen.engines.{name}.engine"))
 
 
-def refusals(name: str, graph: Graph, chip: Chip) -> list[Problem]:
-    """An engine's refusals, which offer another engine only if that runs the whole model."""
-    problems = engine_named(name).refusals(graph, chip)
-    for other in ENGINES:
-        if problems and other != name and not engine_named(other).refusals(graph, chip):
-            return [replace(p, cure=f"set `engine: {other}`, or {p.cure}") for p in problems]
-    return problems
+def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
+    """Whether the spec's engine has a kernel for every layer."""
+    return not any(engine_named(spec.engine).refusals(graph, spec.chip) for graph in graphs)
+
+
+def other_engine(spec: Spec) -> Spec:
+    """The same spec under the other engine."""
+    return spec.model_copy(update={"engine": ENGINES[1 - ENGINES.index(spec.engine)]})
+
+
+def offering(engine: str, problems: Iterable[Problem]) -> list[Problem]:
+    """For problems that this engine is known not to have."""
+    return [replace(p, cure=f"set `engine: {engine}`, or {p.cure}") for p in problems]

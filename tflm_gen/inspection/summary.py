@@ -1,11 +1,12 @@
 """The facts about a model. The field names are the keys of `inspect --json`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tflm_gen.engines.choice import ENGINES, engine_named, refusals
+from tflm_gen.engines.choice import ENGINES, engine_named, offering
 from tflm_gen.engines.deployment import Placement
 from tflm_gen.engines.tflm.engine import stock_arena_bytes
-from tflm_gen.errors import InputError, refuse
+from tflm_gen.errors import InputError, Problem, refuse
 from tflm_gen.hardware.chips import Chip
 from tflm_gen.model.costs import macs, total_macs
 from tflm_gen.model.graph import Graph, Model, Shape, Tensor
@@ -73,11 +74,11 @@ def summarize(model: Model, chip: Chip) -> Summary:
     try:
         repaired = repair(model)
     except InputError as error:
-        refusal = Verdict(supported=False, problems=_sentences(error))
+        refusal = Verdict(supported=False, problems=_sentences(error.problems))
         return _outline(model, model.graph, chip, dict.fromkeys(ENGINES, refusal))
     graph = repaired.graph
     return replace(
-        _outline(model, graph, chip, {name: _verdict(name, graph, chip) for name in ENGINES}),
+        _outline(model, graph, chip, _verdicts(graph, chip)),
         scores=_scores(graph),
         repairs=repaired.repairs,
         layers=tuple(_layers(graph)),
@@ -126,10 +127,21 @@ def _layers(graph: Graph) -> list[Layer]:
     ]
 
 
-def _verdict(name: str, graph: Graph, chip: Chip) -> Verdict:
+def _verdicts(graph: Graph, chip: Chip) -> dict[str, Verdict]:
+    found = {name: _try(name, graph, chip) for name in ENGINES}
+    fitting = next((name for name, (_, problems) in found.items() if not problems), None)
+    return {
+        name: replace(
+            verdict, problems=_sentences(offering(fitting, faults) if fitting else faults)
+        )
+        for name, (verdict, faults) in found.items()
+    }
+
+
+def _try(name: str, graph: Graph, chip: Chip) -> tuple[Verdict, tuple[Problem, ...]]:
     verdict = Verdict(supported=False)
     try:
-        refuse(refusals(name, graph, chip))
+        refuse(engine_named(name).refusals(graph, chip))
         deployment = engine_named(name).deploy(graph, chip)
         verdict = Verdict(
             supported=True,
@@ -141,9 +153,9 @@ def _verdict(name: str, graph: Graph, chip: Chip) -> Verdict:
         bare = {"name": "model", "model": "model.tflite", "target": chip.name, "engine": name}
         budget = fit(Spec.model_validate(bare), [deployment], 0)
     except InputError as error:
-        return replace(verdict, problems=_sentences(error))
-    return replace(verdict, placement=budget.placements[0])
+        return verdict, error.problems
+    return replace(verdict, placement=budget.placements[0]), ()
 
 
-def _sentences(error: InputError) -> tuple[str, ...]:
-    return tuple(str(replace(problem, file="", key=())) for problem in error.problems)
+def _sentences(problems: Iterable[Problem]) -> tuple[str, ...]:
+    return tuple(str(replace(problem, file="", key=())) for problem in problems)

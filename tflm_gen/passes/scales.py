@@ -6,6 +6,8 @@ TFLite Micro takes such scales without a word, and its kernels then overflow or 
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor
 from tflm_gen.passes.rewriter import make, rewired
 from tflm_gen.passes.weights import widened_constant
@@ -85,12 +87,13 @@ def _in_float(op: Operator) -> list[Operator]:
     inputs = [tensor and reals[tensor] for tensor in op.inputs]
     if op.kind in _COMPARISONS:
         return [*before, replace(op, inputs=inputs)]
-    real = reals[op.output]
-    return [
-        *before,
-        replace(op, inputs=inputs, outputs=[real]),
-        make("QUANTIZE", [real], op.output),
-    ]
+    steps = [*before, replace(op, inputs=inputs, outputs=[reals[op.output]])]
+    if op.kind == "DIV":  # QUANTIZE is undefined for what a divisor of zero gives.
+        limits = np.iinfo(op.output.dtype)
+        for kind, stored in (("MAXIMUM", limits.min), ("MINIMUM", limits.max)):
+            bound = widened_constant(replace(op.output, data=np.array(stored)))
+            steps.append(make(kind, [steps[-1].output, bound], _as_float(op.output)))
+    return [*steps, make("QUANTIZE", [steps[-1].output], op.output)]
 
 
 def _as_float(tensor: Tensor) -> Tensor:

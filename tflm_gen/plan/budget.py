@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tflm_gen.engines.choice import engine_named
 from tflm_gen.engines.deployment import Deployment, Placement
 from tflm_gen.engines.memory import align
 from tflm_gen.errors import Problem, refuse
+from tflm_gen.model.costs import macs
 from tflm_gen.spec.schema import Spec
 from tflm_gen.spec.wiring import psram_mb
 
@@ -96,8 +96,8 @@ def fit(spec: Spec, deployments: Sequence[Deployment], pipeline_ram_bytes: int) 
         [
             *_window_problems(spec, pipeline_ram_bytes, frames),
             *_psram_problems(spec, deployments, outside, budget.ram_bytes, frames),
-            *_flash_problems(spec, program, flash_mb),
-            *_own_limit_problems(spec, deployments, budget),
+            *_flash_problems(spec, deployments, program, flash_mb),
+            *_own_limit_problems(spec, budget),
         ]
     )
     return budget
@@ -141,28 +141,30 @@ def _window_problems(spec: Spec, window: int, frames: int) -> Iterator[Problem]:
         yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
 
 
-def _could_compile(spec: Spec, deployments: Sequence[Deployment]) -> bool:
-    """Whether the engine that needs less memory is still to be tried, and takes the models."""
-    return spec.engine == "tflm" and not any(
-        engine_named("compiled").refusals(deployment.graph, spec.chip) for deployment in deployments
-    )
+def _or_quantize(deployments: Sequence[Deployment]) -> str:
+    """Only float layers have anything to gain, and the converter cannot quantize a loop."""
+    layers = (op for each in deployments for op in each.graph.operators if macs(op))
+    is_float = any(op.output.dtype == "float32" for op in layers)
+    has_loop = any(op.kind == "WHILE" for each in deployments for op in each.graph.operators)
+    return " or quantize it to int8" if is_float and not has_loop else ""
 
 
 def _psram_problems(
     spec: Spec, deployments: Sequence[Deployment], outside: int, inside: int, frames: int
 ) -> Iterator[Problem]:
-    psram = min(psram_mb(spec), ROOMS[spec.chip.name].mapped_mb) * MB
-    if not (outside or frames) or outside + frames + _PSRAM_RESERVE_BYTES <= psram:
+    mapped, needed = ROOMS[spec.chip.name].mapped_mb, outside + frames + _PSRAM_RESERVE_BYTES
+    psram = min(psram_mb(spec), mapped) * MB
+    if not (outside or frames) or needed <= psram:
         return
-    cure = "shrink the model's largest layers or quantize it to int8"
-    if _could_compile(spec, deployments):
-        cure = f"try `engine: compiled`, or {cure}"
+    cure = f"shrink the model's largest layers{_or_quantize(deployments)}"
     if psram:
         left = f"a program can use {psram // MB} MB of PSRAM here"
     else:
         left = _has_left(spec, _internal_room(spec, frames) - inside)
-        remedy = "set `psram_mb` if the module has PSRAM" if spec.chip.has_psram else ""
-        cure = f"{remedy or 'use a chip with PSRAM, such as the esp32s3'}; or {cure}"
+        if spec.chip.has_psram and needed <= mapped * MB:
+            cure = f"set `psram_mb` if the module has PSRAM; or {cure}"
+        elif needed <= ROOMS["esp32s3"].mapped_mb * MB:
+            cure = f"use a chip with PSRAM, such as the esp32s3; or {cure}"
     what = "the arena and the camera's frames need" if frames else "the arena needs"
     yield Problem(f"{what} {_kb(outside + frames)} of RAM, and {left}", cure, ("model",))
 
@@ -185,10 +187,12 @@ def _flash_mb(spec: Spec, program: int) -> int:
     return stated or next(enough, _FLASH_SIZES_MB[-1])
 
 
-def _flash_problems(spec: Spec, program: int, flash_mb: int) -> Iterator[Problem]:
+def _flash_problems(
+    spec: Spec, deployments: Sequence[Deployment], program: int, flash_mb: int
+) -> Iterator[Problem]:
     mapped_mb = ROOMS[spec.chip.name].mapped_mb
     cause = f"the program needs about {_kb(program)} of flash"
-    cure = "use a model with fewer weights, or quantize it to int8"
+    cure = f"use a model with fewer weights{_or_quantize(deployments)}"
     if _APP_OFFSET_BYTES + program > mapped_mb * MB:
         cause += f", and the {spec.chip.name} can address {mapped_mb} MB"
         yield Problem(cause, cure, ("model",))
@@ -197,17 +201,14 @@ def _flash_problems(spec: Spec, program: int, flash_mb: int) -> Iterator[Problem
         yield Problem(cause, f"raise `flash_mb` if it has more; or {cure}", ("flash_mb",))
 
 
-def _own_limit_problems(
-    spec: Spec, deployments: Sequence[Deployment], budget: Budget
-) -> Iterator[Problem]:
+def _own_limit_problems(spec: Spec, budget: Budget) -> Iterator[Problem]:
     for key, what, limit_kb, size in (
         ("ram_kb", "internal RAM", spec.budget.ram_kb, budget.ram_bytes),
         ("flash_kb", "flash", spec.budget.flash_kb, budget.flash_bytes),
     ):
         if limit_kb is not None and size > limit_kb * KB:
             cause = f"this needs {_kb(size)} of {what}, over the budget of {limit_kb:g} KB"
-            other = ", or try `engine: compiled`" if _could_compile(spec, deployments) else ""
-            yield Problem(cause, f"raise the budget or use a smaller model{other}", ("budget", key))
+            yield Problem(cause, "raise the budget or use a smaller model", ("budget", key))
 
 
 def _kb(size: int) -> str:

@@ -32,5 +32,9 @@ class Plan:
         return [self.model, self.encoder] if self.encoder else [self.model]
 
     @property
+    def deployments(self) -> list[Deployment]:
+        return [model.deployment for model in self.models]
+
+    @property
     def notes(self) -> list[str]:
         return [note for model in self.models for note in model.deployment.notes]

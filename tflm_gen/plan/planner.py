@@ -1,34 +1,50 @@
 """From a checked spec to a plan: deploys each model, and fits them into the chip."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from tflm_gen.check.run import Checked, CheckedModel, load_checked, refuse_in
-from tflm_gen.engines.choice import engine_named
+from tflm_gen.check.run import Checked, load_checked, refuse_in
+from tflm_gen.engines.choice import engine_named, offering, other_engine
+from tflm_gen.engines.deployment import Deployment
 from tflm_gen.errors import InputError
-from tflm_gen.plan.budget import fit
+from tflm_gen.model.graph import Graph
+from tflm_gen.plan.budget import Budget, fit
 from tflm_gen.plan.plan import Plan, PlannedModel
 from tflm_gen.reference.signal import window_ram_bytes
 from tflm_gen.spec.schema import Spec
 
 
 def make_plan(path: Path) -> Plan:
-    return plan_checked(load_checked(path))
+    return plan_checked(load_checked(path, fitting_deployments))
 
 
 def plan_checked(checked: Checked) -> Plan:
     spec = checked.spec
+    parts = {"model": checked.model} | ({"encoder": checked.encoder} if checked.encoder else {})
+    graphs = [part.graph for part in parts.values()]
     try:
-        model = _deploy(spec, "model", checked.model)
-        encoder = _deploy(spec, "encoder", checked.encoder) if checked.encoder else None
-        deployments = [part.deployment for part in (model, encoder) if part]
-        window_bytes = window_ram_bytes(spec, encoder.graph if encoder else None, model.graph)
-        budget = fit(spec, deployments, window_bytes)
+        deployments, budget = _deploy(spec, graphs)
     except InputError as error:
-        refuse_in(spec, error.problems)
+        other = other_engine(spec)
+        fits = fitting_deployments(other, graphs)
+        refuse_in(spec, offering(other.engine, error.problems) if fits else error.problems)
         raise
-    return Plan(spec, model, encoder, budget)
+    models = {
+        key: PlannedModel(f"{spec.name}_{key}", part.source, part.graph, part.repairs, deployment)
+        for (key, part), deployment in zip(parts.items(), deployments, strict=True)
+    }
+    return Plan(spec, models["model"], models.get("encoder"), budget)
 
 
-def _deploy(spec: Spec, part: str, model: CheckedModel) -> PlannedModel:
-    deployment = engine_named(spec.engine).deploy(model.graph, spec.chip)
-    return PlannedModel(f"{spec.name}_{part}", model.source, model.graph, model.repairs, deployment)
+def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment] | None:
+    """Of the model and any encoder, if the spec's engine runs them within its chip and budget."""
+    try:
+        return _deploy(spec, graphs)[0]
+    except InputError:
+        return None
+
+
+def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budget]:
+    deployments = [engine_named(spec.engine).deploy(graph, spec.chip) for graph in graphs]
+    window_bytes = window_ram_bytes(spec, graphs[1] if len(graphs) > 1 else None, graphs[0])
+    return deployments, fit(spec, deployments, window_bytes)

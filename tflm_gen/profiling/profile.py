@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tflm_gen.emulator.machine import Machine
+from tflm_gen.engines.compiled.engine import CompiledDeployment
 from tflm_gen.engines.compiled.program import Loop, Step
 from tflm_gen.model.costs import macs, total_macs
 from tflm_gen.model.graph import Operator
+from tflm_gen.plan.pace import Timing, timing_of, too_slow
 from tflm_gen.plan.plan import Plan, PlannedModel
+from tflm_gen.plan.speed import isa_factor, layer_instructions, model_instructions
 from tflm_gen.profiling.decision import Decision, typical_decision
-from tflm_gen.profiling.program import Program, build_program
-from tflm_gen.reference.columns import is_camera
+from tflm_gen.profiling.program import build_program
 
 _DECISIONS = 5
 _LARGE_MACS = 1_000_000
@@ -21,28 +23,16 @@ _LARGE_MACS = 1_000_000
 @dataclass(frozen=True)
 class Layer:
     name: str
-    """Its function in the compiled C."""
+    """Its function in the compiled C or, under `tflm`, its number."""
     operators: tuple[str, ...]
     macs: int
-    instructions: int | None
+    instructions: int
     """In one run of its model."""
 
 
 @dataclass(frozen=True)
-class Timing:
-    """At one instruction a cycle, on one core."""
-
-    samples: int
-    """Pushed for each decision."""
-    period_ms: float
-    estimated_ms: float
-    share: float
-    most_rate_hz: float
-
-
-@dataclass(frozen=True)
 class Profile:
-    """Its fields are the keys of the JSON. None stands for what could not be counted."""
+    """Its fields are the keys of the JSON. None stands for what is not known."""
 
     name: str
     target: str
@@ -50,8 +40,10 @@ class Profile:
     isa: str
     """The one that was emulated."""
     engine: str
-    instructions: int | None
-    stages: dict[str, int | None]
+    instructions: int
+    stages: dict[str, int]
+    estimated: list[str]
+    """The stages whose figures, with their layers', are estimates and not counts of their code."""
     layers: dict[str, list[Layer]]
     flash_bytes: int
     ram_bytes: int
@@ -65,27 +57,31 @@ def profile(plan: Plan) -> Profile:
     spec, program = plan.spec, build_program(plan)
     is_large = sum(total_macs(model.graph) for model in plan.models) > _LARGE_MACS
     decision = typical_decision(plan, Machine(program.image), 1 if is_large else _DECISIONS)
-    is_whole, is_linked = len(program.compiled) == len(plan.models), spec.engine == "compiled"
-    timing = _timing(plan, decision) if is_whole else None
+    is_linked, stages = spec.engine == "compiled", _stages(plan, decision)
+    modelled = () if is_linked else ("encoder", "model")
+    estimated = [stage for stage in stages if stage in modelled or spec.chip.isa == "xtensa"]
+    timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
+    slow = timing and too_slow(plan, timing, "by estimate" if estimated else "by these counts")
     return Profile(
         name=spec.name,
         target=spec.chip.name,
         mhz=spec.chip.mhz,
         isa=program.isa,
         engine=spec.engine,
-        instructions=decision.instructions if is_whole else None,
-        stages=_stages(plan, program, decision),
-        layers={one.name: _layers(plan, one, program, decision) for one in reversed(plan.models)},
+        instructions=sum(stages.values()),
+        stages=stages,
+        estimated=estimated,
+        layers={one.name: _layers(plan, one, decision) for one in reversed(plan.models)},
         flash_bytes=program.image.flash_bytes if is_linked else plan.budget.flash_bytes,
         ram_bytes=program.image.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
-        notes=list(_notes(plan, is_whole)),
-        warnings=[_too_slow(plan, timing)] if timing and timing.share > 1 else [],
+        notes=list(_notes(plan)),
+        warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
     )
 
 
-def _stages(plan: Plan, program: Program, decision: Decision) -> dict[str, int | None]:
+def _stages(plan: Plan, decision: Decision) -> dict[str, int]:
     """What no stage's own function took goes to the ring buffer, or to the decision."""
     spec = plan.spec
 
@@ -101,19 +97,26 @@ def _stages(plan: Plan, program: Program, decision: Decision) -> dict[str, int |
     stages |= named(decision.classifying, per_window | {"model": "model_invoke"})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
-    uncounted = {model.name for model in plan.models} - program.compiled.keys()
-    return {s: None if f"{spec.name}_{s}" in uncounted else count for s, count in stages.items()}
+    stages = {stage: round(count * isa_factor(spec.chip)) for stage, count in stages.items()}
+    for model in plan.models if spec.engine == "tflm" else ():
+        stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
+        stages[stage] = runs * model_instructions(model.deployment.graph, spec.engine, spec.chip)
+    return stages
 
 
-def _layers(plan: Plan, model: PlannedModel, program: Program, decision: Decision) -> list[Layer]:
-    compiled = program.compiled.get(model.name)
-    if not compiled:
-        operators = enumerate(model.graph.operators, start=1)
-        return [Layer(f"layer_{number}", (op.kind,), macs(op), None) for number, op in operators]
+def _layers(plan: Plan, model: PlannedModel, decision: Decision) -> list[Layer]:
+    deployment, chip = model.deployment, plan.spec.chip
+    if not isinstance(deployment, CompiledDeployment):
+        return [
+            Layer(f"layer_{number}", (op.kind,), macs(op), layer_instructions(op, "tflm", chip))
+            for number, op in enumerate(deployment.graph.operators, start=1)
+        ]
     is_encoder = model is plan.encoder
     counts, runs = (decision.pushing, decision.samples) if is_encoder else (decision.classifying, 1)
-    steps = _macs_by_step(compiled.program.body, set())
-    return [Layer(step.name, _kinds(step), n, counts[step.name] // runs) for step, n in steps]
+    return [
+        Layer(step.name, _kinds(step), n, int(counts[step.name] * isa_factor(chip) / runs))
+        for step, n in _macs_by_step(deployment.program.body, set())
+    ]
 
 
 def _kinds(step: Step) -> tuple[str, ...]:
@@ -131,59 +134,35 @@ def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tupl
             seen.update(item.operators)
 
 
-def _timing(plan: Plan, decision: Decision) -> Timing | None:
-    if not (sensor := plan.spec.sensor):
-        return None
-    period_ms = 1000 * decision.samples / sensor.rate_hz
-    estimated_ms = decision.instructions / (1000 * plan.spec.chip.mhz)
-    share = estimated_ms / period_ms
-    return Timing(decision.samples, period_ms, estimated_ms, share, sensor.rate_hz / share)
-
-
 def _psram(plan: Plan) -> int:
     placed = zip(plan.models, plan.budget.placements, strict=True)
     return sum(model.deployment.arena_bytes for model, place in placed if place == "psram")
 
 
-def _notes(plan: Plan, is_whole: bool) -> Iterator[str]:
+def _notes(plan: Plan) -> Iterator[str]:
     chip = plan.spec.chip
     yield (
-        "These are counts of instructions, not cycles: cache misses and slow instructions add to "
-        "them. Drivers, the console and ESP-IDF are left out."
+        "These are instructions, not cycles: cache misses and slow instructions add to them. "
+        "Drivers, the console and ESP-IDF are left out."
     )
     if chip.isa == "xtensa":
-        yield f"The {chip.name} is an Xtensa chip, for which RISC-V stands in."
+        yield (
+            f"The {chip.name} is an Xtensa chip, for which RISC-V stands in. Its counts are "
+            f"multiplied by {isa_factor(chip):g}, as an estimate, and flash and stack are RISC-V's."
+        )
     if plan.spec.engine == "tflm":
-        yield "esp-tflite-micro is not emulated, so flash and RAM are calculated, not measured."
         yield (
-            "The model's counts are those of `engine: compiled`. Without SIMD, esp-tflite-micro "
-            "takes several times as many."
-            if is_whole
-            else "The compiled engine cannot stand in for it here, so the model is not counted."
+            "esp-tflite-micro is not emulated. The model's instructions are estimated from its "
+            "counts on other models, and flash and RAM are calculated."
         )
-    int8_kinds = {
-        op.kind
-        for model in plan.models
-        for op in model.graph.all_operators()
-        if op.outputs and op.output.dtype == "int8"
-    }
-    if chip.has_simd and int8_kinds & {"CONV_2D", "DEPTHWISE_CONV_2D"}:
-        yield (
-            f"On the {chip.name}, `engine: tflm` runs int8 convolutions with SIMD, which probably "
-            "makes them faster than counted here."
-        )
+        if chip.has_simd and chip.isa != "xtensa":
+            yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
+    if plan.spec.engine == "compiled" and chip.has_simd and _has_int8_convolutions(plan):
+        yield "On this chip `engine: tflm` has SIMD for int8 convolutions, and may be faster."
 
 
-def _too_slow(plan: Plan, timing: Timing) -> str:
-    spec = plan.spec
-    assert spec.sensor
-    rate = "frame rate" if is_camera(spec) else "sample rate"
-    cures = "lower `sensor.rate_hz` and train for that rate, or use a smaller model"
-    return (
-        f"The {rate} of {spec.sensor.rate_hz:g} Hz cannot be met: by these counts the "
-        f"{spec.chip.name} manages {timing.most_rate_hz:.3g} Hz at most. "
-        + (cures.capitalize() if spec.window.trigger else f"Raise `window.hop`, {cures}")
-        + "."
-    )
+def _has_int8_convolutions(plan: Plan) -> bool:
+    operators = (op for model in plan.models for op in model.graph.all_operators())
+    return any("CONV_2D" in op.kind and op.output.dtype == "int8" for op in operators)

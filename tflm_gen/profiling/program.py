@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from tflm_gen.emulator.compiler import Image, build_image
-from tflm_gen.engines.compiled.engine import CompiledDeployment, deploy, refusals
-from tflm_gen.hardware.chips import Chip
+from tflm_gen.engines.compiled.engine import CompiledDeployment
 from tflm_gen.output.scratch import scratch_folder
 from tflm_gen.plan.plan import Plan, PlannedModel
 from tflm_gen.render.compiled import component_files
@@ -18,30 +17,21 @@ from tflm_gen.render.printer import Printer
 class Program:
     isa: str
     image: Image
-    compiled: dict[str, CompiledDeployment]
-    """By the model's name. One that only `tflm` can run is absent, and does nothing in `image`."""
 
 
 def build_program(plan: Plan) -> Program:
-    """esp-tflite-micro's source is not at hand, so the models are compiled under either engine."""
+    """esp-tflite-micro's source is not at hand, so under `tflm` the models do nothing."""
     chip = plan.spec.chip
-    compiled = {model.name: found for model in plan.models if (found := _compiled(model, chip))}
     files = pipeline_files(plan) if plan.spec.sensor else {}
     for model in plan.models:
-        files |= under(model.name, _model_files(model, compiled.get(model.name)))
+        files |= under(model.name, _model_files(model))
     isa = chip.isa if chip.isa != "xtensa" else "rv32imafc" if chip.has_fpu else "rv32imac"
-    return Program(isa, _build(files, isa), compiled)
+    return Program(isa, _build(files, isa))
 
 
-def _compiled(model: PlannedModel, chip: Chip) -> CompiledDeployment | None:
+def _model_files(model: PlannedModel) -> Files:
     if isinstance(model.deployment, CompiledDeployment):
-        return model.deployment
-    return None if refusals(model.graph, chip) else deploy(model.graph, chip)
-
-
-def _model_files(model: PlannedModel, compiled: CompiledDeployment | None) -> Files:
-    if compiled:
-        return component_files(model.name, compiled, "static")
+        return component_files(model.name, model.deployment, "static")
     printer = Printer(model.name)
     return interface_files(printer, model.graph) | printer.file("profile/tg_stand_in.c.j2")
 

@@ -3,8 +3,6 @@
 import textwrap
 from collections.abc import Iterator
 
-import numpy as np
-
 from tflm_gen.profiling.profile import Profile
 
 _STAGES = {
@@ -25,45 +23,44 @@ def as_text(profile: Profile) -> str:
 
 
 def _lines(profile: Profile) -> Iterator[str]:
-    yield f"{profile.name}: {profile.target}, {profile.engine} engine, counted on {profile.isa}"
-    stand_in = " (as compiled)" if profile.engine == "tflm" and profile.instructions else ""
+    basis = "estimated, with counts on" if profile.estimated else "counted on"
+    yield f"{profile.name}: {profile.target}, {profile.engine} engine, {basis} {profile.isa}"
     for model, layers in profile.layers.items():
-        total = sum(layer.instructions or 0 for layer in layers)
+        total, is_estimate = sum(x.instructions for x in layers), bool(profile.estimated)
         yield from _table(
-            (model + stand_in, "MACs", "instructions", "share", "operators"),
+            (model, "MACs", "estimate" if is_estimate else "instructions", "share", "operators"),
             *(
-                (x.name, f"{x.macs:,}", *_count(x.instructions, total), ", ".join(x.operators))
+                (
+                    x.name,
+                    f"{x.macs:,}",
+                    *_count(x.instructions, total, is_estimate),
+                    ", ".join(x.operators),
+                )
                 for x in layers
             ),
         )
-    whole = profile.instructions or 0
+    whole = profile.instructions
     yield from _table(
         ("stage", "instructions", "share", ""),
-        *((stage, *_count(n, whole), _STAGES[stage]) for stage, n in profile.stages.items()),
-        ("one decision" + stand_in, *_count(profile.instructions, whole), ""),
+        *(
+            (stage, *_count(count, whole, stage in profile.estimated), _STAGES[stage])
+            for stage, count in profile.stages.items()
+        ),
+        ("one decision", *_count(whole, whole, bool(profile.estimated)), ""),
     )
     yield ""
     stack = f", stack {profile.stack_bytes:,}" if profile.stack_bytes is not None else ""
     yield f"Flash {profile.flash_bytes:,} bytes, RAM {profile.ram_bytes:,}{stack}."
-    if timing := profile.timing:
-        yield (
-            f"Estimated time{stand_in} at {profile.mhz} MHz: {_rough(timing.estimated_ms)} ms, "
-            f"{_rough(100 * timing.share)}% of the hop period of {_rough(timing.period_ms)} ms."
-        )
+    if profile.timing:
+        yield f"Estimated time at {profile.mhz} MHz: {profile.timing}."
     yield ""
     yield from (textwrap.fill(note, 100) for note in profile.notes)
 
 
-def _rough(number: float) -> str:
-    if number >= 10:
-        return f"{number:,.0f}"
-    return np.format_float_positional(number, 2, fractional=False, trim="-")
-
-
-def _count(instructions: int | None, total: int) -> tuple[str, str]:
-    if instructions is None:
-        return "not counted", ""
-    return f"{instructions:,}", f"{instructions / total:.1%}" if total else ""
+def _count(instructions: int, total: int, is_estimate: bool) -> tuple[str, str]:
+    """An estimate shows two digits."""
+    shown = f"about {float(f'{instructions:.2g}'):,.0f}" if is_estimate else f"{instructions:,}"
+    return shown, f"{instructions / total:.1%}" if total else ""
 
 
 def _table(*rows: tuple[str, ...]) -> Iterator[str]:

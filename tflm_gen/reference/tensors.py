@@ -24,3 +24,8 @@ def dequantize(tensor: Tensor, stored: ArrayLike) -> Array:
         return np.asarray(stored)
     scale, zero_point = tensor.affine()
     return np.asarray((np.asarray(stored, np.float64) - zero_point) * scale, np.float32)
+
+
+def highest_value(tensor: Tensor) -> float:
+    """The largest real number that it can hold."""
+    return float(dequantize(tensor, quantize(tensor, np.inf)).max())
