@@ -128,7 +128,7 @@ def _saturating(op: Operator, steps: Array, function: Callable[[Array], Any], bi
 
 def _softmax_int8(form: Form, op: Operator) -> None:
     """LiteRT aborts on a row so long and flat that each of its shares rounds to zero."""
-    depth = op.input().shape[-1]
+    depth = math.prod(op.input().shape[-1:])
     if depth < LONG_SOFTMAX:
         form.operators.append(op)
         return
