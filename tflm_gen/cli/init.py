@@ -25,6 +25,7 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
 
     MODEL is a .tflite file or, with the `tensorflow` extra, anything that `convert` takes.
     """
+    from tflm_gen.conversion.saved import GRAPH_FILE, saved_suffix
     from tflm_gen.model.reader import read_model
     from tflm_gen.starter import name_for, write_starter
 
@@ -34,15 +35,16 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
     if not path or path.is_dir() or not path.suffix:
         path = Path(path or "", f"{name_for(model)}.yaml")
     steps: list[list[object]] = [["build", path]]
-    is_keras = model.is_file() and model.suffix in (".keras", ".h5")
-    if is_keras or (model / "saved_model.pb").is_file():
+    if saved_suffix(model) or (model / GRAPH_FILE).is_file():
         found = _converted(model, path.with_name(f"{name_for(model)}.tflite"))
         steps.insert(0, ["convert", path, model])
     else:
         found = read_model(model)
-    write_starter(found, path, chip, board)
+    questions = write_starter(found, path, chip, board)
     commands = " and ".join(f"`tflm-gen {shlex.join(map(str, step))}`" for step in steps)
     click.echo(f"Wrote {path}. Go through its comments, then run {commands}.")
+    for question in questions:
+        click.echo(question)
 
 
 def _converted(source: Path, path: Path) -> "Model":
