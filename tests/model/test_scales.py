@@ -7,7 +7,7 @@ from tests.support.compiled import run_compiled
 from tests.support.graphs import Net, as_model, per_tensor, random_inputs
 from tests.support.kernel_cases import build, simple
 from tests.support.micro import run_micro
-from tflm_gen.engines.tflm.engine import deploy, refusals
+from tflm_gen.engines.tflm.engine import deploy
 from tflm_gen.errors import InputError
 from tflm_gen.hardware.chips import CHIPS
 from tflm_gen.model.graph import constant
@@ -112,14 +112,11 @@ def test_a_huge_scale_that_a_kernel_cannot_take_is_named_and_not_called_damage()
         repair(as_model(graph))
 
 
-def test_a_long_flat_softmax_is_computed_or_refused(tmp_path):
-    net = Net((1, 600), "int8")
-    shares = net.softmax(net.input)
-    last = net.finish(shares).copy()
-    inputs = np.concatenate([random_inputs(last, 2), np.zeros((1, 1, 600), np.int8)])
-    outputs = run_model(last, inputs)
-    np.testing.assert_array_equal(outputs[:2], agreed_outputs(last, inputs[:2]))
-    np.testing.assert_array_equal(outputs, run_compiled(last, inputs, tmp_path))
-    assert (outputs[2] == -128).all()
-    (problem,) = refusals(net.finish(net.dense(shares, 2)), CHIP)
-    assert "overflows on 512 nearly equal values" in problem.cause
+@pytest.mark.parametrize("depth", [511, 512, 5000])
+def test_a_long_softmax_is_right_on_a_flat_row(depth, tmp_path):
+    net = Net((1, depth), "int8")
+    graph = net.finish(net.softmax(net.input))
+    inputs = np.concatenate([random_inputs(graph, 2), np.zeros((2, 1, depth), np.int8)])
+    inputs[3, 0, 7] = 127
+    outputs = agreed_outputs(graph, inputs, tmp_path)
+    np.testing.assert_allclose(outputs, exact(graph.operators[0], inputs), atol=1)

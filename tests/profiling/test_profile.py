@@ -88,7 +88,7 @@ def test_a_triggered_window_is_counted_from_one_trigger_to_the_next(tmp_path):
 
 @pytest.fixture(scope="module")
 def hurried_swipe(tmp_path_factory):
-    faster = [("rate_hz: 5", "rate_hz: 25"), ("hop: 1", "hop: 3")]
+    faster = [("rate_hz: 5", "rate_hz: 20"), ("hop: 1", "hop: 3")]
     plan = make_plan(changed(tmp_path_factory.mktemp("swipe"), "swipe", *faster))
     return plan, profile(plan)
 
@@ -98,7 +98,7 @@ def test_a_frame_rate_that_cannot_be_met_is_said(hurried_swipe):
     assert_adds_up(found, plan)
     most = 240e6 * 3 / found.instructions
     assert found.warnings[0].startswith(
-        f"The frame rate of 25 Hz cannot be met: by estimate the esp32s3 manages {most:.3g} Hz"
+        f"The frame rate of 20 Hz cannot be met: by estimate the esp32s3 manages {most:.3g} Hz"
     )
     assert "SIMD" in as_text(found)
 

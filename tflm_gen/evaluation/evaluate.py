@@ -120,8 +120,7 @@ def _watched(encoder: Graph, meter: Saturation | None, advance: Callable[[int], 
 def _classify(
     spec: Spec, graph: Graph, pieces: Iterable[Piece], meter: Saturation | None
 ) -> Iterator[tuple[Piece, Array]]:
-    has_memory = any(tensor.dtype == "resource" for tensor in graph.tensors())
-    for batch in _whole_recordings(pieces) if has_memory else _batches(pieces):
+    for batch in _whole_recordings(pieces) if graph.has_state else _batches(pieces):
         inputs = np.concatenate([piece.windows.inputs for piece in batch])
         if meter:
             meter.add(inputs)

@@ -22,18 +22,20 @@ _COARSEST_STEP = {
 }
 _LARGEST_FACTOR = {"int8": 2**22, "int16": 2**15}
 """A kernel that rescales by this much shifts its input out of 32 bits."""
+_LONG_SOFTMAX = 512
+"""The int8 softmax shifts by more than 31 bits once its exponentials add up to this."""
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 
 
 def legalize_scales(graph: Graph) -> list[str]:
-    """Relies on no shape, so that the original can be given the same meaning as the repaired."""
+    """Also runs on the original graph, to give it the same meaning as the repaired one."""
     sentences = []
     for part in graph.graphs():
         operators = []
         for op in part.operators:
             if _overflows(op):
                 operators += _in_float(op)
-                sentences.append(f"Moved {op.kind} to float32: its scales overflow its kernel.")
+                sentences.append(f"Moved {op.kind} to float32: its integer kernel overflows.")
             elif _is_too_coarse(op):
                 operators += _with_finer_input(op)
                 sentences.append(f"Requantized the input of {op.kind}: its scale is too coarse.")
@@ -68,6 +70,8 @@ def _overflows(op: Operator) -> bool:
             return scales[0] >= _LARGEST_FACTOR[dtype]
         case "SOFTMAX" if dtype == "int16":
             return bool(scales[0] * op.options["beta"] * 65535 / 10 >= _LARGEST_FACTOR[dtype])
+        case "SOFTMAX":
+            return op.output.dtype == "int8" and math.prod(op.input().shape[-1:]) >= _LONG_SOFTMAX
         case "DIV":  # It would shift the smallest quotients by more than 31 bits.
             return scales[0] / (scales[1] * scales[2]) < 2**6
     return op.kind in _COMPARISONS and max(scales) >= 1

@@ -37,7 +37,7 @@ def scaled(value: Array, factor: float) -> Any:
     return shifted(_product(shifted(value, max(exponent, 0)), _fixed(fraction)), min(exponent, 0))
 
 
-def exp_of_negative(value: Array, integer_bits: int) -> Any:
+def _exp_of_negative(value: Array, integer_bits: int) -> Any:
     quarter = _fixed(1 / 4, integer_bits)
     rest = value % quarter - quarter
     x = shifted(rest, integer_bits) + _fixed(1 / 8)
@@ -54,7 +54,7 @@ def exp_of_negative(value: Array, integer_bits: int) -> Any:
 
 def _twice_logistic(value: Array, integer_bits: int) -> Any:
     """2 / (1 + exp(-|value|)) in Q2, by Newton's method."""
-    half = (exp_of_negative(-np.abs(value), integer_bits) + ALMOST_ONE + 1) // 2
+    half = (_exp_of_negative(-np.abs(value), integer_bits) + ALMOST_ONE + 1) // 2
     x = _fixed(48 / 17, 2) + _product(half, _fixed(-32 / 17, 2))
     for _ in range(3):
         x = x + shifted(_product(x, _fixed(1, 2) - _product(half, x)), 2)

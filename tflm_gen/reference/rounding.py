@@ -17,9 +17,6 @@ from tflm_gen.reference.fixed_point import scaled, shifted
 from tflm_gen.reference.form import Form, scale_of, with_scale
 from tflm_gen.reference.lstm import int8_lstm
 
-LONG_SOFTMAX = 512
-"""The int8 softmax shifts by more than 31 bits once its exponentials add up to this."""
-
 
 def with_chip_rounding(graph: Graph) -> Graph:
     """The graph need not be repaired, so no stored shape is relied on."""
@@ -126,26 +123,6 @@ def _saturating(op: Operator, steps: Array, function: Callable[[Array], Any], bi
     return np.where(is_inside, inside, np.where(steps > 0, 256, -256))
 
 
-def _softmax_int8(form: Form, op: Operator) -> None:
-    """LiteRT aborts on a row so long and flat that each of its shares rounds to zero."""
-    depth = math.prod(op.input().shape[-1:])
-    if depth < LONG_SOFTMAX:
-        form.operators.append(op)
-        return
-    factor = min(float(scale_of(op.input())) * op.options["beta"] * 2**26, fixed_point.ALMOST_ONE)
-    powers = fixed_point.exp_of_negative(scaled(-np.arange(256), factor), 5)
-    terms = constant("terms", shifted(powers, -12).astype(np.int64))
-    add, x = form.add, form.add("CAST", op.input())
-    below_peak = add("SUB", add("REDUCE_MAX", x, -1, keep_dims=True), x)
-    total = add("SUM", add("GATHER", terms, below_peak, like=terms), -1, like=terms, keep_dims=True)
-    most = constant("most", np.array(LONG_SOFTMAX << 19, np.int64))
-    is_flat = add("GREATER_EQUAL", total, most, like=Tensor("flat", "bool", ()))
-    one_peak = np.where(np.arange(depth) == 0, 127, -128)
-    safe = add("CAST", add("SELECT_V2", is_flat, one_peak, x), like=op.input())
-    shares = add("CAST", add("SOFTMAX", safe, like=op.output, **op.options))
-    add("CAST", add("SELECT_V2", is_flat, -128, shares))
-
-
 def _softmax_int16(form: Form, op: Operator) -> None:
     """The chip fills this kernel's two tables in float32, and LiteRT in float64."""
     if op.input().dtype != "int16":
@@ -184,6 +161,5 @@ _PRESENTATIONS = {
     ("RSQRT", "int8"): _inverse_root,
     ("LOGISTIC", "int8"): _tabulated(lambda op, x: _saturating(op, x, fixed_point.logistic, 8)),
     ("TANH", "int8"): _tabulated(lambda op, x: _saturating(op, x, fixed_point.tanh, 7)),
-    ("SOFTMAX", "int8"): _softmax_int8,
     ("SOFTMAX", "int16"): _softmax_int16,
 }

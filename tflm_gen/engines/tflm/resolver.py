@@ -7,7 +7,6 @@ from tflm_gen.engines.tflm.kernels import KERNELS
 from tflm_gen.errors import Problem
 from tflm_gen.model.graph import Graph, Operator
 from tflm_gen.passes.refusals import REPLACE_LAYER, short_name
-from tflm_gen.reference.rounding import LONG_SOFTMAX
 
 _UNIVERSAL_RULES = (rules.rank(6), rules.not_empty)
 
@@ -22,27 +21,13 @@ _REPLACEMENTS = {
 def kernel_problems(graph: Graph) -> list[Problem]:
     """One for each fault, naming every layer that has it."""
     layers: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    last = _last_layer(graph)
     for op in graph.all_operators():
-        if fault := _fault(op) or (op is not last and _long_softmax_fault(op)):
+        if fault := _fault(op):
             layers[fault][repr(short_name(op))] = None
     return [
         Problem(f"{cause} ({'layers' if len(names) > 1 else 'layer'} {', '.join(names)})", cure)
         for (cause, cure), names in layers.items()
     ]
-
-
-def _last_layer(graph: Graph) -> Operator | None:
-    edges = ("QUANTIZE", "DEQUANTIZE", "RESHAPE")
-    return next((op for op in reversed(graph.operators) if op.kind not in edges), None)
-
-
-def _long_softmax_fault(op: Operator) -> tuple[str, str] | None:
-    """Attention is flat on a quiet input. A classifier's last softmax is not, so it may be long."""
-    if op.kind == "SOFTMAX" and op.output.dtype == "int8" and op.output.shape[-1] >= LONG_SOFTMAX:
-        cause = f"esp-tflite-micro's int8 SOFTMAX overflows on {LONG_SOFTMAX} nearly equal values"
-        return cause, "pool or stride before this layer"
-    return None
 
 
 def _fault(op: Operator) -> tuple[str, str] | None:

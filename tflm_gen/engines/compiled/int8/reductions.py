@@ -29,8 +29,6 @@ _POOL = Kernel("tg_pool", "int8/tg_pool.h", 200)
 _REDUCE = Kernel("tg_reduce", "int8/tg_reduce.h", 200)
 _SOFTMAX = Kernel("tg_softmax", "int8/tg_softmax.h", 1000)
 _EXTREMES = {"REDUCE_MAX": "TG_REDUCE_MAXIMUM", "REDUCE_MIN": "TG_REDUCE_MINIMUM"}
-_SOFTMAX_DEPTH = 4095
-"""TFLite's sum of exponentials has 12 integer bits."""
 
 
 def lower_pool(builder: Builder, op: Operator) -> None:
@@ -92,8 +90,6 @@ def lower_softmax(builder: Builder, op: Operator) -> None:
     depth, result = op.input().shape[-1], quantization(op.output)
     if result.zero_point != -128 or not math.isclose(result.scale, 1 / 256, rel_tol=1e-3):
         raise Unsupported("its output's scale is not 1/256", FULL_INT8)
-    if depth > _SOFTMAX_DEPTH:
-        raise Unsupported(f"it has more than {_SOFTMAX_DEPTH} classes", "end the model in logits")
     factor = factor_of(min(op.options["beta"] * quantization(op.input()).scale * 2**26, INT32_MAX))
     steps = np.arange(256)
     is_in_range = steps <= (31 << 26) * 2.0 ** -int(factor.exponent)
