@@ -1,4 +1,5 @@
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from tests.support.recordings import LABELS, SENSOR, TAKES, assert_takes, make_s
 from tflm_gen.errors import InputError
 from tflm_gen.recordings.recording import Span
 from tflm_gen.recordings.text import lines
+from tflm_gen.recordings.text.cells import CellParser
 
 BARE = "\n".join(map(rows, TAKES))
 PLAIN = "aX,aZ,gY\n" + BARE
@@ -251,9 +253,16 @@ def test_blocks_do_not_show(read, monkeypatch):
 def test_a_damaged_file_is_read_or_refused(read, text, edits):
     for start, length, new in edits:
         text = text[:start] + new + text[start + length :]
-    try:
-        recordings, _ = read(text, "circle.txt")
-    except InputError as error:
-        assert "circle.txt" in str(error)
-    else:
+
+    def outcome():
+        try:
+            recordings, _ = read(text, "circle.txt")
+        except InputError as error:
+            assert "circle.txt" in str(error)
+            return None
         assert all(r.values.shape[1:] == (3,) and np.isfinite(r.values).all() for r in recordings)
+        return [(r.label, r.values.tolist()) for r in recordings]
+
+    with patch.object(CellParser, "_regular", return_value=None):
+        by_csv_module = outcome()
+    assert outcome() == by_csv_module

@@ -1,12 +1,12 @@
 """Reads every row of a stream, and accounts for every other line."""
 
-import math
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -18,12 +18,12 @@ from tflm_gen.recordings.clock import Clock, time_of_day
 from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.own_format import parse_setting
 from tflm_gen.recordings.spelling import parse_name
+from tflm_gen.recordings.text.cells import CellParser, Cells, floats
 from tflm_gen.recordings.text.dialect import (
     Sample,
     count_numbers,
     is_number,
     split_line,
-    split_lines,
     to_number,
     trimmed,
 )
@@ -74,7 +74,6 @@ class RowReader:
     header: Header
     columns: Columns
     _count: int = 0
-    _decimal: str = ""
     _is_log: bool = False
     _keys: dict[tuple[str, ...], int] = field(default_factory=dict)
     _separators: dict[Separator, "array[int]"] = field(
@@ -87,8 +86,8 @@ class RowReader:
 
     def read(self, blocks: Iterable[Block]) -> Rows:
         self._check_thousands()
-        parts = zip(*map(self._read_block, blocks), strict=True)
-        lines, values, times, keys = map(np.concatenate, parts)
+        parts = list(zip(*map(self._read_block, blocks), strict=True))
+        keys, times, values, lines = (np.concatenate(parts.pop()) for _ in range(4))
         cells = [dict(zip(self._key_columns, key, strict=True)) for key in self._keys]
         return Rows(
             lines=lines,
@@ -113,7 +112,8 @@ class RowReader:
     def _clock(self, times: Array) -> Clock | None:
         column, name = self._clock_column, self.columns.clock
         if column is None or name is None:
-            return Clock(times, "s", "printed") if np.isfinite(times).all() else None
+            is_stamped = len(times) == self._count and np.isfinite(times).all()
+            return Clock(times, "s", "printed") if is_stamped else None
         if self.columns.roles[column] == "counter":
             return Clock(times, kind="counter")
         return Clock(times, name.unit if column in self.sample.numeric else "s")
@@ -127,76 +127,68 @@ class RowReader:
                 cause = f"{marked[0]!r} could be a fraction or a count of thousands"
                 raise bad_file(self.path, cause, "save the numbers without thousands separators")
 
-    def _read_block(self, block: Block) -> tuple[Array, Array, Array, Array]:
-        """The line, values, time and key of each sound row."""
-        picked, count = self.stream.pick(block), self.columns.count
-        indices = np.fromiter(picked.indices, np.int64, len(picked.rows))
-        rows = split_lines(picked.rows, self.sample.delimiter)
-        if set(map(len, rows)) != {count}:
-            rows = [row if len(row) == count else self._fitted(row) for row in rows]
-        cells = list(chain.from_iterable(rows))
-        values = self._numbers([cells[column::count] for column in self.columns.values])
-        times = self._times(cells, picked)
-        is_sound = ~np.isnan(values).any(axis=1) & (block.start + indices > self.header.line)
-        if self._clock_column is not None:
-            is_sound &= np.isfinite(times)
-        if self._starts_with_spare_number:
-            # A row of totals has a word there.
-            is_sound &= np.array([not cell[:1].isalpha() for cell in cells[::count]], bool)
-        self._count += int(np.count_nonzero(is_sound))
-        is_left = np.ones(len(block.lines), bool)
-        is_left[indices[is_sound]] = is_left[list(picked.others)] = False
-        for index in np.flatnonzero(is_left).tolist():
-            self._account_for(block.start + index, block.lines[index])
-        keys = self._key_numbers(cells)
-        return block.start + indices[is_sound], values[is_sound], times[is_sound], keys[is_sound]
+    @cached_property
+    def _parser(self) -> CellParser:
+        columns, numeric = self.columns, self.sample.numeric
+        last = max(column for column in numeric if columns.roles.get(column) != "label")
+        texts = [*self._key_columns, *columns.having("time", "counter")]
+        texts += [0] if self._starts_with_spare_number else []
+        return CellParser(self.sample.delimiter, columns.count, last + 1, columns.values, texts)
 
     @property
     def _starts_with_spare_number(self) -> bool:
         is_used = 0 in self.columns.values or self.columns.roles.get(0)
         return self.sample.numeric[0] == 0 and not is_used
 
-    def _times(self, cells: list[str], picked: Picked) -> Array:
-        """From the table's column or else the log's stamps. NaN where there is none."""
-        if (column := self._clock_column) is None:
-            stamps = (picked.stamps.get(index, "") for index in picked.indices)
-            return (
-                np.array([*map(_stamp, stamps)])
-                if picked.stamps
-                else np.full(len(picked.rows), np.nan)
-            )
-        texts = cells[column :: self.columns.count]
-        if column in self.sample.numeric:
-            return _floats([text.replace(",", ".") for text in texts])
-        return np.array([*map(time_of_day, texts)])
+    def _read_block(self, block: Block) -> tuple[Array, Array, Array, Array]:
+        """The line, values, time and key of each sound row."""
+        picked = self.stream.pick(block)
+        if block.start <= self.header.line or "" in picked.rows:
+            pairs = zip(picked.indices, picked.rows, strict=True)
+            below = self.header.line - block.start
+            picked = picked.narrowed([index > below and row != "" for index, row in pairs])
+        indices = np.fromiter(picked.indices, np.uint32, len(picked.rows))
+        cells = self._parser.parse(picked.rows)
+        times = self._times(cells, picked)
+        is_sound = ~np.isnan(cells.numbers).any(axis=1)
+        if self._clock_column is not None:
+            is_sound &= np.isfinite(times)
+        if self._starts_with_spare_number:
+            # A row of totals has a word there.
+            is_sound &= np.array([not cell[:1].isalpha() for cell in cells.texts[0]], bool)
+        self._count += int(np.count_nonzero(is_sound))
+        is_left = np.ones(len(block.lines), bool)
+        is_left[indices[is_sound]] = is_left[list(picked.others)] = False
+        for index in np.flatnonzero(is_left).tolist():
+            self._account_for(block.start + index, block.lines[index])
+        with np.errstate(over="ignore"):
+            values = cells.numbers[is_sound].astype(np.float32)
+        keys = self._key_numbers(cells)[is_sound]
+        return (
+            block.start + indices[is_sound],
+            values,
+            times[is_sound] if times.size else times,
+            keys,
+        )
 
-    def _key_numbers(self, cells: list[str]) -> Array:
-        count = self.columns.count
-        keys, start = np.zeros(len(cells) // count, np.int32), 0
-        keyed = zip(*(cells[column::count] for column in self._key_columns), strict=True)
-        for key, group in groupby(keyed):
+    def _times(self, cells: Cells, picked: Picked) -> Array:
+        """From the table's column or else the log's stamps. Empty if there are neither."""
+        if (column := self._clock_column) is None:
+            indices = picked.indices if picked.stamps else ()
+            return np.array([_stamp(picked.stamps.get(index, "")) for index in indices])
+        if column in self.sample.numeric:
+            return floats([text.replace(",", ".") for text in cells.texts[column]])
+        return np.array([*map(time_of_day, cells.texts[column])])
+
+    def _key_numbers(self, cells: Cells) -> Array:
+        keys, start = np.zeros(len(cells.numbers), np.uint32), 0
+        for key, group in groupby(
+            zip(*map(cells.texts.__getitem__, self._key_columns), strict=True)
+        ):
             end = start + len(list(group))
             keys[start:end] = self._keys.setdefault(tuple(map(str.strip, key)), len(self._keys))
             start = end
         return keys
-
-    def _fitted(self, cells: list[str]) -> list[str]:
-        """Cut or padded to the table's width, or empty if that would lose or shift a number."""
-        count = self.columns.count
-        numbers = [c for c in self.sample.numeric if self.columns.roles.get(c) != "label"]
-        fits = numbers[-1] < len(cells) and len(trimmed(cells)) <= count
-        return ((cells if fits else []) + [""] * count)[:count]
-
-    def _numbers(self, columns: list[list[str]]) -> Array:
-        """NaN for a cell that is no number, or has another decimal mark than the file."""
-        cells = list(chain.from_iterable(columns))
-        text = "\n".join(cells)
-        if not self._decimal and ("." in text or "," in text):
-            self._decimal = max(".,", key=text.count)
-        if self._decimal == ",":
-            cells = text.translate(str.maketrans(".,", ",.")).split("\n")[: len(cells)]
-        with np.errstate(over="ignore"):
-            return _floats(cells).reshape(len(columns), -1).T.astype(np.float32)
 
     def _account_for(self, line: int, text: str) -> None:
         """A line that is no sound row is a separator, another sensor's, or damaged."""
@@ -258,7 +250,7 @@ class RowReader:
         return self._flaw(cells) if is_like else ""
 
     def _flaw(self, cells: list[str]) -> str:
-        columns, decimal = self.columns, self._decimal or "."
+        columns, decimal = self.columns, self._parser.decimal or "."
         if len(cells) > columns.count or len(cells) <= self.sample.numeric[-1]:
             return f"has {len(cells)} cells where the others have {self.sample.width}"
         for column in columns.values:
@@ -279,17 +271,6 @@ def _damage(path: Path, damaged: dict[int, str]) -> InputError:
 def _spelling(heading: str) -> tuple[str, str]:
     name = parse_name(heading)
     return name.plain, name.unit
-
-
-def _floats(cells: list[str]) -> Array:
-    """NaN for a cell that is no finite number."""
-    numbers, parsed = array("d"), map(float, cells)
-    while len(numbers) < len(cells):
-        try:
-            numbers.extend(parsed)
-        except ValueError:
-            numbers.append(math.nan)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _stamp(text: str) -> float:

@@ -167,22 +167,18 @@ class _Table:
         is_labelled = self.columns.having("label") and not self.columns.having("time")
         is_cut = steps > 1 or (size == 1 and is_labelled)
         breaks = np.ones(len(rows.lines), bool) if is_cut else self._breaks()
+        places = np.searchsorted(rows.lines, np.array(list(rows.damaged), rows.lines.dtype))
+        after_damage = set(rows.lines[places[places < len(rows.lines)]].tolist())
         rates: dict[int, float | None] = {}
         if rows.clock and not is_cut:
             if rows.clock.runs_backwards:
                 breaks = np.append(True, breaks[:0:-1])
-                rows.lines, rows.values, rows.keys = (
-                    rows.lines[::-1],
-                    rows.values[::-1],
-                    rows.keys[::-1],
-                )
-                rows.clock = rows.clock.reversed()
+                rows.lines, rows.keys = rows.lines[::-1], rows.keys[::-1]
+                rows.values, rows.clock = rows.values[::-1], rows.clock.reversed()
             rates = read_clock(self.path, rows.clock, breaks, self.expected, notes)
             breaks[list(rates)] = True
         starts = np.flatnonzero(breaks | np.append(True, rows.keys[1:] != rows.keys[:-1]))
         in_force = np.searchsorted(list(rows.settings), rows.lines[starts]) - 1
-        places = np.searchsorted(rows.lines, list(rows.damaged))
-        after_damage = set(rows.lines[places[places < len(rows.lines)]].tolist())
         all_settings = list(rows.settings.values())
         for start, index in zip(starts.tolist(), in_force.tolist(), strict=True):
             settings = all_settings[index]
@@ -216,11 +212,18 @@ class _Table:
             breaks = _without_stray(breaks if breaks.any() else logs > 0, size)
         for column in self.columns.having("take", "group", "split"):
             _, takes = np.unique([cells[column] for cells in rows.cells], return_inverse=True)
-            breaks |= np.diff(takes[rows.keys]) != 0
+            changes = np.flatnonzero(rows.keys[1:] != rows.keys[:-1])
+            breaks[changes] |= takes[rows.keys[changes]] != takes[rows.keys[changes + 1]]
         return np.append(True, breaks)
 
     def _lines_between(self, kind: Separator) -> Array:
-        return np.diff(np.searchsorted(self.rows.separators.get(kind, ()), self.rows.lines))
+        """How many lie between each row and the next, up to 255."""
+        lines = self.rows.lines
+        separators = np.array(self.rows.separators.get(kind, ()), lines.dtype)
+        places, counts = np.unique(np.searchsorted(lines, separators), return_counts=True)
+        between = np.zeros(len(lines) + 1, np.uint8)
+        between[places] = counts.clip(max=255)
+        return between[1:-1]
 
 
 def _without_stray(breaks: Array, size: int) -> Array:
