@@ -29,6 +29,7 @@ _MOST_SAMPLES = 16_384
 _MOST_FEATURES = 64
 """A longer flat input is more likely a flattened window."""
 _MOTION_WIDTHS = (6, 3)
+_MOST_GUESSED_WIDTH = 8
 _HAND_WIDTHS = (42, 46, 63)
 
 
@@ -145,8 +146,10 @@ def _layouts(graph: Graph) -> tuple[_Layout | None, list[_Layout]]:
     else:
         width, is_turned = 1 if graph.input.shape[-1:] == (1,) else size, False
         factorings = [_Layout(size // n, n) for n in _MOTION_WIDTHS if size % n == 0 and size > n]
-    is_open = factorings and width > _MOST_FEATURES and not graph.has_state
-    if is_open or width > _MOST_CHANNELS or size // width > _MOST_SAMPLES:
+        if width > _MOST_FEATURES and not graph.has_state:
+            widths = (n for n in range(_MOST_GUESSED_WIDTH, 0, -1) if size % n == 0)
+            return None, factorings or [_Layout(size // n, n) for n in widths]
+    if width > _MOST_CHANNELS or size // width > _MOST_SAMPLES:
         return None, factorings
     return _Layout(size // width, width, is_turned), factorings
 

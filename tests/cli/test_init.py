@@ -39,13 +39,13 @@ def test_the_engine_is_one_that_can_run_the_model(run):
     assert starter(run, write_model(graph)).engine == "compiled"
 
 
-def convolved(shape, order=None, table=None, dtype="float32", filters=(4,)):
+def convolved(shape, order=None, table=None, axes=(0, 1, 2, 3), dtype="float32", filters=(4,)):
     net = Net((1, *shape), dtype)
-    x = net.reshape(net.input, (1, 1, *(table or shape)))
+    x = net.reshape(net.input, tuple((1, 1, *(table or shape))[axis] for axis in axes))
     x = net.op("TRANSPOSE", x, order) if order else x
     for count in filters:
         x = net.conv(x, count, (1, 3))
-    return net.finish(net.softmax(net.dense(net.pool(x, (1, x.shape[2])), 3)))
+    return net.finish(net.softmax(net.dense(net.pool(x, x.shape[1:3]), 3)))
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,9 @@ def convolved(shape, order=None, table=None, dtype="float32", filters=(4,)):
         (convolved((6, 32)), (6, 32, False)),
         (convolved((120,), table=(40, 3)), (40, 3, False)),
         (convolved((120,), [0, 1, 3, 2], table=(4, 30)), (30, 4, True)),
+        (convolved((400,), table=(100, 4), axes=(0, 2, 3, 1)), (100, 4, False)),
+        (convolved((256,), table=(256, 1)), (256, 1, False)),
+        (convolved((8, 200), axes=(0, 2, 3, 1)), (200, 8, True)),
         (classifier((3, 50)), (50, 3, True)),
         (classifier((3, 42)), (3, 42, False)),
         (classifier((18,)), (1, 18, False)),
@@ -81,6 +84,12 @@ def test_a_flat_input_is_offered_its_factorings_and_none_is_guessed(run):
     path.write_text(uncommented(path.read_text(), "# sensor:", "hop:"))
     spec = load_checked(path).spec
     assert (spec.window.size, len(spec.sensor.channels)) == (119, 6)
+
+
+def test_a_long_flat_input_is_never_taken_for_one_sample(run):
+    Path("flat.tflite").write_bytes(write_model(classifier((202,))))
+    assert "101 samples x 2 channels or 202 samples x 1 channels" in run("init", "flat.tflite")
+    assert load_checked(Path("flat.yaml")).spec.sensor is None
 
 
 def test_a_model_with_state_sees_each_sample_once(run):

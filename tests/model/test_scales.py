@@ -120,3 +120,18 @@ def test_a_long_softmax_is_right_on_a_flat_row(depth, tmp_path):
     inputs[3, 0, 7] = 127
     outputs = agreed_outputs(graph, inputs, tmp_path)
     np.testing.assert_allclose(outputs, exact(graph.operators[0], inputs), atol=1)
+
+
+@pytest.mark.parametrize("scale", [1e3, 2e6, 1e7, 9e8])
+@pytest.mark.parametrize("kind", ["MUL", "PRELU", "DIV", "MEAN", "SUM", "QUANTIZE", "RELU", "ABS"])
+def test_a_huge_change_of_scale_saturates(kind, scale, tmp_path):
+    net = Net((1, 4), "int8")
+    net.input.quantization = per_tensor(scale, 0)
+    factors = [constant("factors", np.int8([10, 20, 30, 40]), per_tensor(0.05, 0))]
+    others = {"MUL": factors, "PRELU": factors, "DIV": factors, "MEAN": [[1]], "SUM": [[1]]}
+    result = net.op(kind, net.input, *others.get(kind, []), quantization=per_tensor(0.1, 0))
+    graph = net.finish(result)
+    inputs = np.int8([[[-128, 127, 100, -100]], [[-2, -3, -2, -100]], [[5, 6, 90, 127]]])
+    signs = {"MEAN": inputs.sum(-1), "SUM": inputs.sum(-1), "RELU": inputs > 0, "ABS": inputs != 0}
+    expected = (np.sign(signs.get(kind, inputs).astype(int)) * 128).clip(max=127).reshape(3, -1)
+    np.testing.assert_array_equal(agreed_outputs(graph, inputs, tmp_path), expected)

@@ -71,8 +71,10 @@ def _hazard(spec: Spec, pin: int, at_reset: AtReset) -> str | None:
         return "is a strapping pin, and if this holds it high at reset the flash gets only 1.8 V"
     if pin == pins.boot and may_be_low:
         return "is a strapping pin, and if this holds it low at reset the firmware does not start"
-    if pin == pins.download and at_reset is AtReset.PULL_UP:
+    if pin == pins.download_low and at_reset is AtReset.PULL_UP:
         return f"is a strapping pin, and with this pull-up the {name} cannot enter download mode"
+    if pin == pins.download_high and may_be_low:
+        return f"is a strapping pin, and if this holds it low the {name} cannot enter download mode"
     return None
 
 

@@ -14,8 +14,9 @@ class Pins:
     """The console's TX and RX."""
     boot: int
     """The strapping pin that starts the ROM's download mode if it is low at reset."""
-    download: int | None = None
-    """The strapping pin that must be low for that mode, on the chips that need it low."""
+    download_low: int | None = None
+    download_high: int | None = None
+    """The second strapping pin, which that mode needs low on some chips and high on others."""
     flash_voltage: int | None = None
     """The strapping pin that gives the flash 1.8 V if it is high at reset."""
     flash_supply: int | None = None
@@ -63,7 +64,7 @@ CHIPS = {
                 40,
                 uart=(1, 3),
                 boot=0,
-                download=2,
+                download_low=2,
                 flash_voltage=12,
                 absent=(24, 28, 29, 30, 31),
                 input_only=range(34, 40),
@@ -85,7 +86,7 @@ CHIPS = {
                 47,
                 uart=(43, 44),
                 boot=0,
-                download=46,
+                download_low=46,
                 flash_voltage=45,
                 absent=range(22, 26),
                 input_only=(46,),
@@ -106,7 +107,7 @@ CHIPS = {
                 49,
                 uart=(43, 44),
                 boot=0,
-                download=46,
+                download_low=46,
                 flash_voltage=45,
                 usb=(19, 20),
                 absent=range(22, 26),
@@ -128,7 +129,13 @@ CHIPS = {
             mhz=160,
             ram_kb=384,
             pins=Pins(
-                22, uart=(21, 20), boot=9, flash_supply=11, usb=(18, 19), flash=range(12, 18)
+                22,
+                uart=(21, 20),
+                boot=9,
+                download_high=8,
+                flash_supply=11,
+                usb=(18, 19),
+                flash=range(12, 18),
             ),
             wokwi_board="board-esp32-c3-devkitm-1",
             wokwi_supply="3V3.1",
@@ -139,7 +146,15 @@ CHIPS = {
             cores=1,
             mhz=240,
             ram_kb=384,
-            pins=Pins(29, uart=(11, 12), boot=28, usb=(13, 14), flash=range(16, 23), psram=(15,)),
+            pins=Pins(
+                29,
+                uart=(11, 12),
+                boot=28,
+                download_high=27,
+                usb=(13, 14),
+                flash=range(16, 23),
+                psram=(15,),
+            ),
             wokwi_board="board-esp32-c5-devkitc-1",
             has_psram=True,
         ),
@@ -149,7 +164,9 @@ CHIPS = {
             cores=1,
             mhz=160,
             ram_kb=512,
-            pins=Pins(31, uart=(16, 17), boot=9, usb=(12, 13), flash=range(24, 31)),
+            pins=Pins(
+                31, uart=(16, 17), boot=9, download_high=8, usb=(12, 13), flash=range(24, 31)
+            ),
             wokwi_board="board-esp32-c6-devkitc-1",
         ),
         Chip(
@@ -158,7 +175,15 @@ CHIPS = {
             cores=1,
             mhz=96,
             ram_kb=320,
-            pins=Pins(28, uart=(24, 23), boot=9, usb=(26, 27), absent=(6, 7), flash=range(15, 22)),
+            pins=Pins(
+                28,
+                uart=(24, 23),
+                boot=9,
+                download_high=8,
+                usb=(26, 27),
+                absent=(6, 7),
+                flash=range(15, 22),
+            ),
             wokwi_board="board-esp32-h2-devkitm-1",
             has_wifi=False,
         ),
@@ -168,7 +193,7 @@ CHIPS = {
             cores=2,
             mhz=360,
             ram_kb=768,
-            pins=Pins(55, uart=(37, 38), boot=35, usb=(24, 25)),
+            pins=Pins(55, uart=(37, 38), boot=35, download_high=36, usb=(24, 25)),
             wokwi_board="board-esp32-p4-preview",
             has_fpu=True,
             has_simd=True,

@@ -29,11 +29,16 @@ def channels_of(graph: Graph) -> tuple[int, bool] | None:
 
 
 def _channels_in(op: Operator, places: Array) -> tuple[int, bool] | None:
-    """`places` is the operand, with each value's place in the input. Its last axis is the
-    channels, unless the operator lengthens that axis."""
+    """`places` is the operand, with each value's index in the input. Its last axis is the
+    channels, unless the operator lengthens that axis. An image of one colour is a table whose
+    shorter side is the channels."""
     table = places.squeeze()
-    if table.ndim != 2 or places.shape[-1] == 1:
+    if table.ndim == 1 and places.shape[-1] == 1:
+        return 1, False
+    if table.ndim != 2:
         return None
-    if op.kind in ("PAD", "MIRROR_PAD", "CONCATENATION") and op.output.shape[-1] > table.shape[1]:
+    if places.shape[-1] == 1:
+        table = table.T if table.shape[0] < table.shape[1] else table
+    elif op.kind in ("PAD", "MIRROR_PAD", "CONCATENATION") and op.output.shape[-1] > table.shape[1]:
         table = table.T
     return table.shape[1], bool(table[0, 1] - table[0, 0] != 1)

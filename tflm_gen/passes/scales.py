@@ -64,8 +64,15 @@ def _overflows(op: Operator) -> bool:
     match op.kind:
         case "LOGISTIC" | "TANH":
             return scales[0] >= _LARGEST_FACTOR[dtype] / 2
-        case "RELU6":
-            return scales[0] / scales[1] >= _LARGEST_FACTOR[dtype]
+        case "RELU" | "RELU6" | "LEAKY_RELU" | "ABS" | "MEAN" | "SUM" | "QUANTIZE":
+            terms = op.input().size // max(op.output.size, 1) if op.kind == "SUM" else 1
+            return op.output.dtype != "int32" and (
+                terms * scales[0] / scales[-1] >= _LARGEST_FACTOR[dtype]
+            )
+        case "MUL" | "PRELU":
+            factor = scales[1] * 2 ** np.iinfo(dtype).bits
+            factor = max(factor, op.kind == "PRELU") * scales[0] / scales[2]
+            return bool(factor >= _LARGEST_FACTOR[dtype])
         case "HARD_SWISH":
             return scales[0] >= _LARGEST_FACTOR[dtype]
         case "SOFTMAX" if dtype == "int16":
@@ -73,7 +80,7 @@ def _overflows(op: Operator) -> bool:
         case "SOFTMAX":
             return op.output.dtype == "int8" and math.prod(op.input().shape[-1:]) >= _LONG_SOFTMAX
         case "DIV":  # It would shift the smallest quotients by more than 31 bits.
-            return scales[0] / (scales[1] * scales[2]) < 2**6
+            return not 2**6 <= scales[0] / (scales[1] * scales[2]) < _LARGEST_FACTOR[dtype]
     return op.kind in _COMPARISONS and max(scales) >= 1
 
 
@@ -85,14 +92,15 @@ def _with_finer_input(op: Operator) -> list[Operator]:
 
 
 def _in_float(op: Operator) -> list[Operator]:
-    reals = {tensor: _as_float(tensor) for tensor in (*op.inputs, op.output) if tensor}
-    computed = [tensor for tensor in list(reals)[:-1] if tensor.data is None]
-    before = [make("DEQUANTIZE", [tensor], reals[tensor]) for tensor in computed]
-    inputs = [tensor and reals[tensor] for tensor in op.inputs]
+    reals = {t: _as_float(t) for t in (*op.inputs, op.output) if t and t.quantization}
+    computed = [t for t in reals if t.data is None and t is not op.output]
+    steps = [make("DEQUANTIZE", [tensor], reals[tensor]) for tensor in computed]
+    inputs = [tensor and reals.get(tensor, tensor) for tensor in op.inputs]
     if op.kind in _COMPARISONS:
-        return [*before, replace(op, inputs=inputs)]
-    steps = [*before, replace(op, inputs=inputs, outputs=[reals[op.output]])]
-    if op.kind == "DIV":  # QUANTIZE is undefined for what a divisor of zero gives.
+        return [*steps, replace(op, inputs=inputs)]
+    if op.kind != "QUANTIZE":
+        steps.append(replace(op, inputs=inputs, outputs=[reals[op.output]]))
+    if op.kind not in ("LOGISTIC", "TANH", "SOFTMAX"):  # QUANTIZE is undefined past 32 bits.
         limits = np.iinfo(op.output.dtype)
         for kind, stored in (("MAXIMUM", limits.min), ("MINIMUM", limits.max)):
             bound = widened_constant(replace(op.output, data=np.array(stored)))
