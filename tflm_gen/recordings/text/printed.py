@@ -17,6 +17,9 @@ _OPENING = re.compile(
     r"|[^\d,;]{0,20}\d+:\s+[-+.\d]|[^\d,;]{0,40}?[([{<]\s*[-+.\d][][+\-.\deE,;\s(){}>]*$"
 )
 _NAMED_VALUE = re.compile(r'\b[A-Za-z]\w*+"? ?[:=]\s*[-+.\d]')
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_PARTED_OTHERWISE = re.compile(r";[^;\d]*+\d|[xyzXYZ] ?[:=]\s*[-+]?\d+,\d")
+_PARTED_BY_COMMAS = re.compile(r"\d\.\d|\d,[-+]?\d++,[-+]?\d")
 _PUNCTUATION = re.compile(r'[][\s,;|:=(){}"<>]+')
 
 
@@ -57,14 +60,22 @@ class Printed(NamedTuple):
 
 
 def take_apart(line: str) -> Printed:
+    """Splits a line into its words, its numbers and its log stamp. A table's row stays whole."""
     tag, stamp, is_alert = "", "", False
     if prefix := LOG_PREFIX.match(line):
         tag, stamp, is_alert = prefix["tag"], prefix["time"], prefix["level"] in "EW"
         line = line[prefix.end() :]
     is_worded = _MARK.search(line) and (_OPENING.match(line) or _NAMED_VALUE.findall(line)[1:])
-    if is_worded and not COMMENT.match(line) and (parts := _NUMBER.split(line))[1:]:
+    if is_worded and not COMMENT.match(line) and (parts := _NUMBER.split(_with_points(line)))[1:]:
         return Printed(_form(tag, is_alert, *parts[::2]), ",".join(parts[1::2]), stamp)
     return Printed(_form(tag, is_alert), line, stamp)
+
+
+def _with_points(line: str) -> str:
+    """Turns decimal commas into points, where semicolons or the axes' names part the values."""
+    if "," in line and _PARTED_OTHERWISE.search(line) and not _PARTED_BY_COMMAS.search(line):
+        return _DECIMAL_COMMA.sub(".", line)
+    return line
 
 
 @lru_cache(maxsize=256)
