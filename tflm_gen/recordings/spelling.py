@@ -17,24 +17,28 @@ _UNITS = {
     "mg": r"mg|milli[ _-]?g",
     "g": r"gs?",
     "mdps": r"mdps",
-    "dps": r"dps|(?:deg|degrees?|°)(?:/|_|_per_|p)?s(?:ec)?",
-    "rad/s": r"rad(?:ians)?(?:/|_|_per_|p)?s(?:ec)?",
+    "dps": r"dps|(?:deg|degrees?|°)(?:/|_|_per_|p)?s(?:ec|econd)?",
+    "rad/s": r"rad(?:ians)?(?:/|_|_per_|p)?s(?:ec|econd)?",
+    "rpm": r"rpm|rev/min",
+    "rps": r"rps|rev/s",
+    "rad": r"rad|radians",
     "counts": r"counts?|lsb",
     "uT": r"[uμ]t|gauss",
-    "ms": r"ms|msec|millis|milliseconds",
-    "us": r"[uμ]s|micros|microseconds",
+    "ms": r"ms|msecs?|millis|milliseconds",
+    "us": r"[uμ]s|[uμ]secs?|micros|microseconds",
     "ns": r"ns|nanos|nanoseconds",
     "s": r"s|secs?|seconds",
 }
 _SENSOR_BY_UNIT = {
     **dict.fromkeys(("m/s2", "mg", "g"), "accel"),
-    **dict.fromkeys(("mdps", "dps", "rad/s"), "gyro"),
+    **dict.fromkeys(("mdps", "dps", "rad/s", "rpm"), "gyro"),
     "uT": "magnetometer",
 }
 _BRACKETED = re.compile(r"[(\[]([^][()]*)[)\]]")
 # A lone g or s within a name is as likely the gyroscope or a step, so it counts only at the end.
 _BARE_UNIT = re.compile(
-    rf"(?<=[ _.-])(?![gs][ _.-](?!.*[ _.-]))({'|'.join(_UNITS.values())})(?=$|[ _.-])"
+    r"(?:(?<=[ _.-])|(?<=[txyz]/)|(?<=[a-z]{2}/))"
+    rf"(?![gs][ _.-](?!.*[ _.-]))({'|'.join(_UNITS.values())})(?=$|[ _.-])"
 )
 _STEP = re.compile(r"(?:(?<![a-z])(?:t|s|sample|step|frame)[_ ]?)?(?P<number>\d{1,9})")
 
@@ -68,8 +72,9 @@ _ROLES = {
     "group": r"(?:session|subject|user|person|participant)(?:id|no|number|index)?|date|day",
     "counter": r"|unnamed0|id|i|n|no|index|idx|row|seq|sequence|(?:sample|frame)(?:id|no|index)?",
     "split": r"split",
-    "sensor": r"sensor(?:id|name|type)?",
-    "source": r"(?:device|imu|node|source|type|kind|channel|hand|side)(?:id|name|type)?",
+    "sensor": r"sensor(?:id|name|type|no|nr|num|number|index|idx|location|position)?",
+    "source": r"(?:device|imu|node|source|type|kind|channel|hand|side|location|position|placement)"
+    r"(?:id|name|type|no|nr|num|number|index|idx)?",
     "skip": r"skip",
 }
 _SPLITS: dict[Split, str] = {

@@ -14,7 +14,7 @@ from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import GRAVITY_FREE, Name
 
 _KNOWN = {"accel": ("g", "m/s2", "mg", "counts"), "gyro": ("dps", "rad/s", "mdps", "counts")}
-_THOUSANDTHS = {"mg": 1000.0, "mdps": 1000.0}
+_SIZES = UNITS | {"mg": 1000.0, "mdps": 1000.0, "rpm": 1 / 6}
 
 _IN_MOTION = (0.6, 3.0)
 """The steady part of an acceleration, in g. A swung sensor feels more than gravity."""
@@ -79,7 +79,7 @@ class _Sensor:
     def size(self, unit: str) -> float:
         """Of one g, or of one degree a second."""
         if unit != "counts":
-            return (UNITS | _THOUSANDTHS)[unit]
+            return _SIZES[unit]
         full_scale = self.expected.sensor.full_scale(self.expected.channels[self.columns[0]]) or 1
         return FULL_SCALE_COUNTS / full_scale * UNITS[self.wanted]
 
@@ -108,8 +108,9 @@ class _Sensor:
         return bool(stated or self.given)
 
     def _stated(self) -> str:
+        """The unit in the headings. An unknown one is refused, unless the spec gives the unit."""
         units = {name.unit for name in self.names} - {"", "raw"}
-        if unknown := units.difference(_KNOWN[self.kind]):
+        if unknown := units.difference(_KNOWN[self.kind], ["rpm"] * (self.kind == "gyro")):
             if self.given:
                 return ""
             raise self.refusal(f"its {self.kind} columns are in an unknown unit, {min(unknown)!r}")

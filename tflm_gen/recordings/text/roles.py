@@ -14,11 +14,13 @@ from tflm_gen.recordings.clock import is_date, time_of_day
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.sensors import is_asked_for
-from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, sensors_in
+from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit, sensors_in
 from tflm_gen.recordings.text.dialect import Sample, to_number
 from tflm_gen.recordings.text.layout import Columns, Layout
 
 _LOOSE_TIME = re.compile(r"time|stamp|epoch|elapsed|clock")
+_MOST_SENSORS = 8
+_TIME_UNITS = ("s", "ms", "us", "ns")
 
 
 def sensor_column(sample: Sample, names: Names, expected: Expected) -> int | None:
@@ -37,7 +39,7 @@ def sensor_column(sample: Sample, names: Names, expected: Expected) -> int | Non
 def _names_sensors(cells: list[str], role: str, expected: Expected) -> bool:
     """By their spelling, or by taking turns from row to row."""
     found = set(cells)
-    if len(found) > 8 or role_by_content(cells, expected):
+    if len(found) > _MOST_SENSORS or role_by_content(cells, expected):
         return False
     if any(is_asked_for(parse_name(cell), expected) for cell in found):
         return True
@@ -50,6 +52,8 @@ def _names_sensors(cells: list[str], role: str, expected: Expected) -> bool:
 def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
     """Adds the roles of the columns that hold no channel."""
     sample = layout.sample
+    # A heading such as `msec` is its own unit.
+    names = {column: name.measured_in(parse_unit(name.plain)) for column, name in names.items()}
     roles = columns.roles | {column: _role(layout, column, name) for column, name in names.items()}
     headed = [column for column in names if names[column].role == "label"]
     labels = [column for column in headed if names[column].plain == "label"] or headed
@@ -63,7 +67,8 @@ def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
         raise layout.refusal(cause, "call the right one `label`")
     # One clock is enough: a time before a counter, and one with a unit before one without.
     clocks = {c: names.get(c, NO_NAME) for c in roles if roles[c] in ("time", "counter")}
-    clock = min(clocks, key=lambda c: (roles[c] != "time", not clocks[c].unit), default=None)
+    bare = {c for c in clocks if c in sample.numeric and not clocks[c].unit}
+    clock = min(clocks, key=lambda c: (roles[c] != "time", c in bare), default=None)
     for column in (c for c in roles if roles[c] == "unreadable time" and clock is None):
         cause = f"{sample.column(column)[0][:40]!r} under {names[column].text!r} is no time"
         raise layout.refusal(cause, "write it as a number or as in ISO 8601")
@@ -86,6 +91,8 @@ def _role(layout: Layout, column: int, name: Name) -> str:
         return ""
     is_numeric = column in layout.sample.numeric
     found = "" if is_numeric else role_by_content(cells, layout.expected)
+    if role == "source" and is_numeric and len(set(cells)) > _MOST_SENSORS:
+        return ""  # A measurement, such as a position.
     if role in ("group", "sensor", "source"):
         return found if found == "time" or (found and role == "source") else "group"
     if found:
@@ -97,7 +104,8 @@ def _role(layout: Layout, column: int, name: Name) -> str:
         return "take" if cells[0] == cells[1] else role if is_counting else ""
     if column > 0 and not name.plain:
         raise layout.refusal(f"column {column + 1} has no heading", "give it one")
-    is_time = is_numeric and _LOOSE_TIME.search(name.plain) and runs_one_way(cells)
+    is_timed = name.unit in _TIME_UNITS or _LOOSE_TIME.search(name.plain)
+    is_time = is_numeric and is_timed and runs_one_way(cells)
     return "time" if role == "time" or is_time else ""
 
 
