@@ -125,9 +125,9 @@ EXPORT = {
 @pytest.mark.parametrize(
     ("channels", "keys", "values"),
     [
-        (AXES[:3], {}, ACCEL),
+        (AXES[:3], {}, ACCEL[::-1]),
         (AXES[3:], {}, GYRO),
-        (AXES[:3], {"sensor": "TotalAcceleration"}, ACCEL[::-1]),
+        (AXES[:3], {"sensor": "Accelerometer"}, ACCEL),
         ("xyz", {"sensor": "Gyroscope"}, GYRO),
     ],
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 from tflm_gen.errors import InputError
 from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.sensors import is_asked_for
+from tflm_gen.recordings.sensors import is_asked_for, variant_rank
 from tflm_gen.recordings.spelling import VARIANTS, Name, parse_name
 
 Names = Mapping[int, Name]
@@ -58,7 +58,11 @@ def channel_columns(names: Names, expected: Expected) -> list[list[int]]:
 
 
 def given_names(names: Names, count: int, expected: Expected) -> Names | None:
-    """`recordings.columns`, if it is for rows of `count` cells and no heading contradicts it."""
+    """The columns' names by `recordings.columns`, or None if it does not describe this file.
+
+    It must fit rows of `count` cells, and no heading may contradict it. If the headings settle the
+    channels, it must agree with them, and only adds what they leave open.
+    """
     given = [parse_name(text) for text in expected.given.columns]
     places = [index for index, name in enumerate(given) if name.text in expected.channels]
     start, end = min(places, default=0), max(places, default=-1) + 1
@@ -68,15 +72,21 @@ def given_names(names: Names, count: int, expected: Expected) -> Names | None:
         given[start:end] = window
     if not given or count != len(given):
         return None
-    for column, name in names.items():
-        said = given[column]
-        is_other = name.axis != said.axis or not _agrees(name, said)
-        if name.axis and name.sensor and said.axis and is_other:
-            return None
-    return {
+    stated = {
         column: name.measured_in(names[column].unit) if column in names else name
         for column, name in enumerate(given)
     }
+    if own := find_channels(names, expected):
+        known = {c: name for c, name in names.items() if name.plain and name.role}
+        known |= {column: names[column] for column in own if names[column].sensor}
+        return stated | known if own == find_channels(stated, expected) else None
+    for column, name in names.items():
+        said = given[column]
+        is_axis = name.axis and (name.sensor or name.plain == name.axis)
+        is_other = is_axis and (name.axis != said.axis or not _agrees(name, said))
+        if said.axis and (is_other or name.role in ("time", "label")):
+            return None
+    return stated
 
 
 def channel_order(path: Path, headings: Sequence[Name], expected: Expected) -> dict[int, Name]:
@@ -122,9 +132,10 @@ def _agrees(name: Name, channel: Name) -> bool:
 def _on_axis(names: Names, channel: Name, expected: Expected) -> list[int]:
     """`aX` is `accel_x`, and failing that `linear_acc_x` is. A bare `x` serves a lone sensor."""
 
-    def distance(name: Name) -> tuple[bool, bool, bool]:
+    def distance(name: Name) -> tuple[bool, bool, int, bool]:
+        is_other, rank = name.sensor != channel.sensor, variant_rank(name, expected)
         is_qualified = name.qualifiers != channel.qualifiers
-        return not is_asked_for(name, expected), name.sensor != channel.sensor, is_qualified
+        return not is_asked_for(name, expected), is_other, rank, is_qualified
 
     def serves(name: Name) -> bool:
         if name.axis != channel.axis or any(map(_DERIVED.fullmatch, name.qualifiers)):

@@ -36,6 +36,8 @@ class Declared:
     ranges: dict[str, float] = field(default_factory=dict)
     """By the keys of `sensor_ranges`."""
     writer: Literal["tflm-gen", "Edge Impulse", ""] = ""
+    sources: tuple[Name, ...] = ()
+    """The sensors that the rows which were read are named after."""
 
 
 @dataclass

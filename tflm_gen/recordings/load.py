@@ -20,7 +20,7 @@ from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_n
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
-from tflm_gen.recordings.sensor_files import of_spec_sensor
+from tflm_gen.recordings.sensor_files import check_asked_sensor, of_spec_sensor
 from tflm_gen.recordings.spelling import last_split
 from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
 from tflm_gen.recordings.text.lines import read_blocks
@@ -107,6 +107,7 @@ class Loader:
         own_labels: set[str] = set()
         own_splits: set[Split] = set()
         for contents in self._contents(file, advance):
+            check_asked_sensor(file, contents.declared, self.expected)
             labels = spec_labels(file, contents, self.expected)
             own_labels |= set(labels.values()) - {""}
             if contents.declared.writer == "tflm-gen":

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 
 from tflm_gen.errors import InputError
+from tflm_gen.recordings.contents import Declared, bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import TEXT_SUFFIXES, DataFile
 from tflm_gen.recordings.notes import Notes
@@ -14,6 +17,7 @@ from tflm_gen.recordings.spelling import (
     VARIANTS,
     Name,
     parse_name,
+    parse_split,
     sensors_in,
     words,
 )
@@ -23,7 +27,7 @@ _UNKNOWN = "an unknown sensor"
 
 
 def of_spec_sensor(files: Sequence[DataFile], expected: Expected, notes: Notes) -> list[DataFile]:
-    """Without the files that are named after another sensor."""
+    """Leaves out the files that are named after another sensor, and refuses two of one kind."""
     names = {file.path: _named_after(file, expected) for file in files}
     # Beside Accelerometer.csv, or one that the spec asks for, every table is some sensor's.
     exports = {
@@ -41,11 +45,13 @@ def of_spec_sensor(files: Sequence[DataFile], expected: Expected, notes: Notes) 
         name for name in dict.fromkeys(names.values()) if name.text and name.sensor != _UNKNOWN
     ]
     chosen = choose_sensors(named, expected)
-    if rivals := next(_rivals(chosen, expected), None):
+    tables = [f.path for f in files if f.path.suffix.lower() in TEXT_SUFFIXES and not f.entry]
+    kept = set(names.values()).difference(named).union(chosen)
+    places = _places({path: names[path] for path in tables if names[path] in kept}, expected)
+    if rivals := next(chain(_rivals(chosen, expected), places), None):
         raise InputError(
             several_sensors(rivals, next(p for p in names if names[p] in rivals).parent)
         )
-    kept = set(names.values()).difference(named).union(chosen)
     for path in (path for path, name in names.items() if name not in kept):
         cause = "passed over, as it is named after another sensor"
         notes.add(path, cause, "`recordings.sensor` chooses among them")
@@ -54,6 +60,21 @@ def of_spec_sensor(files: Sequence[DataFile], expected: Expected, notes: Notes) 
         for file in files
         if names[file.path] in kept
     ]
+
+
+def check_asked_sensor(file: DataFile, declared: Declared, expected: Expected) -> None:
+    """Refuses a file if neither it nor its path names `recordings.sensor`. Our own need not."""
+    asked = expected.given.sensor
+    if not asked or declared.writer == "tflm-gen":
+        return
+    top, *folders = file.folders
+    # The top folder holds every sensor of a set, unless it has one's name and no more.
+    folders += [top] if words(top) in map(words, asked) else []
+    names = (*map(parse_name, (file.path.stem, *folders)), *declared.channels, *declared.sources)
+    if not any(is_asked_for(name, expected) for name in (file.source, *names)):
+        cause = f"`recordings.sensor` is {', '.join(asked)}, but nothing in it or its path says so"
+        cure = "correct the key, name the file after it, or list it in `recordings.ignore`"
+        raise bad_file(file.path, cause, cure)
 
 
 def _named_after(file: DataFile, expected: Expected) -> Name:
@@ -77,6 +98,21 @@ def _is_sensor(text: str) -> bool:
     """Whether it is a sensor's name and no more."""
     name = parse_name(text)
     return bool(sensors_in(text)) and name.sensor in MOTION and name.qualifiers <= VARIANTS
+
+
+def _places(names: dict[Path, Name], expected: Expected) -> Iterator[list[Name]]:
+    """Groups of one folder's files, such as wrist_acc and ankle_acc, that may be two sensors'.
+
+    Their names differ in more than labels, splits and numbers, and the spec asks for neither.
+    """
+    labels = {word for label in expected.labels for word in words(label)}
+    groups: dict[tuple[Path, str], dict[frozenset[str], Name]] = {}
+    for path, name in names.items():
+        if name.text == path.stem and name.sensor in MOTION and not expected.given.sensor:
+            own = parse_name(name.text).qualifiers - labels
+            place = frozenset(word for word in own if not (word.isdecimal() or parse_split(word)))
+            groups.setdefault((path.parent, name.sensor), {})[place] = name
+    return (list(group.values()) for group in groups.values() if len(group) > 1)
 
 
 def _rivals(names: list[Name], expected: Expected) -> Iterator[list[Name]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tflm_gen.errors import Problem
 from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.spelling import VARIANTS, Name, spaced, words
+from tflm_gen.recordings.spelling import GRAVITY_FREE, VARIANTS, Name, spaced, words
 
 
 def is_asked_for(name: Name, expected: Expected) -> bool:
@@ -15,10 +15,22 @@ def is_asked_for(name: Name, expected: Expected) -> bool:
     return any(set(words(spaced(asked))) <= held for asked in expected.given.sensor)
 
 
+def variant_rank(name: Name, expected: Expected) -> int:
+    """Orders one sensor's outputs, best first.
+
+    0 is an acceleration whose name agrees with `sensor.accel.gravity`, 1 a plain name, 2 any other.
+    """
+    variants, accel = name.qualifiers & VARIANTS, expected.sensor.accel
+    wanted = GRAVITY_FREE if accel and not accel.gravity else {"total"}
+    if not variants:
+        return 1
+    return 0 if name.sensor == "accel" and variants <= wanted else 2
+
+
 def choose_sensors(names: Sequence[Name], expected: Expected) -> list[Name]:
     """Those that the spec asks for, or else those of its kind, or else those of no known kind.
 
-    An accelerometer is chosen over a linear or an uncalibrated one.
+    Of each sensor's outputs, only the best by `variant_rank` are kept.
     """
     names = [name for name in names if is_asked_for(name, expected)] or names
     kinds = expected.kinds
@@ -27,8 +39,9 @@ def choose_sensors(names: Sequence[Name], expected: Expected) -> list[Name]:
         or [name for name in names if not name.sensor or (not kinds and name.sensor != "other")]
         or names
     )
-    plain = {name.sensor for name in names if not name.qualifiers & VARIANTS}
-    return [name for name in names if not name.qualifiers & VARIANTS or name.sensor not in plain]
+    ranks = {(name.sensor, variant_rank(name, expected)) for name in names}
+    best = dict(sorted(ranks, reverse=True))
+    return [name for name in names if variant_rank(name, expected) == best[name.sensor]]
 
 
 def as_source(name: Name, expected: Expected) -> Name:

@@ -25,6 +25,7 @@ _PREFIX = re.compile(r"data|imu|raw|log|csv|sample", re.IGNORECASE)
 
 
 def find_columns(layout: Layout) -> Columns:
+    """What each column holds. `recordings.columns` adds to a header, but cannot overrule it."""
     sample, expected = layout.sample, layout.expected
     count = max(sample.width, len(layout.names))
     _check_header(layout)
@@ -45,7 +46,7 @@ def _check_header(layout: Layout) -> None:
     beyond = [name for column, name in names.items() if column >= most and name.role != "label"]
     if names and (beyond or sample.width > len(names)):
         cause = f"the header has {len(names)} names, but a row has {sample.width} cells"
-        raise bad_file(layout.path, cause, "give each column one name", sample.first + 1)
+        raise layout.refusal(cause, "give each column one name")
 
 
 def _by_position(layout: Layout, count: int) -> Columns:
@@ -55,7 +56,8 @@ def _by_position(layout: Layout, count: int) -> Columns:
     if names and not unnamed:
         named = {column: name.within(layout.source) for column, name in names.items()}
         raise missing_channels(layout.path, named, count, expected, sample.first + 1)
-    if expected.given.columns and not names:
+    is_whole_sensor = layout.source.sensor in expected.kinds and count == expected.width
+    if expected.given.columns and not names and not is_whole_sensor:
         cause = f"a row has {count} cells, which `recordings.columns` does not describe"
         cure = f"list what each holds, with all of {', '.join(expected.channels[:9])}"
         raise bad_file(layout.path, cause, cure, sample.first + 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-_DELIMITERS = ";\t,| "
+DELIMITERS = ";\t,| "
 _SAMPLED_ROWS = 100
 _SAMPLED_CELLS = 5000
 
@@ -95,7 +95,7 @@ def sample_rows(lines: Iterable[tuple[int, str]], least: int) -> Sample | None:
         if len(candidates) >= _SAMPLED_ROWS or (len(candidates) > 8 and cells > _SAMPLED_CELLS):
             break
     text = "".join(candidates.values())
-    delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+    delimiters = [delimiter for delimiter in DELIMITERS if delimiter in text] or [","]
     samples = (_commonest(delimiter, candidates) for delimiter in delimiters)
     return max(filter(None, samples), key=lambda s: len(s.rows) * len(s.numeric), default=None)
 

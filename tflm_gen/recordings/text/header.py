@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from urllib.parse import unquote
 
+from tflm_gen.recordings.channels import given_names
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.spelling import Name, parse_name, parse_unit
-from tflm_gen.recordings.text.dialect import Sample, is_number, split_line, trimmed
+from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit
+from tflm_gen.recordings.text.dialect import DELIMITERS, Sample, is_number, split_line, trimmed
 
 _TEXT_LINES_ABOVE = 8
-"""How many lines of text may stand between a header and its rows."""
+"""How many lines of text may stand between the rows and a header that names no channels."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,23 @@ class Header:
 
 
 def find_header(lines: Sequence[str], sample: Sample, expected: Expected) -> Header:
-    """The line that has the most known names or, failing that, a distinct word for each column."""
+    """The line above the rows with the most known names, or else a distinct word for each column.
+
+    A line that names channels counts however far above it is, and whatever its delimiter.
+    """
     first = sample.rows[sample.first]
     if _counts_columns(first, sample):
         return Header(dict(enumerate(map(parse_name, first))), sample.first + 1, tuple(first))
-    above = ((i, header_cells(lines[i], sample.delimiter)) for i in reversed(range(sample.first)))
-    texts = dict(islice(filter(lambda line: _is_text(line[1]), above), _TEXT_LINES_ABOVE))
-    scores = {index: _score(cells, sample, expected) for index, cells in texts.items()}
+    above = {
+        index: header_cells(lines[index], sample.delimiter, expected)
+        for index in reversed(range(sample.first))
+    }
+    texts = {index: cells for index, cells in above.items() if _is_text(cells)}
+    scores = {
+        index: _score(cells, sample, expected)
+        for distance, (index, cells) in enumerate(texts.items())
+        if distance < _TEXT_LINES_ABOVE or _channel_names(cells, expected) >= min(2, sample.width)
+    }
     best = max(scores, key=scores.__getitem__, default=None)
     if best is None or not scores[best]:
         return Header()
@@ -42,26 +53,41 @@ def find_header(lines: Sequence[str], sample: Sample, expected: Expected) -> Hea
     ):
         group = cell or group
         names[column] = names[column].within(parse_name(group))
-    return Header(dict(enumerate(names)), best + 1, tuple(texts[best]))
+    return Header(_aligned(names, sample.width, expected), best + 1, tuple(texts[best]))
 
 
-def header_cells(line: str, delimiter: str) -> list[str]:
-    return trimmed(split_line(line.lstrip("# "), delimiter))
+def header_cells(line: str, delimiter: str, expected: Expected) -> list[str]:
+    """Split by the rows' delimiter, unless only another one shows the names of channels."""
+    splits = (trimmed(split_line(line.lstrip("# "), one)) for one in delimiter + DELIMITERS)
+    own = next(splits)
+    named = (cells for cells in chain([own], splits) if _channel_names(cells, expected) > 1)
+    return next(named, own)
 
 
 def known_names(cells: Sequence[str], expected: Expected) -> int:
     """How many of the cells name a channel, or a column such as the time."""
+    names = [(cell, parse_name(unquote(cell))) for cell in cells]
+    roles = sum(bool(name.plain and name.role) for _, name in names)
+    return roles + _channel_names([cell for cell, name in names if not name.role], expected)
+
+
+def _channel_names(cells: Sequence[str], expected: Expected) -> int:
+    """How many of the cells name one of the spec's channels, or any sensor's axis."""
     channels = {parse_name(channel).plain for channel in expected.channels}
-    names = (parse_name(unquote(cell)) for cell in cells if cell)
     return sum(
-        bool(
-            name.role
-            or name.plain in channels
-            or (name.axis and (name.sensor or not name.qualifiers))
-        )
-        for name in names
+        bool(name.plain in channels or (name.axis and (name.sensor or not name.qualifiers)))
+        for name in map(parse_name, map(unquote, cells))
         if name.plain
     )
+
+
+def _aligned(names: list[Name], width: int, expected: Expected) -> dict[int, Name]:
+    """The names by column. If one is missing, as R leaves out the first, the spec may say where."""
+    if len(names) == width - 1:
+        for padded in ([NO_NAME, *names], [*names, NO_NAME]):
+            if given_names(dict(enumerate(padded)), width, expected):
+                return dict(enumerate(padded))
+    return dict(enumerate(names))
 
 
 def _is_counted(numbers: list[str]) -> bool:

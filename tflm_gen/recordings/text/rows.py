@@ -15,9 +15,11 @@ import numpy as np
 from tflm_gen.errors import InputError
 from tflm_gen.model.graph import Array
 from tflm_gen.recordings.clock import Clock, time_of_day
-from tflm_gen.recordings.contents import bad_file
+from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.own_format import parse_setting
-from tflm_gen.recordings.spelling import parse_name
+from tflm_gen.recordings.sensors import is_asked_for
+from tflm_gen.recordings.spelling import MOTION, VARIANTS, Name, parse_name, sensors_in
 from tflm_gen.recordings.text.cells import CellParser, Cells, floats
 from tflm_gen.recordings.text.dialect import (
     Sample,
@@ -36,6 +38,7 @@ from tflm_gen.recordings.text.streams import Picked, Stream
 Separator = Literal["blank", "log", "text"]
 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TITLE_WORDS = VARIANTS | {"data", "values", "readings", "samples", "sensor"}
 _STATED_RATE = re.compile(
     r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs)(?:\W*hz)?"
     r"\W+(\d+(?:[.,]\d+)?)\s*(?:hz)?\W*",
@@ -61,6 +64,8 @@ class Rows:
     damaged: dict[int, str]
     """What is wrong with each damaged line."""
     is_log: bool
+    titles: list[Name]
+    """The sensors that lines of their own name above some of the rows."""
 
     def damage(self, path: Path) -> InputError:
         return _damage(path, self.damaged)
@@ -83,6 +88,8 @@ class RowReader:
     _damaged: dict[int, str] = field(default_factory=dict)
     _remarks: set[str] = field(default_factory=set)
     """Lines that are known to be plain text."""
+    _titles: dict[int, Name] = field(default_factory=dict)
+    """Lines that hold a sensor's name and no more."""
 
     def read(self, blocks: Iterable[Block]) -> Rows:
         self._check_thousands()
@@ -99,7 +106,36 @@ class RowReader:
             settings=self._settings,
             damaged=self._damaged,
             is_log=self._is_log or bool(self.stream.form.tag),
+            titles=self._checked_titles(lines),
         )
+
+    def _checked_titles(self, lines: Array) -> list[Name]:
+        """The titles that have rows below them. Refuses several sensors', or another sensor's."""
+        if not self._titles or self.stream.form.source.sensor or self.stream.cell:
+            return []
+        places, expected = list(self._titles), self.stream.expected
+        used = [places[i - 1] for i in np.unique(np.searchsorted(places, lines)) if i]
+        titles = [self._titles[line] for line in used]
+        if len({(title.sensor, title.qualifiers & VARIANTS) for title in titles}) > 1:
+            shown = ", ".join(dict.fromkeys(title.text for title in titles))
+            cause = f"its rows stand under the titles of several sensors ({shown})"
+            cure = "give each sensor a file, or start each row with its sensor's name"
+            raise bad_file(self.path, cause, cure, used[1])
+        is_headed = any(name.axis and name.sensor for name in self.header.names.values())
+        for title in titles[:1] if expected.kinds and not is_headed else ():
+            if title.sensor not in expected.kinds and not is_asked_for(title, expected):
+                cause = f"{title.text!r} names another sensor than the spec's"
+                cure = f"if it is the right one, say so with {spec_key('sensor', title.text)}"
+                raise bad_file(self.path, cause, cure, used[0])
+        return titles
+
+    def _note_title(self, line: int, text: str) -> None:
+        """Remembers a line such as `Gyroscope:`, unless that is a label."""
+        text, labels = text.strip(' \t,;|"#:=*-'), self.stream.expected.labels
+        if len(text) < 60 and sensors_in(text) and not named_label(text, labels):
+            name = parse_name(text)
+            if name.sensor in MOTION and not name.axis and name.qualifiers <= _TITLE_WORDS:
+                self._titles[line] = name
 
     @property
     def _key_columns(self) -> list[int]:
@@ -193,7 +229,9 @@ class RowReader:
     def _account_for(self, line: int, text: str) -> None:
         """A line that is no sound row is a separator, another sensor's, or damaged."""
         kind: Separator = "text"
-        form, own = take_apart(text).form, self.stream.form
+        (form, row, _), own = take_apart(text), self.stream.form
+        if not form.texts and form.tag == own.tag:
+            self._note_title(line, row)
         self._is_log |= bool(form.tag)
         if not text.strip(' \t,;|"'):
             kind = "blank"
@@ -226,7 +264,9 @@ class RowReader:
         """Why a line that looks like a row is none. Empty for a line of text."""
         printed, own = take_apart(text), self.stream.form
         is_among_rows = line > self.sample.first
-        headings = header_cells(LOG_PREFIX.sub("", text), self.sample.delimiter)
+        headings = header_cells(
+            LOG_PREFIX.sub("", text), self.sample.delimiter, self.stream.expected
+        )
         if [*map(_spelling, headings)] == [*map(_spelling, self.header.cells)]:
             return ""
         if printed.form.texts and printed.form != own:

@@ -58,6 +58,7 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     if not len(rows.lines):
         return None
     declared = _declared(path, rows, tuple(names[index] for index in order), expected)
+    declared.sources = (*(reader.stream.source for reader in readers), *rows.titles)
     table = _Table(path, rows, readers[0].columns, expected, _printed_label(readers[0].stream))
     runs = list(table.runs(notes))
     values = rows.values.reshape(-1, expected.width)
