@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import Run, time_command
-from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor, constant
-from tflm_gen.model.schema import options
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor, constant
+from tflm_gen.ir.schema import options
 
 SPECS = Path(__file__).parents[1] / "specs"
 REPEATS = 5

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from benchmarks.recorded import ESP_NN, ROWS
 from benchmarks.speed import CHIP_NAMES, measure
-from tflm_gen.engines.choice import engine_named
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.graph import Graph
-from tflm_gen.model.reader import read_model
+from tflm_gen.backends.choice import engine_named
+from tflm_gen.frontend.reader import read_model
+from tflm_gen.ir.graph import Graph
 from tflm_gen.passes.repair import repair
-from tflm_gen.plan.speed import layer_instructions
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.speed import layer_instructions
 
 Comparison = tuple[str, str, str, int, int]
 """Model, chip, engine, estimate and count."""

@@ -16,9 +16,9 @@ import numpy as np
 
 from benchmarks.timing import time_command
 from tflm_gen.api import Recording, Span, load_spec
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.own_format import head_text, rows_text
-from tflm_gen.spec.schema import Spec
 
 SECONDS_PER_HOUR_OF_DATA = 10
 DEFAULT_SPEC = Path(__file__).parents[1] / "specs" / "wand.yaml"

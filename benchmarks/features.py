@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.pipelines import motion_plan
-from tflm_gen.emulator.compiler import build_image
-from tflm_gen.emulator.machine import Machine
-from tflm_gen.golden.samples import make_track
-from tflm_gen.model.graph import Array
-from tflm_gen.output.scratch import scratch_folder
-from tflm_gen.plan.plan import Plan
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.signal import Window
+from tflm_gen.project.output.scratch import scratch_folder
+from tflm_gen.project.plan import Plan
+from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.project import model_files
 from tflm_gen.reference.features import FEATURES, band_bins
-from tflm_gen.render.pipeline import pipeline_files
-from tflm_gen.render.project import model_files
-from tflm_gen.spec.signal import Window
+from tflm_gen.verify.emulator.compiler import build_image
+from tflm_gen.verify.emulator.machine import Machine
+from tflm_gen.verify.golden.samples import make_track
 
 HERE = Path(__file__).parent
 ISAS = {"rv32imac": "esp32c6", "rv32imafc": "esp32p4"}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.golden.cases import ModelGolden
-from tflm_gen.project import generate
-from tflm_gen.reference.model import run_model
+from tflm_gen.project.generate import generate
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.golden.cases import ModelGolden
 
 SPECS = Path(__file__).parents[1] / "specs"
 

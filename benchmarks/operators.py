@@ -16,9 +16,9 @@ import numpy as np
 
 from benchmarks.speed import measure
 from tests.support.graphs import Net, per_tensor, random_inputs
-from tflm_gen.emulator.compiler import build_image
-from tflm_gen.emulator.machine import Machine
-from tflm_gen.model.graph import Graph, Tensor
+from tflm_gen.ir.graph import Graph, Tensor
+from tflm_gen.verify.emulator.compiler import build_image
+from tflm_gen.verify.emulator.machine import Machine
 
 LENGTH, DEPTH, FILTERS = 50, 10, 22
 FORMS = (("int8", "rv32imac"), ("float32", "rv32imac"), ("float32", "rv32imafc"))

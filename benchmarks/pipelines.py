@@ -9,10 +9,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from tflm_gen.check.run import load_checked, load_spec
-from tflm_gen.plan.plan import Plan
-from tflm_gen.plan.planner import plan_checked
-from tflm_gen.profiling.profile import Profile, profile
+from tflm_gen.commands.profiling.profile import Profile, profile
+from tflm_gen.project.check.run import load_checked, load_spec
+from tflm_gen.project.plan import Plan
+from tflm_gen.project.planner import plan_checked
 
 SPECS = Path(__file__).parents[1] / "specs"
 

@@ -18,16 +18,16 @@ import click
 import numpy as np
 
 from benchmarks.recorded import ROWS, Row
-from tflm_gen.emulator.component import run_component
-from tflm_gen.engines.compiled.engine import deploy
+from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.graph import Array, Graph
-from tflm_gen.model.reader import read_model
-from tflm_gen.output.scratch import scratch_folder
+from tflm_gen.frontend.reader import read_model
+from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.passes.repair import repair
-from tflm_gen.reference.model import run_model
-from tflm_gen.render.compiled import component_files
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.output.scratch import scratch_folder
+from tflm_gen.project.render.compiled import component_files
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.emulator.component import run_component
 
 CHIP_NAMES = {"rv32imac": "esp32c5", "rv32imafc": "esp32p4"}
 CODE_ALLOWANCE = 12 * 1024

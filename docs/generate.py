@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from tflm_gen.engines.compiled.table import LOWERINGS
-from tflm_gen.engines.tflm.kernels import KERNELS, LIBRARIES
-from tflm_gen.hardware.boards import BOARDS
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.hardware.sensors import MOTION_SENSORS
-from tflm_gen.model.operators.table import DEFINITIONS
+from tflm_gen.backends.compiled.table import LOWERINGS
+from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
+from tflm_gen.frontend import document
+from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.pipeline.boards import BOARDS
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.pipeline.motion import MOTION_SENSORS
+from tflm_gen.pipeline.oldspec.keys import SCHEMA_FILE, KeyInfo, json_schema, spec_keys
 from tflm_gen.reference.features import FEATURES
-from tflm_gen.spec import document
-from tflm_gen.spec.keys import SCHEMA_FILE, KeyInfo, json_schema, spec_keys
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by `python -m docs.generate`: change the definitions, not this page. -->"
@@ -89,7 +89,11 @@ def _operators_page() -> str:
         (", ".join(row.kinds), ", ".join(row.dtypes) or "any", row.description) for row in LOWERINGS
     ]
     kernels = [
-        (kind, ", ".join(kernel.types.split()), "; ".join(rule.demand for rule in kernel.rules))
+        (
+            kind,
+            ", ".join(kernel.types.split()),
+            "; ".join(rule.demand for rule in kernel.constraints),
+        )
         for kind, kernel in sorted(KERNELS.items())
         if kind in DEFINITIONS
     ]

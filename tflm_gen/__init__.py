@@ -11,9 +11,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from tflm_gen.api import Recording, load_recordings, load_spec, model_inputs, save_recordings
-    from tflm_gen.conversion.convert import convert
+    from tflm_gen.commands.conversion.convert import convert
     from tflm_gen.errors import CheckFailed, InputError
-    from tflm_gen.spec.schema import Spec
+    from tflm_gen.pipeline.oldspec.schema import Spec
 
 __all__ = [
     "CheckFailed",
@@ -30,8 +30,8 @@ __all__ = [
 _HOMES = {
     "CheckFailed": "errors",
     "InputError": "errors",
-    "Spec": "spec.schema",
-    "convert": "conversion.convert",
+    "Spec": "pipeline.oldspec.schema",
+    "convert": "commands.conversion.convert",
 }
 
 if not TYPE_CHECKING:

@@ -1,3 +1,3 @@
-from tflm_gen.cli.main import main
+from tflm_gen.commands.main import main
 
 main()

@@ -6,7 +6,7 @@ import click
 
 from specs.synthetic.sets import synthesize
 from tflm_gen.api import load_spec, save_recordings
-from tflm_gen.cli.options import PATH, spec_argument
+from tflm_gen.commands.options import PATH, spec_argument
 
 
 @click.command()

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from specs.synthetic.skeleton import pose
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 
 POSES = {
     "start": ("timrp", 0),

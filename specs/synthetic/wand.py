@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 
 RATE_HZ = 200
 WINDOW = 200

@@ -14,8 +14,8 @@ from numpy.random import Generator
 from specs.synthetic.swipe import FRAMES, POSES, SIDE, clip, film
 from specs.train.common import TRAINING_SEED, finish, fit, start
 from tflm_gen.api import Recording, model_inputs
-from tflm_gen.model.graph import Array
-from tflm_gen.spec.schema import Spec
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.schema import Spec
 
 NO_HAND = "no_hand"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tflm_gen.cli.main import program
+from tflm_gen.commands.main import program
 
 SPECS = Path(__file__).parents[2] / "specs"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.model.reader import read_model
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.reader import read_model
+from tflm_gen.frontend.writer import write_model
 
 PROJECT = Path("generated/motion")
 

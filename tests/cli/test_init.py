@@ -8,9 +8,9 @@ import pytest
 from tests.support.graphs import Net, gesture_cnn, mlp, per_tensor
 from tests.support.kernel_cases import running_sum
 from tests.support.pipeline import classifier
-from tflm_gen.check.run import load_checked
-from tflm_gen.model.labels import with_labels
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.labels import with_labels
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.project.check.run import load_checked
 
 
 def starter(run, content, *options):

@@ -23,9 +23,9 @@ from tests.support.recordings import (
     write_spec,
 )
 from tflm_gen.api import load_recordings
-from tflm_gen.cli.main import program
-from tflm_gen.collection.recorder import Recorder
-from tflm_gen.hardware.sensors import AXES
+from tflm_gen.commands.collection.recorder import Recorder
+from tflm_gen.commands.main import program
+from tflm_gen.pipeline.motion import AXES
 from tflm_gen.recordings.expected import expected_by
 
 tty = pytest.importorskip("tty")

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from tests.support.graphs import gesture_cnn
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.render.compiled import component_files
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.compiled import component_files
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])

@@ -9,10 +9,10 @@ import pytest
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, gesture_cnn, per_tensor
 from tests.support.host import compile_c, write_files
-from tflm_gen.engines.compiled.engine import deploy, refusals
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.render.files import Role
-from tflm_gen.render.printer import TEMPLATES, Printer
+from tflm_gen.backends.compiled.engine import deploy, refusals
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.files import Role
+from tflm_gen.project.render.printer import TEMPLATES, Printer
 
 
 def mixed_graph(seed):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.support.compiled import assert_exact, step_names
 from tests.support.graphs import Net
-from tflm_gen.engines.compiled.copying import loop_levels
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
+from tflm_gen.backends.compiled.copying import loop_levels
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.pipeline.chips import CHIPS
 
 SHAPE = (1, 4, 6, 8)
 MARGINS = [[0, 0], [1, 2], [0, 3], [0, 0]]

@@ -6,7 +6,7 @@ import pytest
 from tests.support.compiled import assert_exact, run_compiled, trial_inputs
 from tests.support.graphs import Net
 from tests.support.kernel_cases import LAYERS, build
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 
 def assert_right(graph, folder):

@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 
 from tflm_gen.api import Recording, load_spec, model_inputs, save_recordings
-from tflm_gen.check.run import load_checked
-from tflm_gen.cli.main import program
-from tflm_gen.conversion.convert import convert
+from tflm_gen.commands.conversion.convert import convert
+from tflm_gen.commands.main import program
 from tflm_gen.errors import CheckFailed, InputError
-from tflm_gen.model.labels import stored_labels
-from tflm_gen.reference.model import run_model
+from tflm_gen.frontend.labels import stored_labels
+from tflm_gen.project.check.run import load_checked
+from tflm_gen.reference.interpreter import run_model
 
 SPEC = """\
 name: tilt

@@ -9,12 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from tflm_gen.api import load_spec
-from tflm_gen.check.run import load_checked
-from tflm_gen.cli.main import program
-from tflm_gen.conversion.convert import convert
-from tflm_gen.conversion.saved import Saved
+from tflm_gen.commands.conversion.convert import convert
+from tflm_gen.commands.conversion.saved import Saved
+from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
-from tflm_gen.reference.model import run_model
+from tflm_gen.project.check.run import load_checked
+from tflm_gen.reference.interpreter import run_model
 
 INPUTS = np.random.default_rng(0).normal(0, 2, (4, 8, 3)).astype(np.float32)
 

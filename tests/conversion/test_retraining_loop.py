@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from tflm_gen.api import load_recordings, load_spec, model_inputs
-from tflm_gen.cli.main import program
-from tflm_gen.project import generate
-from tflm_gen.render.files import Role
+from tflm_gen.commands.main import program
+from tflm_gen.project.generate import generate
+from tflm_gen.project.render.files import Role
 
 SPEC = """\
 name: arm

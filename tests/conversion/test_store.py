@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tflm_gen.conversion.store import store
+from tflm_gen.commands.conversion.store import store
 from tflm_gen.errors import InputError
 
 

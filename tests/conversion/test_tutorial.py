@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tflm_gen.cli.main import program
+from tflm_gen.commands.main import program
 
 ROOT = Path(__file__).parents[2]
 

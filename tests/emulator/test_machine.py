@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import unicorn
 
-from tflm_gen.emulator.compiler import build_image
-from tflm_gen.emulator.machine import Machine
 from tflm_gen.errors import InputError
+from tflm_gen.verify.emulator.compiler import build_image
+from tflm_gen.verify.emulator.machine import Machine
 
 SOURCE = """
 #include <math.h>

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tflm_gen.engines.memory import Buffer, MemoryPlan, Overlap, first_fit, plan_memory
-from tflm_gen.engines.memory_check import check_plan
+from tflm_gen.backends.memory import Buffer, MemoryPlan, Overlap, first_fit, plan_memory
+from tflm_gen.backends.memory_check import check_plan
 
 
 def chain(sizes, **overlap):

@@ -8,10 +8,10 @@ from matplotlib.image import imread
 from tests.support.graphs import Net
 from tests.support.recordings import LABELS, rows, write_largest_channel_model, write_spec
 from tflm_gen.api import Recording, Span, load_spec, save_recordings
-from tflm_gen.cli.main import program
-from tflm_gen.evaluation import evaluate
-from tflm_gen.model.reader import read_model
-from tflm_gen.model.writer import write_model
+from tflm_gen.commands.evaluation import evaluate
+from tflm_gen.commands.main import program
+from tflm_gen.frontend.reader import read_model
+from tflm_gen.frontend.writer import write_model
 from tflm_gen.reference import frames, signal
 
 SENSOR = {"type": "custom", "rate_hz": 10, "channels": ["a", "b", "c"]}

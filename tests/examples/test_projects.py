@@ -11,12 +11,12 @@ from click.testing import CliRunner
 
 from specs.synthetic.sets import synthesize
 from tests.support.host import compile_c, write_files
-from tflm_gen.cli.main import program
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.commands.main import program
+from tflm_gen.project.planner import make_plan
+from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.project import model_files
 from tflm_gen.reference.frames import rgb565
 from tflm_gen.reference.signal import to_counts
-from tflm_gen.render.pipeline import pipeline_files
-from tflm_gen.render.project import model_files
 
 SPECS = Path(__file__).parents[2] / "specs"
 UNSEEN = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.support.firmware import build_firmware
 from tests.support.graphs import Net
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.writer import write_model
 
 EXAMPLES = Path(__file__).parents[2] / "specs"
 FOLDER = tempfile.TemporaryDirectory()

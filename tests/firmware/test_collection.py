@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.boards import board
-from tflm_gen.spec.capture import capture_format
+from tflm_gen.pipeline.oldspec.capture import capture_format
 
 
 def windows(name, run, dtype=">i2"):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tflm_gen.check.hardware import hardware_problems
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.boards import BOARDS
-from tflm_gen.hardware.sensors import MOTION_SENSORS
-from tflm_gen.spec.loader import read_spec
+from tflm_gen.pipeline.boards import BOARDS
+from tflm_gen.pipeline.motion import MOTION_SENSORS
+from tflm_gen.pipeline.oldspec.loader import read_spec
+from tflm_gen.project.check.hardware import hardware_problems
 
 GYRO = "rate_hz: 100, channels: [gyro_x], gyro: {range_dps: 250, unit: dps}"
 CAMERA = "sensor: {type: camera, rate_hz: 5, camera: {pixel_range: [0, 1]}}"

@@ -15,11 +15,11 @@ from specs.synthetic import wand
 from tests.firmware.boards import EXAMPLES, board, spec_path
 from tests.support.firmware import STAND_INS, compile_project, link, write_sdkconfig
 from tests.support.host import WARNINGS, write_files
-from tflm_gen.plan.pace import pace_warning
-from tflm_gen.plan.planner import make_plan
-from tflm_gen.project import generate
-from tflm_gen.render.files import Role
-from tflm_gen.render.firmware import firmware_files, wiring
+from tflm_gen.project.generate import generate
+from tflm_gen.project.pace import pace_warning
+from tflm_gen.project.planner import make_plan
+from tflm_gen.project.render.files import Role
+from tflm_gen.project.render.firmware import firmware_files, wiring
 
 TWO_PROJECTS = """
 #include "odd_mpu_firmware.h"

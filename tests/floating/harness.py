@@ -5,7 +5,7 @@ import numpy as np
 from tests.support.compiled import run_compiled
 from tests.support.host import SANITIZERS
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 FIXED, FLOAT = "esp32c5", "esp32p4"
 FORMS = (FIXED, FLOAT)

@@ -1,10 +1,10 @@
 import pytest
 
 from tests.floating.harness import FIXED, assert_accurate, input_sets
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.reader import read_model
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.chips import CHIPS
 
 MADE = ("batchnorm_leaky_elu", "dilated_causal", "gelu", "gru", "landmarks_mlp", "lstm")
 PUBLIC = ("bmi270_conv1d_bn", "espressif_gesture", "imu_lstm_fused", "keypoint_mlp", "punchflex")

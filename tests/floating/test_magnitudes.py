@@ -5,11 +5,11 @@ import pytest
 
 from tests.floating.harness import FIXED, FORMS, assert_accurate, input_sets, run
 from tests.support.graphs import Net, as_model, gesture_cnn
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
+from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 SIZES = np.array([1e5, 1e4, 1, 1, 1e-3, 1e-5], np.float32)
 

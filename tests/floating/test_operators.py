@@ -3,25 +3,18 @@ import math
 import numpy as np
 import pytest
 
-from tests.floating.harness import (
-    FIXED,
-    FLOAT,
-    FORMS,
-    assert_accurate,
-    input_sets,
-    run,
-)
+from tests.floating.harness import FIXED, FLOAT, FORMS, assert_accurate, input_sets, run
 from tests.floating.random_graphs import RandomNet
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, as_model, gesture_cnn
-from tflm_gen.engines.compiled.engine import deploy, refusals
-from tflm_gen.engines.compiled.floating.curves import CURVES
-from tflm_gen.engines.compiled.floating.functions import FUNCTIONS
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.operators.table import DEFINITIONS
+from tflm_gen.backends.compiled.engine import deploy, refusals
+from tflm_gen.backends.compiled.real.curves import CURVES
+from tflm_gen.backends.compiled.real.functions import FUNCTIONS
+from tflm_gen.ir.evaluate import DEFINITIONS
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.files import Role
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.render.files import Role
 
 
 def side_by_side(net, results):

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from benchmarks.speed import CODE_ALLOWANCE, main, measure
 from tests.support.graphs import Net, as_model, mlp
-from tflm_gen.model.costs import macs
+from tflm_gen.ir.costs import macs
 
 
 def test_the_float_rows_meet_their_targets(corpus):

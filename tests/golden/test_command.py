@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from tests.support.graphs import mlp
 from tests.support.pipeline import write_spec
-from tflm_gen.cli.main import program
+from tflm_gen.commands.main import program
 
 ALONE = {"sensor": None, "labels": None}
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.graphs import mlp
 from tests.support.host import write_files
 from tests.support.pipeline import portable_files, write_spec
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.project.planner import make_plan
 
 MOTION = {
     "window": {"size": 40, "hop": 10},

@@ -15,11 +15,11 @@ from tests.support.pipeline import (
     run_golden,
     write_spec,
 )
-from tflm_gen.model.reader import read_model
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.frontend.reader import read_model
+from tflm_gen.project.planner import make_plan
+from tflm_gen.project.render.pipeline import label_names
 from tflm_gen.reference.columns import input_columns
 from tflm_gen.reference.features import FEATURES
-from tflm_gen.render.pipeline import label_names
 
 AWKWARD = ['say "%s"', "*/ é??/", "count"]
 EVERY_FEATURE = {

@@ -14,13 +14,13 @@ from tests.support.pipeline import (
     write_spec,
 )
 from tflm_gen.errors import InputError
-from tflm_gen.golden.noise import TURN, noise, wave
-from tflm_gen.golden.vectors import make_golden
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.project.planner import make_plan
+from tflm_gen.project.render.files import Role
 from tflm_gen.reference.frames import encoder_function
 from tflm_gen.reference.signal import window_inputs
 from tflm_gen.reference.tensors import quantize
-from tflm_gen.render.files import Role
+from tflm_gen.verify.golden.noise import TURN, noise, wave
+from tflm_gen.verify.golden.vectors import make_golden
 
 RAW = {"window": {"size": 40, "hop": 10}, "engine": "tflm"}
 FEATURES = RAW | {"features": ["mean", "std", "rms", "min", "max", "mean_abs_diff"]}

@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.graphs import Net, gesture_cnn
-from tflm_gen.cli.main import program
-from tflm_gen.model.labels import with_labels
-from tflm_gen.model.writer import write_model
+from tflm_gen.commands.main import program
+from tflm_gen.frontend.labels import with_labels
+from tflm_gen.frontend.writer import write_model
 
 
 @pytest.fixture

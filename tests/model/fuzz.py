@@ -17,8 +17,8 @@ from tests.model.keras_style import batch_norm, conv1d, dilated1d, flatten, pool
 from tests.support.graphs import Net, random_inputs
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, build
 from tflm_gen.errors import InputError
-from tflm_gen.model.reader import parse_model
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.reader import parse_model
+from tflm_gen.frontend.writer import write_model
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.equivalence import verify_repair
 

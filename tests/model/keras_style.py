@@ -4,11 +4,11 @@ import numpy as np
 
 from tests.support.graphs import as_model, per_tensor, random_inputs
 from tests.support.micro import run_micro
-from tflm_gen.model.graph import Quantization
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.graph import Quantization
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.equivalence import verify_repair
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 
 def in_2d(net, x, layer):

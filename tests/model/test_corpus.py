@@ -7,11 +7,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tests.model.keras_style import assert_same_on_micro, kinds
 from tests.support.graphs import random_inputs
 from tflm_gen.errors import InputError
-from tflm_gen.model.reader import read_model
+from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.equivalence import verify_repair
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 
 @pytest.fixture(scope="module")

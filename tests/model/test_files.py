@@ -10,10 +10,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.graphs import Net, as_model, gesture_cnn, mlp
 from tflm_gen.errors import InputError
-from tflm_gen.model import limits
-from tflm_gen.model.labels import METADATA_NAME, stored_labels, with_labels
-from tflm_gen.model.reader import parse_model, read_model
-from tflm_gen.model.writer import pack, write_model
+from tflm_gen.frontend.labels import METADATA_NAME, stored_labels, with_labels
+from tflm_gen.frontend.reader import parse_model, read_model
+from tflm_gen.frontend.writer import pack, write_model
+from tflm_gen.ir import limits
 
 PATH = Path("model.tflite")
 

@@ -6,12 +6,12 @@ import pytest
 from tests.model.keras_style import kinds, repaired
 from tests.support.graphs import Net, as_model, random_inputs
 from tflm_gen.errors import InputError
-from tflm_gen.model.costs import total_macs
-from tflm_gen.model.graph import Tensor, integers
-from tflm_gen.model.operators.control import trip_count
+from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.graph import Tensor, integers
+from tflm_gen.ir.operators.control import trip_count
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 STEPS = 7
 

@@ -19,12 +19,12 @@ from tests.model.keras_style import (
 )
 from tests.support.graphs import Net, as_model, mlp, per_tensor, random_inputs
 from tflm_gen.errors import CheckFailed
-from tflm_gen.model.graph import Operator, constant
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.graph import Operator, constant
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.equivalence import verify_repair
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 BOTH = pytest.mark.parametrize("dtype", ["float32", "int8"])
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from tests.model.keras_style import assert_same_on_micro, quantize_lstm
 from tests.support.graphs import Net, as_model, gesture_cnn, per_tensor, random_inputs
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, build, running_sum
-from tflm_gen.model.costs import total_macs
-from tflm_gen.model.graph import Tensor, constant
+from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.graph import Tensor, constant
 from tflm_gen.passes.repair import repair
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 
 EVERY_INT8 = np.arange(-128, 128, dtype=np.int8).reshape(1, 1, 256)

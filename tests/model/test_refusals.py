@@ -10,11 +10,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.graphs import Net, as_model, mlp, per_tensor, random_inputs
 from tflm_gen.errors import InputError
-from tflm_gen.model.graph import Tensor, integers
-from tflm_gen.model.reader import parse_model
-from tflm_gen.model.writer import pack, write_model
+from tflm_gen.frontend.reader import parse_model
+from tflm_gen.frontend.writer import pack, write_model
+from tflm_gen.ir.graph import Tensor, integers
 from tflm_gen.passes.repair import repair
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 
 def refusal(graph):

@@ -7,14 +7,14 @@ from tests.support.compiled import run_compiled
 from tests.support.graphs import Net, as_model, per_tensor, random_inputs
 from tests.support.kernel_cases import build, simple
 from tests.support.micro import run_micro
-from tflm_gen.engines.tflm.engine import deploy
+from tflm_gen.backends.tflm.engine import deploy
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.graph import constant
-from tflm_gen.model.operators.table import compute
+from tflm_gen.ir.evaluate import compute
+from tflm_gen.ir.graph import constant
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.reference.equivalence import verify_repair
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 
 CHIP = CHIPS["esp32c3"]

@@ -9,12 +9,12 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tflm_gen.cli.main import program
+from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
-from tflm_gen.output.git import completed_gitignore
-from tflm_gen.output.survey import survey
-from tflm_gen.output.write import write_project
-from tflm_gen.project import generate
+from tflm_gen.project.generate import generate
+from tflm_gen.project.output.git import completed_gitignore
+from tflm_gen.project.output.survey import survey
+from tflm_gen.project.output.write import write_project
 
 HAND = Path(__file__).parents[2] / "specs/hand.yaml"
 PRIVATE = ["sdkconfig", "sdkconfig.old", "build/config/sdkconfig.h", ".tflm-gen/staging/old/a"]

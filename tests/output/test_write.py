@@ -7,11 +7,11 @@ import pytest
 from filelock import FileLock
 
 from tflm_gen.errors import InputError
-from tflm_gen.output import write
-from tflm_gen.output.manifest import MANIFEST, Manifest, digest
-from tflm_gen.output.survey import JOURNAL, survey
-from tflm_gen.output.write import write_project
-from tflm_gen.render.files import File, Role
+from tflm_gen.project.output import write
+from tflm_gen.project.output.manifest import MANIFEST, Manifest, digest
+from tflm_gen.project.output.survey import JOURNAL, survey
+from tflm_gen.project.output.write import write_project
+from tflm_gen.project.render.files import File, Role
 
 
 def project(texts, name="wand"):

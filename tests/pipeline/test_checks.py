@@ -12,10 +12,10 @@ from tests.support.pipeline import (
     make_spec,
     write_spec,
 )
-from tflm_gen.check.pipeline import model_problems, spec_problems
-from tflm_gen.check.run import load_checked
 from tflm_gen.errors import InputError
-from tflm_gen.model.labels import with_labels
+from tflm_gen.frontend.labels import with_labels
+from tflm_gen.project.check.pipeline import model_problems, spec_problems
+from tflm_gen.project.check.run import load_checked
 
 WINDOW = {"size": 10, "hop": 5}
 OWN = {"type": "custom", "rate_hz": 10, "channels": ["p", "q"]}

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.pipeline import HAND, Pipeline, classifier, make_spec, write_spec
 from tests.support.windows import make_windows
-from tflm_gen.model.reader import read_model
+from tflm_gen.frontend.reader import read_model
 
 
 def hand(**points):

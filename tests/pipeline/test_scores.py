@@ -9,11 +9,11 @@ from click.testing import CliRunner
 from tests.support.graphs import Net, as_model
 from tests.support.kernel_cases import running_sum
 from tests.support.pipeline import Pipeline, write_spec
-from tflm_gen.check.run import load_checked
-from tflm_gen.cli.main import program
+from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
 from tflm_gen.passes.repair import repair
-from tflm_gen.project import generate
+from tflm_gen.project.check.run import load_checked
+from tflm_gen.project.generate import generate
 from tflm_gen.reference.scores import scores_of
 
 WINDOW = {"size": 6, "hop": 6}

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from tests.support.pipeline import CAMERA, Pipeline, classifier, make_spec, write_spec
 from tests.support.windows import make_windows
-from tflm_gen.check.pipeline import spec_problems
+from tflm_gen.project.check.pipeline import spec_problems
 from tflm_gen.reference.signal import iter_windows, to_counts, window_inputs
 from tflm_gen.reference.tensors import quantize
 

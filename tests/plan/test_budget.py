@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.graphs import mlp
-from tflm_gen.engines.deployment import Deployment
+from tflm_gen.backends.deployment import Deployment
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.graph import Graph, Tensor
-from tflm_gen.plan.budget import KB, MB, ROOMS, fit
-from tflm_gen.spec.schema import Spec
+from tflm_gen.ir.graph import Graph, Tensor
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.budget import KB, MB, ROOMS, fit
 
 MQTT = {"sinks": {"mqtt": {"topic": "gestures"}}}
 CAMERA = {"sensor": {"type": "camera", "rate_hz": 10}}

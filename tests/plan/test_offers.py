@@ -5,10 +5,10 @@ import pytest
 from tests.support.graphs import Net, as_model, gesture_cnn
 from tests.support.kernel_cases import build, simple
 from tests.support.pipeline import write_spec
+from tflm_gen.commands.inspection.summary import summarize
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.inspection.summary import summarize
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.planner import make_plan
 
 BARE = {"board": None, "target": "esp32c3", "sensor": None, "labels": None}
 

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from benchmarks.estimates import tflm_comparisons
 from tests.support.graphs import gesture_cnn
 from tests.support.pipeline import ACCEL, CAMERA, classifier, frame_encoder, write_spec
-from tflm_gen.cli.main import program
-from tflm_gen.plan.pace import pace_warning
-from tflm_gen.plan.planner import make_plan
+from tflm_gen.commands.main import program
+from tflm_gen.project.pace import pace_warning
+from tflm_gen.project.planner import make_plan
 
 C3 = {"board": None, "target": "esp32c3"}
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.recordings import make_spec
 from tflm_gen.errors import InputError
+from tflm_gen.pipeline.oldspec.capture import capture_format
 from tflm_gen.recordings.console import Captured, ConsoleReader, Dropped, Mode
-from tflm_gen.spec.capture import capture_format
 
 BOOT = b"\xff\x00ESP-ROM:esp32c5\r\nrst:0x1 (POWERON),boot:0x18 (SPI_FAST_FLASH_BOOT)\r\n"
 

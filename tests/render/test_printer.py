@@ -1,7 +1,7 @@
 import pytest
 
-from tflm_gen.render import printer
-from tflm_gen.render.printer import Printer
+from tflm_gen.project.render import printer
+from tflm_gen.project.render.printer import Printer
 
 SOURCE = """\
 #ifndef TG_H

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.host import compile_c
-from tflm_gen.render.text import c_bytes, c_comment, c_float, c_string, c_table, markdown
+from tflm_gen.project.render.text import c_bytes, c_comment, c_float, c_string, c_table, markdown
 
 AWKWARD = [
     'say "hi"',

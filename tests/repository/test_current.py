@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from docs.generate import pages
-from tflm_gen.output.survey import survey
-from tflm_gen.project import generate
+from tflm_gen.project.generate import generate
+from tflm_gen.project.output.survey import survey
 
 ROOT = Path(__file__).parents[2]
 

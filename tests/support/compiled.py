@@ -6,10 +6,10 @@ import numpy as np
 
 from tests.support.graphs import random_inputs
 from tests.support.host import SANITIZERS, compile_c, write_files
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.reference.model import run_model
-from tflm_gen.render.compiled import component_files
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.compiled import component_files
+from tflm_gen.reference.interpreter import run_model
 
 MAIN = """
 #include <stdio.h>

@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.host import SANITIZERS, WARNINGS, write_files
-from tflm_gen.hardware.sensors import AXES, MOTION_SENSORS, UNITS
-from tflm_gen.project import generate
-from tflm_gen.spec.schema import Spec
+from tflm_gen.pipeline.motion import AXES, MOTION_SENSORS, UNITS
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.generate import generate
 
 STAND_INS = Path(__file__).with_name("idf")
 SIMULATOR = Path(__file__).with_name("simulator")

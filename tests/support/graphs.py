@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor, constant, integers
-from tflm_gen.model.operators.table import DEFINITIONS, compute, output_shapes
-from tflm_gen.model.reader import parse_model
-from tflm_gen.model.schema import options
-from tflm_gen.model.writer import write_model
+from tflm_gen.frontend.reader import parse_model
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.evaluate import DEFINITIONS, compute, output_shapes
+from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor, constant, integers
+from tflm_gen.ir.schema import options
 from tflm_gen.reference.tensors import dequantize, quantize
 
 FIXED_QUANTIZATION = {

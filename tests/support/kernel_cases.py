@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tests.support.graphs import Net, per_tensor
-from tflm_gen.engines.tflm.kernels import KERNELS
-from tflm_gen.engines.tflm.rewrites import general, simd
-from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor, integers
-from tflm_gen.model.schema import options
+from tflm_gen.backends.tflm.kernels import KERNELS
+from tflm_gen.backends.tflm.rewrites import general, simd
+from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor, integers
+from tflm_gen.ir.schema import options
 
 SHAPE = (1, 4, 6, 8)
 

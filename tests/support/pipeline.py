@@ -8,13 +8,13 @@ import numpy as np
 
 from tests.support.graphs import Net
 from tests.support.host import SANITIZERS, compile_c, write_files
-from tflm_gen.golden.vectors import make_golden
-from tflm_gen.model.writer import write_model
-from tflm_gen.plan.planner import make_plan
-from tflm_gen.render.golden import golden_files
-from tflm_gen.render.pipeline import pipeline_files
-from tflm_gen.render.project import model_files
-from tflm_gen.spec.schema import Spec
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.planner import make_plan
+from tflm_gen.project.render.golden import golden_files
+from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.project import model_files
+from tflm_gen.verify.golden.vectors import make_golden
 
 ACCEL = {
     "type": "custom",

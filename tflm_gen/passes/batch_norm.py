@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Operator, Tensor, constant
-from tflm_gen.model.operators.definition import ACTIVATION_RANGES, activation
-from tflm_gen.model.operators.reductions import reduced_axes
-from tflm_gen.passes.rewriter import Replacement, Sweep, like, rewired, rule
+from tflm_gen.ir.graph import Array, Operator, Tensor, constant
+from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, activation
+from tflm_gen.ir.operators.reductions import reduced_axes
+from tflm_gen.ir.rewriter import Replacement, Rewriter, like, rewired, rule
 
 _SENTENCE = "Folded batch normalization, biases and activations into the layers next to them."
 
@@ -33,7 +33,7 @@ class _Affine:
 
 
 @rule(_SENTENCE, *_ARITHMETIC)
-def fold_backward(sweep: Sweep, op: Operator) -> Replacement:
+def fold_backward(sweep: Rewriter, op: Operator) -> Replacement:
     if not (affine := _affine(op)):
         return None
     ending = {"fused_activation_function": activation(op)}
@@ -50,7 +50,7 @@ def fold_backward(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, *ACTIVATION_RANGES)
-def fuse_activation(sweep: Sweep, op: Operator) -> Replacement:
+def fuse_activation(sweep: Rewriter, op: Operator) -> Replacement:
     layer = sweep.sole_writer(op.input(), *_LAYERS, *_ARITHMETIC)
     if not layer or op.output.dtype != "float32" or activation(layer) != "NONE":
         return None
@@ -58,7 +58,7 @@ def fuse_activation(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, *_LAYERS)
-def fold_forward(sweep: Sweep, op: Operator) -> Replacement:
+def fold_forward(sweep: Rewriter, op: Operator) -> Replacement:
     """Batch norm after an activation goes into the next layer, through pools and reshapes."""
     if not _has_float_weights(op):
         return None
@@ -93,18 +93,18 @@ def _has_float_weights(layer: Operator) -> bool:
     return all(t.dtype == "float32" and t.data is not None for t in layer.inputs[1:] if t)
 
 
-def _open_layer(sweep: Sweep, tensor: Tensor) -> Operator | None:
+def _open_layer(sweep: Rewriter, tensor: Tensor) -> Operator | None:
     """The layer that writes a tensor, if it has no activation and no other reader."""
     layer = sweep.sole_writer(tensor, *_LAYERS)
     return layer if layer and activation(layer) == "NONE" and _has_float_weights(layer) else None
 
 
-def _may_change(sweep: Sweep, layer: Operator, affine: _Affine) -> bool:
+def _may_change(sweep: Rewriter, layer: Operator, affine: _Affine) -> bool:
     """Scaling shared weights would store them twice."""
     return affine.scale is None or sweep.readers[layer.input(1)] == 1
 
 
-def _path_to(sweep: Sweep, layer: Operator) -> list[Operator]:
+def _path_to(sweep: Rewriter, layer: Operator) -> list[Operator]:
     path = [layer]
     while len(path) <= _LONGEST_PATH:
         step = sweep.sole_writer(path[0].input(), *_AVERAGES, *_MAXIMA)
@@ -122,7 +122,7 @@ def _depth(op: Operator) -> int:
     return op.input(1).shape[1] if op.kind == "FULLY_CONNECTED" else op.input().shape[-1]
 
 
-def _commutes(sweep: Sweep, affine: _Affine, path: list[Operator]) -> bool:
+def _commutes(sweep: Rewriter, affine: _Affine, path: list[Operator]) -> bool:
     if any(_depth(step) % affine.source.shape[-1] for step in path if step.kind != "RESHAPE"):
         return False
     if affine.scale is not None:

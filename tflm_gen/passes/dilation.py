@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Operator, Shape, Tensor, integers
-from tflm_gen.model.operators.windows import sweeps
-from tflm_gen.passes.rewriter import Replacement, Sweep, like, make, reshape, rewired, rule
+from tflm_gen.ir.graph import Array, Operator, Shape, Tensor, integers
+from tflm_gen.ir.operators.windows import sweeps
+from tflm_gen.ir.rewriter import Replacement, Rewriter, like, make, reshape, rewired, rule
 
 
 @rule("Turned SPACE_TO_BATCH sandwiches back into dilated convolutions.", "BATCH_TO_SPACE_ND")
-def restore_dilation(sweep: Sweep, op: Operator) -> Replacement:
+def restore_dilation(sweep: Rewriter, op: Operator) -> Replacement:
     conv = sweep.sole_writer(_unwrapped(sweep, op.input()), "CONV_2D", "DEPTHWISE_CONV_2D")
     spread = conv and sweep.writer(_unwrapped(sweep, conv.input()), "SPACE_TO_BATCH_ND")
     if not (conv and spread) or (axes := _dilated_axes(spread, conv, op)) is None:
@@ -29,7 +29,7 @@ def restore_dilation(sweep: Sweep, op: Operator) -> Replacement:
     ]
 
 
-def _unwrapped(sweep: Sweep, tensor: Tensor) -> Tensor:
+def _unwrapped(sweep: Rewriter, tensor: Tensor) -> Tensor:
     wrapper = sweep.writer(tensor, "RESHAPE")
     return wrapper.input() if wrapper else tensor
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model import limits
-from tflm_gen.model.graph import Graph, Operator, Tensor, integers
-from tflm_gen.model.operators.control import has_effect, trip_count
+from tflm_gen.ir import limits
+from tflm_gen.ir.graph import Graph, Operator, Tensor, integers
+from tflm_gen.ir.operators.control import has_effect, trip_count
+from tflm_gen.ir.rewriter import Replacement, Rewriter, copy, like, make, reshape, rule
 from tflm_gen.passes.refusals import layer
-from tflm_gen.passes.rewriter import Replacement, Sweep, copy, like, make, reshape, rule
 from tflm_gen.passes.sequences import incremented
 
 _SENTENCE = "Turned the loops of recurrent layers into counted loops."
 
 
 @rule(_SENTENCE, "WHILE")
-def count_steps(_: Sweep, op: Operator) -> Replacement:
+def count_steps(_: Rewriter, op: Operator) -> Replacement:
     """Keras keeps two counters, and tests both. One takes their place."""
     body, starts = op.subgraphs["body"], _counter_starts(op)
     steps = _steps(op, starts)
@@ -40,7 +40,7 @@ def count_steps(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "WHILE")
-def trim_loop(sweep: Sweep, op: Operator) -> Replacement:
+def trim_loop(sweep: Rewriter, op: Operator) -> Replacement:
     """Drop the values that nothing needs, that another value repeats, or that are constant."""
     body = op.subgraphs["body"]
     wanted = [index for index, tensor in enumerate(op.outputs) if index and sweep.readers[tensor]]

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model.graph import Operator, Tensor
-from tflm_gen.model.operators.definition import activation, require
-from tflm_gen.model.operators.matrices import LSTM, LSTM_BIASES, LSTM_STATES
-from tflm_gen.model.operators.table import DEFINITIONS
+from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.graph import Operator, Tensor
+from tflm_gen.ir.operators.definition import activation, require
+from tflm_gen.ir.operators.matrices import LSTM, LSTM_BIASES, LSTM_STATES
 from tflm_gen.passes.refusals import FULL_INT8, layer
 
 _SCALED_TYPES = ("int8", "uint8", "int16")

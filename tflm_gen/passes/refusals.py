@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tflm_gen.errors import Problem
-from tflm_gen.model.graph import Graph, Operator
-from tflm_gen.model.operators.table import DEFINITIONS
+from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.graph import Graph, Operator
 
 _EDGE_TYPES = ("float32", "int8", "uint8", "int16", "int32")
 _INNER_TYPES = (*_EDGE_TYPES, "bool", "int64", "uint32", "float16", "resource")

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from tflm_gen.errors import InputError, refuse
-from tflm_gen.model.graph import Graph, Model
+from tflm_gen.ir.graph import Graph, Model
+from tflm_gen.ir.rewriter import rewrite
+from tflm_gen.ir.verifier import verify, verify_wiring
 from tflm_gen.passes import batch_norm, dilation, reshapes, substitutes
 from tflm_gen.passes.refusals import refusals
-from tflm_gen.passes.rewriter import rewrite
 from tflm_gen.passes.scales import legalize_scales
 from tflm_gen.passes.sequences import fix_sequence_writes
 from tflm_gen.passes.shapes import settle_shapes
 from tflm_gen.passes.states import detach_states
-from tflm_gen.passes.verifier import verify, verify_wiring
 from tflm_gen.passes.weights import widen_weights
 
 

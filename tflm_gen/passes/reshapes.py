@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.model.graph import Operator, Shape, Tensor, integers
-from tflm_gen.model.operators import elementwise
-from tflm_gen.model.operators.definition import activation
-from tflm_gen.model.operators.movement import slice_index
-from tflm_gen.model.operators.reductions import reduced_axes
-from tflm_gen.passes.rewriter import Replacement, Sweep, copy, like, reshape, rewired, rule
+from tflm_gen.ir.graph import Operator, Shape, Tensor, integers
+from tflm_gen.ir.operators import elementwise
+from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.operators.movement import slice_index
+from tflm_gen.ir.operators.reductions import reduced_axes
+from tflm_gen.ir.rewriter import Replacement, Rewriter, copy, like, reshape, rewired, rule
 
 _SENTENCE = "Merged or dropped needless reshapes."
 _IMAGE_RANK = 4
@@ -23,7 +23,7 @@ _KEEP_ORDER = ("SLICE", "PAD", "PADV2", "TILE", "BROADCAST_TO", "PACK", "UNPACK"
 
 
 @rule(_SENTENCE, *_RESHAPES, *_KEEP_ORDER, "STRIDED_SLICE", "TRANSPOSE", "CAST")
-def as_reshape(_: Sweep, op: Operator) -> Replacement:
+def as_reshape(_: Rewriter, op: Operator) -> Replacement:
     """An operator that leaves every value where it is."""
     source = op.input()
     if source.size != op.output.size or source.quantization != op.output.quantization:
@@ -43,7 +43,7 @@ def as_reshape(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "RESHAPE")
-def merge_reshapes(sweep: Sweep, op: Operator) -> Replacement:
+def merge_reshapes(sweep: Rewriter, op: Operator) -> Replacement:
     source, result = op.input(), op.output
     if earlier := sweep.writer(source, "RESHAPE"):
         return [reshape(earlier.input(), result)]
@@ -58,7 +58,7 @@ def merge_reshapes(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule("", "RESHAPE")
-def spell_out_shape(_: Sweep, op: Operator) -> Replacement:
+def spell_out_shape(_: Rewriter, op: Operator) -> Replacement:
     """No -1, and no shape in the options."""
     shape = op.optional_input(1)
     if shape and not op.options["new_shape"] and tuple(op.constant(1).tolist()) == op.output.shape:
@@ -67,7 +67,7 @@ def spell_out_shape(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "FULLY_CONNECTED")
-def flatten_in_dense(sweep: Sweep, op: Operator) -> Replacement:
+def flatten_in_dense(sweep: Rewriter, op: Operator) -> Replacement:
     """A dense layer cuts its input into rows by itself."""
     source = _before_reshape(sweep, op.input())
     if source is None or not source.shape:
@@ -81,7 +81,7 @@ def flatten_in_dense(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, *elementwise.DEFINITIONS.keys() - {"SELECT"})
-def pass_elementwise(sweep: Sweep, op: Operator) -> Replacement:
+def pass_elementwise(sweep: Rewriter, op: Operator) -> Replacement:
     operands = list(filter(None, op.inputs))
     sources = {t: _movable_source(sweep, t) for t in operands if t.data is None}
     shapes = {source and source.shape for source in sources.values()}
@@ -97,7 +97,7 @@ def pass_elementwise(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "PAD", "PADV2", "MIRROR_PAD")
-def pass_padding(sweep: Sweep, op: Operator) -> Replacement:
+def pass_padding(sweep: Rewriter, op: Operator) -> Replacement:
     if not (source := _image_source(sweep, op.input())) or op.constant(1)[0].any():
         return None
     result = like(op.output, (1, *op.output.shape))
@@ -107,7 +107,7 @@ def pass_padding(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "CONCATENATION")
-def pass_concatenation(sweep: Sweep, op: Operator) -> Replacement:
+def pass_concatenation(sweep: Rewriter, op: Operator) -> Replacement:
     sources = [tensor and _image_source(sweep, tensor) for tensor in op.inputs]
     if None in sources:
         return None
@@ -117,7 +117,7 @@ def pass_concatenation(sweep: Sweep, op: Operator) -> Replacement:
 
 
 @rule(_SENTENCE, "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
-def pass_reduction(sweep: Sweep, op: Operator) -> Replacement:
+def pass_reduction(sweep: Rewriter, op: Operator) -> Replacement:
     """Pooling over time becomes pooling over an image that is one row high."""
     source = _image_source(sweep, op.input())
     if not source or source.shape[1] != 1 or reduced_axes(op) != (1,):
@@ -128,20 +128,20 @@ def pass_reduction(sweep: Sweep, op: Operator) -> Replacement:
     return [reduction, reshape(result, op.output)]
 
 
-def _before_reshape(sweep: Sweep, tensor: Tensor) -> Tensor | None:
+def _before_reshape(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
     earlier = sweep.writer(tensor, "RESHAPE")
     is_plain = earlier and earlier.input().quantization == tensor.quantization
     return earlier.input() if earlier and is_plain else None
 
 
-def _image_source(sweep: Sweep, tensor: Tensor) -> Tensor | None:
+def _image_source(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
     """The 4-D tensor of which this is the 3-D form."""
     source = _before_reshape(sweep, tensor)
     is_image = source and len(source.shape) == _IMAGE_RANK and source.shape == (1, *tensor.shape)
     return source if is_image else None
 
 
-def _movable_source(sweep: Sweep, tensor: Tensor) -> Tensor | None:
+def _movable_source(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
     """Moving a reshape that others read too makes a second one, which pays only if both cancel."""
     if sweep.readers[tensor] > 1:
         return _image_source(sweep, tensor)

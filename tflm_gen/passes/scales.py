@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor
-from tflm_gen.passes.rewriter import make, rewired
+from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor
+from tflm_gen.ir.rewriter import make, rewired
 from tflm_gen.passes.weights import widened_constant
 
 _COARSEST_STEP = {

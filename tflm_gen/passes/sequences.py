@@ -5,9 +5,9 @@ change their size from step to step, but TFLite Micro never resizes a tensor: it
 placeholder shapes of the file, so it writes past them and builds a wrong sequence, in silence.
 """
 
-from tflm_gen.model.graph import Graph, Operator, Tensor, integers
-from tflm_gen.model.operators.definition import activation
-from tflm_gen.passes.rewriter import Replacement, Sweep, make, rewrite, rule
+from tflm_gen.ir.graph import Graph, Operator, Tensor, integers
+from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.rewriter import Replacement, Rewriter, make, rewrite, rule
 
 
 def fix_sequence_writes(graph: Graph) -> list[str]:
@@ -19,7 +19,7 @@ def fix_sequence_writes(graph: Graph) -> list[str]:
     "compute wrongly.",
     "CONCATENATION",
 )
-def _update_in_place(sweep: Sweep, op: Operator) -> Replacement:
+def _update_in_place(sweep: Rewriter, op: Operator) -> Replacement:
     if len(op.inputs) != 3 or op.options["axis"] != 0:
         return None
     before, after = (sweep.writer(op.input(index), "SLICE") for index in (0, 2))
@@ -54,7 +54,7 @@ def _values(tensor: Tensor | None) -> list[int] | None:
     return None if tensor is None or tensor.data is None else list(tensor.data.ravel().tolist())
 
 
-def _leading_entry(sweep: Sweep, vector: Tensor, rest: list[int]) -> Tensor | None:
+def _leading_entry(sweep: Rewriter, vector: Tensor, rest: list[int]) -> Tensor | None:
     """The scalar `t`, if the vector is [t, *rest]."""
     joined = sweep.writer(vector, "CONCATENATION")
     if not joined or [_values(part) for part in joined.inputs[1:]] != [rest]:

@@ -5,16 +5,16 @@ from collections import Counter
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model import limits
-from tflm_gen.model.costs import work
-from tflm_gen.model.graph import Graph, Operator, Tensor
-from tflm_gen.model.operators.definition import require
-from tflm_gen.model.operators.table import DEFINITIONS, compute, output_shapes, widened
+from tflm_gen.ir import limits
+from tflm_gen.ir.costs import work
+from tflm_gen.ir.evaluate import DEFINITIONS, compute, output_shapes, widened
+from tflm_gen.ir.graph import Graph, Operator, Tensor
+from tflm_gen.ir.operators.definition import require
+from tflm_gen.ir.rewriter import Replacement, Rewriter, Rule, rewrite, rule
+from tflm_gen.ir.verifier import blaming
 from tflm_gen.passes.loops import count_steps, trim_loop
 from tflm_gen.passes.numbers import check_numbers
 from tflm_gen.passes.refusals import layer
-from tflm_gen.passes.rewriter import Replacement, Rule, Sweep, rewrite, rule
-from tflm_gen.passes.verifier import blaming
 
 _READS_ONLY_SHAPE = ("SHAPE", "RANK", "ZEROS_LIKE")
 _SMALLER = "no ESP32 can run it, so use a smaller input or smaller layers"
@@ -32,7 +32,7 @@ def settle_shapes(graph: Graph) -> list[str]:
 
 
 @rule("", *DEFINITIONS)
-def _infer(_: Sweep, op: Operator) -> Replacement:
+def _infer(_: Rewriter, op: Operator) -> Replacement:
     with blaming(op):
         shapes = output_shapes(op)
         require(len(shapes) == len(op.outputs), "it has the wrong count of outputs")
@@ -59,7 +59,7 @@ def _limit_totals() -> Rule:
     totals: Counter[str] = Counter()
 
     @rule("", *DEFINITIONS)
-    def count(_: Sweep, op: Operator) -> Replacement:
+    def count(_: Rewriter, op: Operator) -> Replacement:
         if fresh := set(op.outputs) - seen:
             seen.update(fresh)
             inner = sum(work(each) for graph in op.subgraphs.values() for each in graph.operators)
@@ -75,7 +75,7 @@ def _limit_totals() -> Rule:
 
 
 @rule("Folded shape arithmetic and constants.", *DEFINITIONS)
-def _fold_constants(_: Sweep, op: Operator) -> Replacement:
+def _fold_constants(_: Rewriter, op: Operator) -> Replacement:
     definition, inputs = DEFINITIONS[op.kind], list(filter(None, op.inputs))
     is_quantized = any(tensor.quantization for tensor in op.outputs)
     if definition.compute is None or (is_quantized and not definition.moves_data):

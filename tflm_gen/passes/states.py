@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Tensor
-from tflm_gen.model.operators.matrices import LSTM, LSTM_STATES
-from tflm_gen.passes.rewriter import drop_unread
+from tflm_gen.ir.graph import Graph, Operator, Tensor
+from tflm_gen.ir.operators.matrices import LSTM, LSTM_STATES
+from tflm_gen.ir.rewriter import drop_unread
 
 _VALUE_INPUTS = {"DEQUANTIZE": 0, "QUANTIZE": 0, "FILL": 1}
 

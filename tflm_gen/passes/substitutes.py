@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Shape, constant, integers
-from tflm_gen.model.operators.movement import slice_index
-from tflm_gen.model.operators.table import DEFINITIONS, operands
-from tflm_gen.passes.rewriter import Replacement, Sweep, copy, like, make, reshape, rule
+from tflm_gen.ir.evaluate import DEFINITIONS, operands
+from tflm_gen.ir.graph import Graph, Operator, Shape, constant, integers
+from tflm_gen.ir.operators.movement import slice_index
+from tflm_gen.ir.rewriter import Replacement, Rewriter, copy, like, make, reshape, rule
 
 _CLAMPS = {"RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1)}
 _ROOTS = {0.5: "SQRT", -0.5: "RSQRT"}
@@ -18,7 +18,7 @@ _SLICE_RANK = 4
 
 
 @rule("Narrowed int64 axes and shapes to int32.", *DEFINITIONS)
-def narrow_indices(_: Sweep, op: Operator) -> Replacement:
+def narrow_indices(_: Rewriter, op: Operator) -> Replacement:
     """Converters from PyTorch and ONNX leave them wide, and most kernels take only int32."""
     wide = {t for letter, t in operands(op) if letter in "ci" and t.dtype == "int64"}
     narrow = {
@@ -29,7 +29,7 @@ def narrow_indices(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule("Restated slices with a plain bound for each of at most four axes.", "STRIDED_SLICE")
-def spell_out_slice(_: Sweep, op: Operator) -> Replacement:
+def spell_out_slice(_: Rewriter, op: Operator) -> Replacement:
     """TFLite Micro knows no ellipsis, no new axis and no fifth axis."""
     rank = len(op.input().shape)
     is_fancy = op.options["ellipsis_mask"] or op.options["new_axis_mask"]
@@ -69,7 +69,7 @@ def _merged_axes(shape: Shape, taken: list[range]) -> tuple[Shape, list[range]]:
 
 
 @rule("Rewrote TILE as BROADCAST_TO.", "TILE")
-def tile_as_broadcast(_: Sweep, op: Operator) -> Replacement:
+def tile_as_broadcast(_: Rewriter, op: Operator) -> Replacement:
     """An axis at a time, since a broadcast may have only five."""
     steps, source = [], op.input()
     shape = list(source.shape)
@@ -84,7 +84,7 @@ def tile_as_broadcast(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule("Rewrote SELECT as SELECT_V2.", "SELECT")
-def select_with_broadcast(_: Sweep, op: Operator) -> Replacement:
+def select_with_broadcast(_: Rewriter, op: Operator) -> Replacement:
     """A short condition of SELECT is for the first axis, and one of SELECT_V2 for the last."""
     condition = op.input()
     missing = len(op.output.shape) - len(condition.shape)
@@ -93,7 +93,7 @@ def select_with_broadcast(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule("Rewrote POW with a fixed exponent as products or a square root.", "POW")
-def power_as_products(_: Sweep, op: Operator) -> Replacement:
+def power_as_products(_: Rewriter, op: Operator) -> Replacement:
     base, exponent = op.input(), op.input(1)
     if exponent.data is None or base.dtype != "float32" or base.shape != op.output.shape:
         return None
@@ -108,7 +108,7 @@ def power_as_products(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule("Rewrote clipping as MAXIMUM and MINIMUM.", *_CLAMPS)
-def clamp_as_bounds(_: Sweep, op: Operator) -> Replacement:
+def clamp_as_bounds(_: Rewriter, op: Operator) -> Replacement:
     if op.output.dtype != "float32":
         return None
     low, high = (constant("bound", np.array(bound, np.float32)) for bound in _CLAMPS[op.kind])
@@ -117,7 +117,7 @@ def clamp_as_bounds(_: Sweep, op: Operator) -> Replacement:
 
 
 @rule("Rewrote REDUCE_ANY as REDUCE_ALL.", "REDUCE_ANY")
-def any_as_not_all(_: Sweep, op: Operator) -> Replacement:
+def any_as_not_all(_: Rewriter, op: Operator) -> Replacement:
     negated, none = like(op.input()), like(op.output)
     return [
         make("LOGICAL_NOT", [op.input()], negated),

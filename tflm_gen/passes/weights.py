@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Tensor, constant
+from tflm_gen.ir.graph import Graph, Operator, Tensor, constant
+from tflm_gen.ir.rewriter import drop_unread
+from tflm_gen.ir.verifier import blaming
 from tflm_gen.passes.numbers import check_parameters
-from tflm_gen.passes.rewriter import drop_unread
-from tflm_gen.passes.verifier import blaming
 
 _HYBRID_KINDS = (
     *("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL"),

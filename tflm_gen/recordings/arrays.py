@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.channels import channel_order
 from tflm_gen.recordings.clock import Clock, read_clock
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from dateutil import parser
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.notes import Notes

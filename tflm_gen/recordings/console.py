@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.capture import capture_format
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.recordings.contents import Contents, Declared, Run
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.reference.columns import sample_columns, units
-from tflm_gen.spec.capture import capture_format
-from tflm_gen.spec.schema import Spec
 
 _MAX_LINE = 1 << 16
 _MAX_ROWS = 1 << 15

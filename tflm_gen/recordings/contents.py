@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.recording import Split
 from tflm_gen.recordings.spelling import Name
 

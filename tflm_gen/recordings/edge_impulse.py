@@ -15,17 +15,17 @@ from tflm_gen.recordings.spelling import parse_name, parse_split, parse_unit
 INDEX_NAME = "info.labels"
 MAX_BYTES = 256 << 20
 
-Document = TypeVar("Document", bound=BaseModel)
+_Form = TypeVar("_Form", bound=BaseModel)
 
 
-class _Sensor(BaseModel):
+class _SensorEntry(BaseModel):
     name: str
     units: str = ""
 
 
 class _Payload(BaseModel):
     interval_ms: float = Field(gt=0, allow_inf_nan=False)
-    sensors: list[_Sensor]
+    sensors: list[_SensorEntry]
     values: Annotated[list[list[float] | float], Field(min_length=1, fail_fast=True)]
 
 
@@ -97,7 +97,7 @@ def read_sample(path: Path, entry: Entry | None, expected: Expected) -> Contents
     return Contents(values, runs, Declared(tuple(columns.values()), writer="Edge Impulse"))
 
 
-def _parse(path: Path, form: type[Document]) -> Document:
+def _parse(path: Path, form: type[_Form]) -> _Form:
     if path.stat().st_size > MAX_BYTES:
         raise bad_file(path, f"it is larger than {MAX_BYTES >> 20} MB", "save it as CSV or .npz")
     try:

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem, suggest
+from tflm_gen.pipeline.oldspec.recordings import Recordings
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.oldspec.sensor import Sensor
 from tflm_gen.recordings.recording import Recording
 from tflm_gen.recordings.spelling import MOTION, parse_name
 from tflm_gen.reference.columns import frame_shape, is_camera
-from tflm_gen.spec.recordings import Recordings
-from tflm_gen.spec.schema import Spec
-from tflm_gen.spec.sensor import Sensor
 
 LANDMARK_CHANNELS = tuple(f"{axis}{point}" for point in range(21) for axis in "xy")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem, refuse, suggest
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.recordings.agreement import check_landmarks, check_values
 from tflm_gen.recordings.arrays import read_arrays
 from tflm_gen.recordings.console import is_console_log, read_console_log
@@ -26,7 +27,6 @@ from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
 from tflm_gen.recordings.text.lines import read_blocks
 from tflm_gen.recordings.text.table import Text, read_table
 from tflm_gen.recordings.units import UnitConverter
-from tflm_gen.spec.schema import Spec
 
 
 def load_recordings(

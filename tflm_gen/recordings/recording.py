@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 
 Split = Literal["training", "validation", "testing", ""]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import RATE_TOLERANCE
 from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.expected import Expected

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tflm_gen.recordings.recording import Split
 
-Key = TypeVar("Key")
+_Place = TypeVar("_Place")
 
 _LONGEST_NAME = 200
 _UNITS = {
@@ -214,7 +214,7 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).replace("\u2212", "-").casefold().strip()
 
 
-def _first_match(patterns: dict[Key, str], text: str) -> Key | None:
+def _first_match(patterns: dict[_Place, str], text: str) -> _Place | None:
     return next((key for key, pattern in patterns.items() if re.fullmatch(pattern, text)), None)
 
 

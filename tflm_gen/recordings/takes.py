@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from tflm_gen.errors import Problem, refuse, suggest
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.recordings.contents import Contents, Run, bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import DataFile
@@ -19,7 +20,6 @@ from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Span, Split
 from tflm_gen.recordings.resampling import at_spec_rate
 from tflm_gen.recordings.spelling import last_split
-from tflm_gen.spec.schema import Spec
 
 _SHOWN_LABELS = 5
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.sensors import AXES, FULL_SCALE_COUNTS, MOTION_SENSORS, UNITS
+from tflm_gen.pipeline.motion import AXES, FULL_SCALE_COUNTS, MOTION_SENSORS, UNITS
 from tflm_gen.recordings.agreement import stuck_columns
 from tflm_gen.recordings.contents import Contents, bad_file, spec_key
 from tflm_gen.recordings.expected import Expected, channel_unit

@@ -9,13 +9,13 @@ from itertools import chain, groupby, islice
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.recordings.expected import check_recording, expected_by
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Span
 from tflm_gen.reference.frames import Encode
 from tflm_gen.reference.signal import Windows, cut_windows, iter_windows
-from tflm_gen.spec.schema import Spec
 
 NO_LABEL = -1
 

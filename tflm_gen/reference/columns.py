@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from tflm_gen.hardware.sensors import FULL_SCALE_COUNTS
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.motion import FULL_SCALE_COUNTS
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.oldspec.signal import LANDMARK_VALUES
 from tflm_gen.reference.features import FEATURES, Feature
-from tflm_gen.spec.schema import Spec
-from tflm_gen.spec.signal import LANDMARK_VALUES
 
 _DIRECTIONS = ("up_x", "up_y", "across_x", "across_y")
 

@@ -7,12 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph
+from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.pipeline.oldspec.decision import Scores
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.reference.scores import scores_of
 from tflm_gen.reference.signal import Windows
 from tflm_gen.reference.tensors import dequantize
-from tflm_gen.spec.decision import Scores
-from tflm_gen.spec.schema import Spec
 
 NO_VOTE = -1
 

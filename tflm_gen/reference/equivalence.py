@@ -3,10 +3,10 @@
 import numpy as np
 
 from tflm_gen.errors import CheckFailed
-from tflm_gen.model.graph import Array, Graph, Model
+from tflm_gen.ir.graph import Array, Graph, Model
 from tflm_gen.passes.repair import settle_meaning
 from tflm_gen.passes.scales import legalize_scales
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 
 FLOAT_TOLERANCE = 1e-4
 """Relative to an input's largest output, where that passes 1."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph, Operator, Tensor
-from tflm_gen.model.operators.control import trip_count
-from tflm_gen.model.operators.table import compute, widened
+from tflm_gen.ir.evaluate import compute, widened
+from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
+from tflm_gen.ir.operators.control import trip_count
 
 
 def run_exact(graph: Graph, inputs: Array) -> Array:

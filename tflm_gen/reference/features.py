@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
-from tflm_gen.spec.schema import Spec
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.schema import Spec
 
 
 class Signals:

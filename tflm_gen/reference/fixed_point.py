@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 
 ALMOST_ONE = 2**31 - 1
 

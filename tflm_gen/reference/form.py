@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tflm_gen.model.graph import Operator, Quantization, Tensor, integers
-from tflm_gen.model.operators.definition import activation
-from tflm_gen.model.schema import options
+from tflm_gen.ir.graph import Operator, Quantization, Tensor, integers
+from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.schema import options
 
 
 class Form:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph
+from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.reference.columns import normalization
-from tflm_gen.reference.model import run_model
+from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
-from tflm_gen.spec.schema import Spec
 
 Encode = Callable[[Array], Array]
 """From preprocessed frames [N, rows, columns, 3] to real embeddings [N, size]."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
-from tflm_gen.spec.signal import Landmarks
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.signal import Landmarks
 
 _KNUCKLES = [5, 9, 13, 17]
 _NO_LENGTH = 1e-6

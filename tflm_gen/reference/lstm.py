@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tflm_gen.model.graph import Graph, Operator, Quantization, Tensor, constant, integers
-from tflm_gen.model.operators import matrices
+from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor, constant, integers
+from tflm_gen.ir.operators import matrices
 from tflm_gen.reference.form import Form, scale_of, with_scale
 
 _GATE = Tensor("gate", "int16", (), Quantization((2**-12,), (0,)))

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph, Operator, Tensor, constant, integers
-from tflm_gen.model.operators.definition import activation
+from tflm_gen.ir.graph import Array, Graph, Operator, Tensor, constant, integers
+from tflm_gen.ir.operators.definition import activation
 from tflm_gen.reference import fixed_point
 from tflm_gen.reference.fixed_point import scaled, shifted
 from tflm_gen.reference.form import Form, scale_of, with_scale

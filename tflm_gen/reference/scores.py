@@ -11,15 +11,15 @@ from itertools import product, takewhile
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph, Operator, Tensor
-from tflm_gen.model.operators.control import trip_count, variable_name
-from tflm_gen.model.operators.definition import ACTIVATION_RANGES, activation
-from tflm_gen.model.operators.matrices import LSTM
-from tflm_gen.model.operators.table import compute, widened
+from tflm_gen.ir.evaluate import compute, widened
+from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
+from tflm_gen.ir.operators.control import trip_count, variable_name
+from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, activation
+from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.passes.weights import widened_constant
-from tflm_gen.reference.model import run_model
+from tflm_gen.pipeline.oldspec.decision import Scores
+from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
-from tflm_gen.spec.decision import Scores
 
 _LAYERS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL")
 _MAGNITUDES = (1e5, 1e4, 30, 3, 0.3)

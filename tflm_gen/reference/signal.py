@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tflm_gen.model.graph import Array, Graph
+from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.reference.columns import (
     channel_columns,
     frame_shape,
@@ -22,7 +23,6 @@ from tflm_gen.reference.columns import (
 from tflm_gen.reference.features import FEATURES, compute_features
 from tflm_gen.reference.frames import Encode, pixel_values
 from tflm_gen.reference.landmarks import hand_values
-from tflm_gen.spec.schema import Spec
 
 _BATCH_VALUES = 1 << 19
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tflm_gen.model.graph import Array, Tensor
+from tflm_gen.ir.graph import Array, Tensor
 
 
 def quantize(tensor: Tensor, real: ArrayLike) -> Array:

@@ -6,12 +6,12 @@ import pytest
 from tests.support.compiled import assert_exact, files_of
 from tests.support.graphs import random_inputs
 from tests.support.host import write_files
-from tflm_gen.emulator.component import run_component
-from tflm_gen.engines.compiled.engine import refusals
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.reader import read_model
+from tflm_gen.backends.compiled.engine import refusals
+from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
-from tflm_gen.reference.model import run_model
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.emulator.component import run_component
 
 ON_THE_HOST = [
     "made/batchnorm_leaky_elu_int8",

@@ -8,10 +8,10 @@ import pytest
 from tests.support.compiled import assert_exact, files_of, run_compiled, step_names
 from tests.support.graphs import Net, gesture_cnn, per_tensor, random_inputs
 from tests.support.micro import run_micro
-from tflm_gen.engines.compiled.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.writer import write_model
-from tflm_gen.reference.model import run_model
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.reference.interpreter import run_model
 
 EVERY_BYTE = np.arange(-128, 128, dtype=np.int8)[None]
 

@@ -6,10 +6,10 @@ import pytest
 
 from tests.support.graphs import as_model, gesture_cnn, mlp
 from tests.support.kernel_cases import LAYERS, TRAPS, build
-from tflm_gen.engines.tflm.engine import deploy, stock_arena_bytes
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.reader import read_model
+from tflm_gen.backends.tflm.engine import deploy, stock_arena_bytes
+from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.chips import CHIPS
 
 CHIP_KINDS = {"generic": "esp32c5", "esp32s3": "esp32s3", "esp32p4": "esp32p4"}
 

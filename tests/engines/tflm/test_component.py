@@ -10,11 +10,11 @@ import yaml
 from tests.support.graphs import gesture_cnn, mlp
 from tests.support.host import SANITIZERS, WARNINGS, write_files
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, build
-from tflm_gen.engines.tflm.engine import deploy
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.reader import parse_model
-from tflm_gen.render.files import Role
-from tflm_gen.render.tflm import component_files
+from tflm_gen.backends.tflm.engine import deploy
+from tflm_gen.frontend.reader import parse_model
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.files import Role
+from tflm_gen.project.render.tflm import component_files
 
 SUPPORT = Path(__file__).parents[2] / "support"
 CHIP = CHIPS["esp32c5"]

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.graphs import Net, per_tensor
 from tests.support.kernel_cases import LAYERS, SHAPE, build, raw, simple, with_options
-from tflm_gen.engines.tflm.engine import deploy, refusals
+from tflm_gen.backends.tflm.engine import deploy, refusals
 from tflm_gen.errors import InputError
-from tflm_gen.hardware.chips import CHIPS
+from tflm_gen.pipeline.chips import CHIPS
 
 CHIP = CHIPS["esp32c5"]
 

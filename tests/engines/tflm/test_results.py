@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from tests.support.graphs import Net, gesture_cnn, random_inputs
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, TRAPS, build
 from tests.support.micro import run_micro
-from tflm_gen.engines.tflm.engine import deploy, refusals
-from tflm_gen.engines.tflm.kernels import KERNELS
-from tflm_gen.hardware.chips import CHIPS
-from tflm_gen.model.reader import parse_model, read_model
+from tflm_gen.backends.tflm.engine import deploy, refusals
+from tflm_gen.backends.tflm.kernels import KERNELS
+from tflm_gen.frontend.reader import parse_model, read_model
 from tflm_gen.passes.repair import repair
-from tflm_gen.reference.model import run_model
+from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.reference.interpreter import run_model
 
 PLAN = "OfflineMemoryAllocation"
 

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.text.dialect import split_lines, trimmed
 
 _OTHER_MARK = str.maketrans(".,", ",.")

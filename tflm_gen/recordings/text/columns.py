@@ -5,15 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 from tflm_gen.errors import suggest
-from tflm_gen.recordings.channels import (
-    find_channels,
-    given_names,
-    missing_channels,
-)
+from tflm_gen.recordings.channels import find_channels, given_names, missing_channels
 from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.labels import class_number, named_label
 from tflm_gen.recordings.spelling import parse_name
-from tflm_gen.recordings.text.layout import Columns, Layout
+from tflm_gen.recordings.text.layout import Columns, TableLayout
 from tflm_gen.recordings.text.roles import role_by_content, runs_one_way, with_roles
 
 _PLACEHOLDER = re.compile(
@@ -24,7 +20,7 @@ _PREFIX = re.compile(r"data|imu|raw|log|csv|sample", re.IGNORECASE)
 """A word before each row, by which a program tells rows from other output."""
 
 
-def find_columns(layout: Layout) -> Columns:
+def find_columns(layout: TableLayout) -> Columns:
     """What each column holds. `recordings.columns` adds to a header, but cannot overrule it."""
     sample, expected = layout.sample, layout.expected
     count = max(sample.width, len(layout.names))
@@ -39,7 +35,7 @@ def find_columns(layout: Layout) -> Columns:
     return _by_position(layout, count)
 
 
-def _check_header(layout: Layout) -> None:
+def _check_header(layout: TableLayout) -> None:
     """With more or fewer headings than cells, any column could be under the wrong one."""
     names, sample = layout.names, layout.sample
     most = max(map(len, sample.rows.values()))
@@ -49,7 +45,7 @@ def _check_header(layout: Layout) -> None:
         raise layout.refusal(cause, "give each column one name")
 
 
-def _by_position(layout: Layout, count: int) -> Columns:
+def _by_position(layout: TableLayout, count: int) -> Columns:
     """Without names, a row is a sample or a window, perhaps after a time and beside a label."""
     sample, expected, names = layout.sample, layout.expected, layout.names
     unnamed = _unnamed(layout, count)
@@ -78,7 +74,7 @@ def _by_position(layout: Layout, count: int) -> Columns:
     return with_roles(layout, Columns(count, values, channels, roles, None, is_guessed), rest)
 
 
-def _unnamed(layout: Layout, count: int) -> list[int]:
+def _unnamed(layout: TableLayout, count: int) -> list[int]:
     """The columns whose headings, if they have any, say nothing but their order."""
     names, expected = layout.names, layout.expected
     if not names or expected.is_model_only:
@@ -90,7 +86,7 @@ def _unnamed(layout: Layout, count: int) -> list[int]:
     return counted if _PLACEHOLDER.fullmatch(stem) and other_axes <= {"y"} else []
 
 
-def _unheaded_role(layout: Layout, column: int) -> str:
+def _unheaded_role(layout: TableLayout, column: int) -> str:
     cells, labels = layout.sample.column(column), layout.expected.labels
     if role := role_by_content(cells, layout.expected):
         return role
@@ -104,7 +100,7 @@ def _unheaded_role(layout: Layout, column: int) -> str:
 
 
 def _number_roles(
-    layout: Layout, numbers: list[int], roles: dict[int, str], has_label: bool
+    layout: TableLayout, numbers: list[int], roles: dict[int, str], has_label: bool
 ) -> dict[int, str]:
     """The one way to explain the numbers of a row that are not its channels."""
     sample, expected = layout.sample, layout.expected
@@ -140,7 +136,7 @@ def _number_roles(
     raise layout.refusal(cause)
 
 
-def _is_class(layout: Layout, column: int) -> bool:
+def _is_class(layout: TableLayout, column: int) -> bool:
     """Counting from 1 passes here, so that it is refused later by its number."""
     labels = layout.expected.labels
     return all(

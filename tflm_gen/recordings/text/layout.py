@@ -4,10 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tflm_gen.errors import InputError
-from tflm_gen.recordings.channels import (
-    Names,
-    columns_cure,
-)
+from tflm_gen.recordings.channels import Names, columns_cure
 from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.spelling import Name
@@ -31,7 +28,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """All that says what a table's columns hold."""
 
     path: Path

@@ -28,7 +28,7 @@ _LINE_ENDS = ("\r\r\n", "\r\n", "\n\r", "\r")
 
 
 @dataclass(frozen=True)
-class Block:
+class LineBlock:
     start: int
     """The number of its first line."""
     lines: list[str]
@@ -36,7 +36,7 @@ class Block:
     """When a terminal received each line, by the line's index."""
 
 
-def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[Block]:
+def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[LineBlock]:
     """`advance` is told how many more characters are done."""
     start, rest = 1, ""
     # A serial port's noise is not UTF-8, and must not stop the rest from being read.
@@ -54,7 +54,7 @@ def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> 
             advance(end)
 
 
-def _block(start: int, text: str) -> Block:
+def _block(start: int, text: str) -> LineBlock:
     text = text.replace("\u2212", "-").replace("\xa0", " ").replace("\ufeff", "")
     for ending in _LINE_ENDS:
         text = text.replace(ending, "\n")
@@ -65,4 +65,4 @@ def _block(start: int, text: str) -> Block:
             if clock:
                 stamps[index] = clock[clock.lastindex or 0]
                 lines[index] = lines[index][clock.end() :]
-    return Block(start, lines, stamps)
+    return LineBlock(start, lines, stamps)

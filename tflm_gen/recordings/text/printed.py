@@ -24,7 +24,7 @@ _PUNCTUATION = re.compile(r'[][\s,;|:=(){}"<>]+')
 
 
 @dataclass(frozen=True)
-class Form:
+class LineForm:
     """All that lines of one kind have in common."""
 
     tag: str = ""
@@ -52,7 +52,7 @@ class Form:
 
 
 class Printed(NamedTuple):
-    form: Form
+    form: LineForm
     row: str
     """As a table would hold it."""
     stamp: str = ""
@@ -79,11 +79,11 @@ def _with_points(line: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _form(tag: str, is_alert: bool, *texts: str) -> Form:
-    return Form(tag, is_alert, tuple(_PUNCTUATION.sub(" ", text).strip() for text in texts))
+def _form(tag: str, is_alert: bool, *texts: str) -> LineForm:
+    return LineForm(tag, is_alert, tuple(_PUNCTUATION.sub(" ", text).strip() for text in texts))
 
 
-def value_names(form: Form) -> tuple[Name, ...]:
+def value_names(form: LineForm) -> tuple[Name, ...]:
     """The name of each value. A sensor holds for the axes after it, a unit for those before it."""
     names: list[Name] = []
     source, axes = parse_name(form.tag), ""

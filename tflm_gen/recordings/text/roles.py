@@ -6,17 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from tflm_gen.recordings.channels import (
-    Names,
-    given_names,
-)
+from tflm_gen.recordings.channels import Names, given_names
 from tflm_gen.recordings.clock import is_date, time_of_day
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.sensors import is_asked_for
 from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit, sensors_in
 from tflm_gen.recordings.text.dialect import Sample, to_number
-from tflm_gen.recordings.text.layout import Columns, Layout
+from tflm_gen.recordings.text.layout import Columns, TableLayout
 
 _LOOSE_TIME = re.compile(r"time|stamp|epoch|elapsed|clock")
 _MOST_SENSORS = 8
@@ -49,7 +46,7 @@ def _names_sensors(cells: list[str], role: str, expected: Expected) -> bool:
     return is_spelt or changes > max(3, len(cells) * (0.05 if is_likely else 0.9))
 
 
-def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
+def with_roles(layout: TableLayout, columns: Columns, names: Names) -> Columns:
     """Adds the roles of the columns that hold no channel."""
     sample = layout.sample
     # A heading such as `msec` is its own unit.
@@ -81,7 +78,7 @@ def with_roles(layout: Layout, columns: Columns, names: Names) -> Columns:
     )
 
 
-def _role(layout: Layout, column: int, name: Name) -> str:
+def _role(layout: TableLayout, column: int, name: Name) -> str:
     """By its heading, as far as its cells bear that out. Empty for a column to ignore."""
     cells = layout.sample.column(column)
     role = name.role if name.plain or column == 0 else ""

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from tflm_gen.errors import InputError
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import Clock, time_of_day
 from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.labels import named_label
@@ -31,7 +31,7 @@ from tflm_gen.recordings.text.dialect import (
 )
 from tflm_gen.recordings.text.header import Header, header_cells, known_names
 from tflm_gen.recordings.text.layout import Columns
-from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, Block
+from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, LineBlock
 from tflm_gen.recordings.text.printed import take_apart
 from tflm_gen.recordings.text.streams import Picked, Stream
 
@@ -91,7 +91,7 @@ class RowReader:
     _titles: dict[int, Name] = field(default_factory=dict)
     """Lines that hold a sensor's name and no more."""
 
-    def read(self, blocks: Iterable[Block]) -> Rows:
+    def read(self, blocks: Iterable[LineBlock]) -> Rows:
         self._check_thousands()
         parts = list(zip(*map(self._read_block, blocks), strict=True))
         keys, times, values, lines = (np.concatenate(parts.pop()) for _ in range(4))
@@ -176,7 +176,7 @@ class RowReader:
         is_used = 0 in self.columns.values or self.columns.roles.get(0)
         return self.sample.numeric[0] == 0 and not is_used
 
-    def _read_block(self, block: Block) -> tuple[Array, Array, Array, Array]:
+    def _read_block(self, block: LineBlock) -> tuple[Array, Array, Array, Array]:
         """The line, values, time and key of each sound row."""
         picked = self.stream.pick(block)
         if block.start <= self.header.line or "" in picked.rows:

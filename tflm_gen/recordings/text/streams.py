@@ -12,8 +12,8 @@ from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.sensors import as_source, choose_sensors, several_sensors
 from tflm_gen.recordings.spelling import Name, parse_name
 from tflm_gen.recordings.text.dialect import count_numbers, split_lines
-from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, Block
-from tflm_gen.recordings.text.printed import Form, take_apart, value_names
+from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, LineBlock
+from tflm_gen.recordings.text.printed import LineForm, take_apart, value_names
 
 _SURVEYED_ROWS = 100
 _SURVEYED_NUMBERS = 5000
@@ -58,21 +58,21 @@ class Picked:
 class Stream:
     """The lines that hold some or all of the spec's channels."""
 
-    form: Form
+    form: LineForm
     source: Name
     expected: Expected
     """With only those channels."""
     cell: SensorCell | None = None
-    others: frozenset[Form | str] = frozenset()
+    others: frozenset[LineForm | str] = frozenset()
     """The forms and cells that mark the lines of other sensors."""
 
     @property
     def names(self) -> tuple[Name, ...]:
         return _names(self.form, self.expected)
 
-    def pick(self, block: Block) -> Picked:
+    def pick(self, block: LineBlock) -> Picked:
         picked = Picked(range(len(block.lines)), block.lines, block.stamps)
-        if self.form != Form():
+        if self.form != LineForm():
             parts = list(map(take_apart, block.lines))
             others = set(filter(self.is_others, {part.form for part in parts}))
             stamps = {index: part.stamp for index, part in enumerate(parts) if part.stamp}
@@ -90,7 +90,7 @@ class Stream:
             picked = picked.narrowed(is_own, [mark in theirs for mark in marks])
         return picked
 
-    def is_others(self, mark: Form | str) -> bool:
+    def is_others(self, mark: LineForm | str) -> bool:
         """Whether lines of this form, or rows with this cell, are from another sensor."""
         if isinstance(mark, str):
             sensor = parse_name(mark).sensor if self.cell and mark != self.cell.text else ""
@@ -100,7 +100,7 @@ class Stream:
         return mark in self.others or sensor not in own
 
 
-def streams_by_form(path: Path, head: Block, source: Name, expected: Expected) -> list[Stream]:
+def streams_by_form(path: Path, head: LineBlock, source: Name, expected: Expected) -> list[Stream]:
     """By how the lines are printed. `source` is the sensor that the file is named after."""
     lines, numbers = _survey(head.lines, expected)
     streams = {form: _stream(form, source, expected) for form in numbers}
@@ -109,15 +109,15 @@ def streams_by_form(path: Path, head: Block, source: Name, expected: Expected) -
     unknown = [form for form, _ in numbers.most_common(1) if not known]
     sizable = [form for form in known if known[form] >= _STRAY * max(known.values())]
     candidates = [streams.get(form) or Stream(form, source, expected) for form in sizable + unknown]
-    chosen = _choose(path, candidates or [Stream(Form(), source, expected)], expected)
+    chosen = _choose(path, candidates or [Stream(LineForm(), source, expected)], expected)
     # What is printed beside every sample does not end a take.
     often = 0.9 * min(lines[stream.form] for stream in chosen)
     others = {*sizable, *(form for form in lines if form.texts and lines[form] >= max(often, 3))}
-    return [replace(one, others=frozenset(others - {one.form, Form()})) for one in chosen]
+    return [replace(one, others=frozenset(others - {one.form, LineForm()})) for one in chosen]
 
 
 def streams_by_cell(
-    path: Path, whole: Stream, cell: SensorCell, blocks: Iterable[Block]
+    path: Path, whole: Stream, cell: SensorCell, blocks: Iterable[LineBlock]
 ) -> list[Stream]:
     """By the names in one column of a table."""
     found: dict[str, None] = {}
@@ -147,10 +147,12 @@ def _is_remark(line: str) -> bool:
     return ("#" in line or "(" in line) and bool(COMMENT.match(line) or LOG_PREFIX.match(line))
 
 
-def _survey(lines: Iterable[str], expected: Expected) -> tuple[Counter[Form], Counter[Form]]:
+def _survey(
+    lines: Iterable[str], expected: Expected
+) -> tuple[Counter[LineForm], Counter[LineForm]]:
     """How many of the first lines have each form, and how many numbers those like rows hold."""
-    counts: Counter[Form] = Counter()
-    numbers: Counter[Form] = Counter()
+    counts: Counter[LineForm] = Counter()
+    numbers: Counter[LineForm] = Counter()
     rows = 0
     for printed in (take_apart(line) for line in lines if not COMMENT.match(line)):
         found, words = count_numbers(printed.row)
@@ -169,13 +171,13 @@ def _survey(lines: Iterable[str], expected: Expected) -> tuple[Counter[Form], Co
     return counts, calm or numbers
 
 
-def _names(form: Form, expected: Expected) -> tuple[Name, ...]:
+def _names(form: LineForm, expected: Expected) -> tuple[Name, ...]:
     """Of the values, unless the line only has a word before them all."""
     is_lone = len(form.texts) == 2 and (expected.width > 1 or form.source.axis)
     return value_names(form) if any(form.texts[1:-1]) or is_lone else ()
 
 
-def _stream(form: Form, file: Name, expected: Expected) -> Stream | None:
+def _stream(form: LineForm, file: Name, expected: Expected) -> Stream | None:
     """None if the lines name their values, and none of them as a channel."""
     source = (
         form.source
@@ -185,7 +187,7 @@ def _stream(form: Form, file: Name, expected: Expected) -> Stream | None:
     if not (names := _names(form, expected)):
         is_row = not form.texts or len(form.texts) > min(3, expected.width)
         return (
-            Stream(form, source, expected if form == Form() else _part(form.source, expected))
+            Stream(form, source, expected if form == LineForm() else _part(form.source, expected))
             if is_row
             else None
         )

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from tflm_gen.model.graph import Array
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import read_clock
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
 from tflm_gen.recordings.expected import Expected, sensor_ranges
@@ -19,8 +19,8 @@ from tflm_gen.recordings.spelling import Name, parse_split
 from tflm_gen.recordings.text.columns import find_columns
 from tflm_gen.recordings.text.dialect import Sample, is_number, sample_rows, to_number
 from tflm_gen.recordings.text.header import Header, find_header
-from tflm_gen.recordings.text.layout import Columns, Layout
-from tflm_gen.recordings.text.lines import LOG_PREFIX, Block, read_blocks
+from tflm_gen.recordings.text.layout import Columns, TableLayout
+from tflm_gen.recordings.text.lines import LOG_PREFIX, LineBlock, read_blocks
 from tflm_gen.recordings.text.pairing import pair_rows
 from tflm_gen.recordings.text.roles import sensor_column
 from tflm_gen.recordings.text.rows import RowReader, Rows, Separator
@@ -35,8 +35,8 @@ class Text:
     """A text file that is being read."""
 
     path: Path
-    head: Block
-    rest: Iterator[Block]
+    head: LineBlock
+    rest: Iterator[LineBlock]
     source: Name
     """The sensor that it is named after."""
 
@@ -94,16 +94,16 @@ def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
             own = _sample(stream, text.head) or sample if stream.cell else sample
             if header.line > own.first and len(own.rows) > 1:
                 own = replace(own, rows={i: r for i, r in own.rows.items() if i != own.first})
-            layout = Layout(text.path, own, header.names, stream.source, stream.expected)
+            layout = TableLayout(text.path, own, header.names, stream.source, stream.expected)
             yield RowReader(text.path, stream, own, header, find_columns(layout))
 
 
-def _sample(stream: Stream, head: Block) -> Sample | None:
+def _sample(stream: Stream, head: LineBlock) -> Sample | None:
     picked = stream.pick(head)
     return sample_rows(zip(picked.indices, picked.rows, strict=True), min(2, stream.expected.width))
 
 
-def _header(stream: Stream, head: Block, sample: Sample) -> Header:
+def _header(stream: Stream, head: LineBlock, sample: Sample) -> Header:
     if stream.names:
         return Header(dict(enumerate(stream.names)))
 

@@ -1,0 +1,41 @@
+"""Finds an engine by its name in a spec. The other is imported only to offer it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Protocol, cast
+
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.errors import Problem
+from tflm_gen.ir.graph import Graph
+from tflm_gen.pipeline.chips import Chip
+from tflm_gen.pipeline.oldspec.schema import Spec
+
+ENGINES = ("tflm", "compiled")
+
+
+class Engine(Protocol):
+    def refusals(self, graph: Graph, chip: Chip) -> list[Problem]:
+        """Every layer that the engine cannot run, with the change to the model that cures it."""
+
+    def deploy(self, graph: Graph, chip: Chip) -> Deployment:
+        """For a graph with no refusals."""
+
+
+def engine_named(name: str) -> Engine:
+    return cast(Engine, import_module(f"tflm_gen.backends.{name}.engine"))
+
+
+def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
+    """Whether the spec's engine has a kernel for every layer."""
+    return not any(engine_named(spec.engine).refusals(graph, spec.chip) for graph in graphs)
+
+
+def other_engine(spec: Spec) -> Spec:
+    """The same spec under the other engine."""
+    return spec.model_copy(update={"engine": ENGINES[1 - ENGINES.index(spec.engine)]})
+
+
+def offering(engine: str, problems: Iterable[Problem]) -> list[Problem]:
+    """For problems that this engine is known not to have."""
+    return [replace(p, cure=f"set `engine: {engine}`, or {p.cure}") for p in problems]

@@ -1,0 +1,99 @@
+"""Turns a list of elements to copy into nested loops, or into a table where it has no pattern."""
+
+import numpy as np
+
+from tflm_gen.backends.compiled.lowering import Unsupported
+from tflm_gen.backends.compiled.program import Argument, Call, Kernel, Place, ShapeStruct, table
+from tflm_gen.ir.graph import Array
+
+_COPY = Kernel("tg_copy", "movement/tg_copy.h", 160)
+_COPY_LISTED = Kernel("tg_copy_listed", "movement/tg_copy.h", 160)
+_DEPTH = 5
+"""Nested loops in tg_copy."""
+_WIDE_UNITS = (4, 2)
+
+Level = tuple[int, ...]
+"""One loop: its count, then its stride in each array."""
+
+
+def copy_run(source: Place, target: Place, count: int) -> Call:
+    """Copy `count` elements in a row. The places do not overlap."""
+    return _strided_copy(source, target, [(count, 1, 1)])
+
+
+def copy_elements(source: Place, sources: Array, target: Place, targets: Array) -> Call:
+    """target[targets[i]] = source[sources[i]]"""
+    indices = np.stack([sources.ravel(), targets.ravel()])
+    levels = loop_levels(indices)
+    if levels is not None and len(levels) <= _DEPTH:
+        return _strided_copy(source + int(sources.flat[0]), target + int(targets.flat[0]), levels)
+    breaks = np.flatnonzero((np.diff(indices) != 1).any(axis=0)) + 1
+    run = int(np.gcd.reduce([*breaks, sources.size]))
+    rows, moves = _rows_and_moves(indices[:, ::run].T.astype(np.int32))
+    listed = table("moves", np.concatenate([rows, moves]), "Pairs of offsets: from, to.")
+    unit = np.dtype(source.dtype).itemsize
+    return _COPY_LISTED(listed, len(rows), len(moves), run, unit, source, target)
+
+
+def _rows_and_moves(pairs: Array) -> tuple[Array, Array]:
+    """The two shortest lists whose sums are the pairs. Rows tend to be rearranged alike."""
+    lengths = np.flatnonzero(len(pairs) % np.arange(1, len(pairs) + 1) == 0) + 1
+    shortest_first = sorted(lengths, key=lambda length: length + len(pairs) // length)
+    splits = (pairs.reshape(-1, length, 2) for length in shortest_first)
+    rows = next(rows for rows in splits if (rows - rows[:, :1] == rows[0] - rows[0, 0]).all())
+    return rows[:, 0], rows[0] - rows[0, 0]
+
+
+def loop_levels(indices: Array) -> list[Level] | None:
+    """The nested loops, outermost first, that visit each row of `indices` in step, if any do."""
+    total = indices.shape[1]
+    if total == 1:
+        return []
+    steps = np.diff(indices, axis=1)
+    changes = np.flatnonzero((steps != steps[:, :1]).any(axis=0))
+    count = int(changes[0]) + 1 if changes.size else total
+    if total % count:
+        return None
+    runs = indices.reshape(len(indices), -1, count)
+    if (np.diff(runs, axis=2) != steps[:, :1, None]).any():
+        return None
+    outer = loop_levels(runs[:, :, 0])
+    return None if outer is None else [*outer, (count, *steps[:, 0].tolist())]
+
+
+def loop_nest(depth: int, *indices: Array) -> list[tuple[int, ...]]:
+    """The counts of `depth` nested loops that visit the arrays in step, then each one's strides."""
+    levels = loop_levels(np.stack([array.ravel() for array in indices]))
+    if levels is None or len(levels) > depth:
+        raise Unsupported("it skips too many separate axes", "merge axes with a Reshape before it")
+    return _columns(levels, depth, len(indices))
+
+
+def _columns(levels: list[Level], depth: int, arrays: int) -> list[tuple[int, ...]]:
+    idle = [(1, *[0] * arrays)] * (depth - len(levels))
+    return list(zip(*idle, *levels, strict=True))
+
+
+def _strided_copy(source: Place, target: Place, levels: list[Level]) -> Call:
+    unit = np.dtype(source.dtype).itemsize
+    levels = [(count, a * unit, b * unit) for count, a, b in levels] or [(1, unit, unit)]
+    *outer, (count, source_stride, target_stride) = levels
+    starts = [p.byte_offset for p in (source, target)]
+    moves = [stride * unit for p in (source, target) for _, stride in p.strides]
+    edges = [count * unit, *starts, *moves, *(s for level in outer for s in level[1:])]
+    wide = next((wide for wide in _WIDE_UNITS if all(edge % wide == 0 for edge in edges)), unit)
+    if source_stride == target_stride == unit:
+        levels, unit = [*outer, (count * unit // wide, wide, wide)], wide
+    return _COPY(copy_shape(unit, levels), source, target)
+
+
+def copy_shape(unit: int, levels: list[Level]) -> ShapeStruct:
+    """A tg_copy_t. The strides are in bytes."""
+    counts, source_strides, target_strides = _columns(levels, _DEPTH, 2)
+    fields: dict[str, Argument] = {
+        "unit": unit,
+        "counts": counts,
+        "source_strides": source_strides,
+        "target_strides": target_strides,
+    }
+    return ShapeStruct("tg_copy_t", fields, "copy")

@@ -1,0 +1,66 @@
+"""Compiles a repaired graph into a program and its arena."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tflm_gen.backends.compiled.arena import plan_arena
+from tflm_gen.backends.compiled.program import Program, Region
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.real.prepare import prepare
+from tflm_gen.backends.compiled.real.screening import screened
+from tflm_gen.backends.compiled.substitutes import substituted
+from tflm_gen.backends.compiled.table import LOWERINGS
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.errors import Problem, refuse
+from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.graph import Graph
+from tflm_gen.pipeline.chips import Chip
+
+_FLASH_ABOVE_FILE = 11 * 1024
+"""The limit is 12 KB, and the size of the code is an estimate."""
+_KILOBYTE_WORTH = (0.002, 0.01, 0.05, 0.25)
+"""The share of the model's time, at two instructions a product, that a kilobyte of unrolled code
+must save. The first is taken that keeps within the flash allowed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledDeployment(Deployment):
+    program: Program
+    """Each of its steps is a C function of the same name."""
+    offsets: Mapping[Region, int]
+    """In bytes from the start of the arena."""
+
+
+def refusals(graph: Graph, chip: Chip) -> list[Problem]:
+    builder = ProgramBuilder(prepare(substituted(graph), chip), chip, LOWERINGS)
+    builder.program()
+    return builder.problems
+
+
+def deploy(graph: Graph, chip: Chip) -> CompiledDeployment:
+    prepared = prepare(substituted(graph), chip)
+    allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
+    for share in _KILOBYTE_WORTH:
+        builder = ProgramBuilder(prepared, chip, LOWERINGS, share * 2 * total_macs(graph) / 1000)
+        program = builder.program()
+        refuse(builder.problems)
+        program = screened(program, prepared)
+        if program.flash_bytes <= allowance:
+            break
+    offsets, arena_bytes = plan_arena(program)
+    return CompiledDeployment(
+        graph=graph,
+        arena_bytes=arena_bytes,
+        flash_bytes=program.flash_bytes,
+        notes=tuple(dict.fromkeys(builder.notes)),
+        program=program,
+        offsets=offsets,
+    )
+
+
+def _file_bytes(graph: Graph) -> int:
+    """About what a converter writes for this architecture. The file itself varies with names."""
+    tensors = [tensor for inner in graph.graphs() for tensor in inner.tensors()]
+    constants = sum(tensor.nbytes for tensor in tensors if tensor.data is not None)
+    scales = sum(len(tensor.quantization.scales) for tensor in tensors if tensor.quantization)
+    return constants + 12 * scales + 150 * len(tensors) + 2000

@@ -1,0 +1,98 @@
+"""The edges between bytes and floats, and tables by byte."""
+
+import numpy as np
+
+from tflm_gen.backends.compiled.int8.arithmetic import nearest
+from tflm_gen.backends.compiled.int8.requantization import quantization
+from tflm_gen.backends.compiled.program import Call, InPlace, Kernel, ParameterStruct, Place, table
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.graph import Array, Operator, Tensor
+
+_HEADER = "int8/tg_convert.h"
+_LOOK_UP = Kernel("tg_look_up", _HEADER, 100)
+_QUANTIZE = Kernel("tg_quantize", _HEADER, 120)
+_QUANTIZE_BY_SEARCH = Kernel("tg_quantize_by_search", _HEADER, 160)
+_DEQUANTIZE = Kernel("tg_dequantize", _HEADER, 60)
+BYTES = ("int8", "uint8")
+_WORTH_A_TABLE = 32
+"""Elements, above which a kilobyte of table is better than soft float."""
+
+
+def every_byte(tensor: Tensor) -> Array:
+    """The values of a one-byte type, in the order of a table's entries."""
+    return np.arange(2 if tensor.dtype == "bool" else 256).astype(tensor.dtype)
+
+
+def look_up(
+    builder: ProgramBuilder, operators: list[Operator], operand: Tensor, values: Array
+) -> None:
+    """Add a step that gives `values[byte]` for each byte of the operand."""
+    entries = table("table", values, "The output for each input byte, read as unsigned.")
+    source, target = builder.read(operand), builder.write(operators[-1].output)
+    builder.step(
+        "function" if len(operators) > 1 else operators[0].kind.lower(),
+        operators,
+        _LOOK_UP(operand.size, values.itemsize, entries, source, target),
+        overlaps=[InPlace(target, source, (values.itemsize - 1) * operand.size)],
+    )
+
+
+def lower_dequantize(builder: ProgramBuilder, op: Operator) -> None:
+    operand = op.input()
+    affine = _affine(operand)
+    if builder.chip.has_fpu or operand.size <= _WORTH_A_TABLE:
+        call = _DEQUANTIZE(operand.size, affine, builder.read(operand), builder.write(op.output))
+        builder.step("dequantize", [op], call)
+    else:
+        look_up(builder, [op], operand, dequantized(operand, every_byte(operand)))
+
+
+def lower_cast(builder: ProgramBuilder, op: Operator) -> None:
+    look_up(builder, [op], op.input(), every_byte(op.input()).astype(op.output.dtype))
+
+
+def lower_quantize(builder: ProgramBuilder, op: Operator) -> None:
+    source, target = builder.read(op.input()), builder.write(op.output)
+    if builder.chip.has_fpu:
+        call = _QUANTIZE(op.output.size, _affine(op.output), source, target)
+    else:
+        call = _by_search(op.output, source, target)
+    builder.step("quantize", [op], call, overlaps=[InPlace(target, source)])
+
+
+def dequantized(tensor: Tensor, values: Array) -> Array:
+    found = quantization(tensor)
+    return (found.scale * (values.astype(np.int64) - found.zero_point)).astype(np.float32)
+
+
+def stored(tensor: Tensor, steps: Array) -> Array:
+    limits = np.iinfo(tensor.dtype)
+    values = np.clip(steps + quantization(tensor).zero_point, limits.min, limits.max)
+    return np.asarray(values, tensor.dtype)
+
+
+def quantized(tensor: Tensor, reals: Array) -> Array:
+    with np.errstate(over="ignore"):
+        steps = reals / np.float32(quantization(tensor).scale)
+    return stored(tensor, nearest(np.nan_to_num(steps, nan=-np.inf)))
+
+
+def _affine(tensor: Tensor) -> ParameterStruct:
+    found, minimum = quantization(tensor), np.iinfo(tensor.dtype).min
+    fields = {"scale": found.scale, "zero_point": found.zero_point, "minimum": minimum}
+    return ParameterStruct("tg_affine_t", fields)
+
+
+def _by_search(tensor: Tensor, source: Place, target: Place) -> Call:
+    """Finds by bisection the first float, in the kernel's order, that gives each stored value."""
+    minimum = np.iinfo(tensor.dtype).min
+    infinity = int(np.float32(np.inf).view(np.int32))
+    below, reached = np.full(256, -infinity - 1), np.full(256, infinity)
+    for _ in range(32):
+        middle = (below + reached + 1) >> 1
+        reals = np.where(middle < 0, middle ^ 0x7FFFFFFF, middle).astype(np.int32).view(np.float32)
+        is_reached = quantized(tensor, reals) >= minimum + np.arange(256)
+        below, reached = np.where(is_reached, below, middle), np.where(is_reached, middle, reached)
+    about = "The first float to give each stored value, as bits, mirrored if negative."
+    thresholds = table("thresholds", reached.astype(np.int32), about)
+    return _QUANTIZE_BY_SEARCH(tensor.size, minimum, thresholds, source, target)

@@ -1,0 +1,196 @@
+"""int8 convolutions, with the padding before them and the max pooling after them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tflm_gen.backends.compiled import movement
+from tflm_gen.backends.compiled.int8.lanes import (
+    LANE_START,
+    LARGEST_WEIGHT_SUM,
+    SAFE_TERMS,
+    in_tiles,
+    tile_count,
+)
+from tflm_gen.backends.compiled.int8.reductions import lower_pool
+from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
+from tflm_gen.backends.compiled.int8.tiling import Tiling, best_tiling, tilings
+from tflm_gen.backends.compiled.int8.window import Axis, Window, each_batch, window_of
+from tflm_gen.backends.compiled.lowering import Unsupported
+from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.graph import Array, Operator
+from tflm_gen.ir.operators.definition import activation
+
+_CONVOLUTION = Kernel("tg_convolution", "int8/tg_convolution.h")
+_LARGEST_POOL = 8
+_SHAPE_FIELDS = (
+    *("channels", "filters", "pool", "run", "last_run", "group"),
+    *("tile_pixels", "tile_filters", "spacing", "lines_a_turn", "taps_a_turn"),
+    "channels_a_turn",
+)
+
+
+def lower_pad(builder: ProgramBuilder, pad: Operator) -> None:
+    """Padding of the pixels alone, just before a convolution, becomes that convolution's own."""
+    op, shape = builder.follower(pad.output), pad.output.shape
+    if op and op.kind == "CONV_2D" and op.input(1).data is not None:
+        same_pixels = op.input().shape == (1,) * (4 - len(shape)) + shape
+        margins = pad.constant(1)
+        if same_pixels and not (margins[-1].any() or margins[:-3].any()):
+            lower_convolution(builder, op, pad)
+            return
+    movement.rearrange(builder, pad)
+
+
+def lower_convolution(builder: ProgramBuilder, op: Operator, pad: Operator | None = None) -> None:
+    filters = filters_of(op, _ungrouped(constant(op, 1), op.input().shape[3]))
+    operators, window = [pad, op] if pad else [op], window_of(op, pad)
+    batches = op.input().shape[0]
+    if not (pool := _fusable_pool(builder, op)):
+        convolve(builder, operators, filters, [_flattened(window), window.swapped()], batches)
+        return
+    first, *rest = _one_axis_at_a_time(pool)
+    window, size = _pooled(window, window_of(first))
+    convolve(builder, [*operators, first], filters, [window], batches, size)
+    builder.absorb(pool)
+    for second in rest:
+        lower_pool(builder, second)
+
+
+def convolve(
+    builder: ProgramBuilder,
+    operators: list[Operator],
+    filters: Filters,
+    windows: list[Window],
+    batches: int = 1,
+    pool: int = 1,
+) -> None:
+    """Add the step, in the best of these windows."""
+    count, *_, channels = filters.weights.shape
+    # Each pixel and filter of a tile takes two registers, and Xtensa has only 16.
+    size = 4 if builder.chip.isa == "xtensa" else 8
+    choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
+    if not choices:
+        raise Unsupported(f"its kernel is larger than {SAFE_TERMS} in both directions")
+    tiling = best_tiling(choices, _scratch_budget(builder), builder.byte_price)
+    weights = filters.weights.transpose((0, 2, 3, 1) if tiling.window.is_swapped else (0, 1, 3, 2))
+    shape = ShapeStruct(
+        "tg_convolution_shape_t", {name: getattr(tiling, name) for name in _SHAPE_FIELDS}
+    )
+    arguments = (tiling.window.shape(), shape, _parameters(builder, filters, weights, tiling))
+    scratch = (
+        builder.allocate("uint32", tiling.patch_words, "patch"),
+        builder.allocate("int32", tiling.sum_count, "sums"),
+    )
+    first, last = operators[0].input(), operators[-1].output
+    whole = (builder.read(first), first.size), (builder.write(last), last.size)
+    with each_batch(builder, batches, *whole) as (source, target):
+        builder.step(
+            "convolution" if filters.op.kind == "CONV_2D" else "dense",
+            operators,
+            replace(_CONVOLUTION, code_bytes=tiling.code_bytes())(
+                *arguments, source, target, *scratch
+            ),
+            overlaps=[InPlace(target, source, tiling.lead())],
+        )
+
+
+def _parameters(
+    builder: ProgramBuilder, filters: Filters, weights: Array, tiling: Tiling
+) -> ParameterStruct:
+    """`weights` are [filter, row, channel, column]."""
+    turns = tiling.lines // tiling.lines_a_turn
+    stage_turns = _stage_turns(weights.reshape(len(weights), turns, -1))
+    padding = np.full(tiling.channels, filters.input_zero_point, np.int8)
+    about = "[tile][row][channel][column][filter]"
+    return ParameterStruct(
+        "tg_convolution_t",
+        {
+            "weights": filters.table(builder, in_tiles(weights, tiling.tile_filters), about),
+            "padding": table("padding", padding)
+            if any(a.is_padded for a in tiling.window)
+            else None,
+            "stage_turns": stage_turns,
+            "channels": filters.channels(sum_offset=LANE_START * tile_count(stage_turns, turns)),
+        },
+    )
+
+
+def _stage_turns(weights: Array) -> int:
+    """The length of the fewest even stages that no input can overflow, for [filter, turn, tap]."""
+    magnitudes = np.abs(weights, dtype=np.int16).sum(axis=2)
+    turns = magnitudes.shape[1]
+    fewest = tile_count(LARGEST_WEIGHT_SUM, max(int(magnitudes.sum(axis=1).max()), 1))
+    return next(
+        length
+        for length in (tile_count(stages, turns) for stages in range(fewest, turns + 1))
+        if np.add.reduceat(magnitudes, range(0, turns, length), 1).max() <= LARGEST_WEIGHT_SUM
+    )
+
+
+def _scratch_budget(builder: ProgramBuilder) -> int:
+    """In step with the largest tensor, since a longer patch saves less and less."""
+    largest = max(tensor.nbytes for op in builder.graph.operators for tensor in op.outputs)
+    return min(max(largest // 2, 512), 4096)
+
+
+def _ungrouped(weights: Array, channels: int) -> Array:
+    """A grouped convolution as a whole one, with zeros between the groups."""
+    groups = channels // weights.shape[3]
+    own = (
+        np.arange(len(weights))[:, None] * groups // len(weights)
+        == np.arange(channels) * groups // channels
+    )
+    return np.asarray(np.tile(weights, groups) * own[:, None, None, :])
+
+
+def _flattened(window: Window) -> Window:
+    """A pointwise convolution sees all pixels as one row."""
+    rows, columns = window
+    if any(axis.size > 1 or axis.stride > 1 or axis.is_padded for axis in window):
+        return window
+    count = rows.input_size * columns.input_size
+    return Window(Axis(), replace(columns, input_size=count, output_size=count))
+
+
+def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
+    """The max pool that follows, if its windows along the first axis pooled lie side by side."""
+    pool = builder.follower(op.output)
+    if not pool or pool.kind != "MAX_POOL_2D" or pool.input().shape != op.output.shape:
+        return None
+    pooling, window = window_of(pool), window_of(op)
+    if pooling.columns.size == 1:
+        pooling, window = pooling.swapped(), window.swapped()
+    across, along = pooling
+    fits = (
+        activation(pool) == "NONE"
+        and (across.size > 1 or across.output_size == across.input_size)
+        and 1 < along.size == along.stride <= _LARGEST_POOL
+        and not along.is_padded
+        and window.columns.size <= SAFE_TERMS
+    )
+    return pool if fits else None
+
+
+def _one_axis_at_a_time(pool: Operator) -> list[Operator]:
+    if 1 in (pool.options["filter_height"], pool.options["filter_width"]):
+        return [pool]
+    narrowed = replace(pool.output, shape=(*pool.input().shape[:2], *pool.output.shape[2:]))
+    across = pool.options | {"filter_height": 1, "stride_h": 1}
+    down = pool.options | {"filter_width": 1, "stride_w": 1}
+    return [
+        replace(pool, outputs=[narrowed], options=across),
+        replace(pool, inputs=[narrowed], options=down),
+    ]
+
+
+def _pooled(window: Window, pooling: Window) -> tuple[Window, int]:
+    """The window with its columns along the pool's one axis, and the pool's size."""
+    if pooling.columns.size == 1:
+        pooling, window = pooling.swapped(), window.swapped()
+    across, along = pooling
+    used = along.output_size * along.size
+    rows = replace(window.rows, output_pitch=across.output_pitch)
+    columns = replace(window.columns, output_size=used, output_pitch=along.output_pitch)
+    return replace(window, rows=rows, columns=columns), along.size

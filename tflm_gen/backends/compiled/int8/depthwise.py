@@ -1,0 +1,150 @@
+"""int8 depthwise convolution."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tflm_gen.backends.compiled.copying import Level, copy_shape
+from tflm_gen.backends.compiled.int8.lanes import tile_count
+from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
+from tflm_gen.backends.compiled.int8.window import Axis, Window, each_batch, window_of
+from tflm_gen.backends.compiled.program import (
+    Call,
+    InPlace,
+    Kernel,
+    ParameterStruct,
+    Place,
+    ShapeStruct,
+)
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.graph import Operator
+
+_DEPTHWISE = Kernel("tg_depthwise", "int8/tg_depthwise.h", switches=("copy",))
+_LINE = Kernel("tg_depthwise_line", "int8/tg_depthwise_line.h")
+_LARGEST_TILE = 6
+_LONGEST_LINE_FILTER = 12
+
+
+def lower_depthwise(builder: ProgramBuilder, op: Operator) -> None:
+    filters = filters_of(op, constant(op, 1)[0].transpose(2, 0, 1))
+    batches, _, _, channels = op.input().shape
+    multiplier = len(filters.weights) // channels
+    windows = (window_of(op), window_of(op).swapped())
+    whole = (builder.read(op.input()), op.input().size), (builder.write(op.output), op.output.size)
+    with each_batch(builder, batches, *whole) as (source, target):
+        if line := next((window for window in windows if _slides(builder, window)), None):
+            call = _along_line(builder, filters, line, multiplier, source, target)
+        else:
+            call = _in_plane(builder, filters, windows, multiplier, source, target)
+        # A channel's outputs then fall on its own inputs, which have been loaded by then.
+        overlaps = [InPlace(target, source, exact=True)] * (multiplier == 1)
+        builder.step("depthwise", [op], call, overlaps=overlaps)
+
+
+def _parameters(
+    builder: ProgramBuilder, filters: Filters, kernel: Kernel, window: Window
+) -> ParameterStruct:
+    weights = filters.weights.swapaxes(1, 2) if window.is_swapped else filters.weights
+    return ParameterStruct(
+        f"{kernel.function}_t",
+        {
+            "weights": filters.table(builder, weights, "[filter][row][column]"),
+            "input_zero_point": filters.input_zero_point,
+            "channels": filters.channels(),
+        },
+    )
+
+
+def _slides(builder: ProgramBuilder, window: Window) -> bool:
+    """Whether the input is one line, and a filter's weights and open sums fit in registers."""
+    rows, line = window
+    registers = 6 if builder.chip.isa == "xtensa" else 18
+    return (
+        rows.input_size == rows.size == 1
+        and (line.dilation == 1 or line.stride == 1)
+        and line.input_size % line.dilation == line.padding % line.dilation == 0
+        and line.padding <= max(line.size - line.stride, 0) * line.dilation
+        and line.size <= _LONGEST_LINE_FILTER
+        and line.size + tile_count(line.stride, line.size) <= registers
+    )
+
+
+def _one_phase(line: Axis) -> Axis:
+    """Every pixel that is a whole number of dilations from the first."""
+    step = line.dilation
+    return replace(
+        line,
+        input_size=line.input_size // step,
+        input_pitch=line.input_pitch * step,
+        dilation=1,
+        padding=line.padding // step,
+        output_size=line.output_size // step,
+        output_pitch=line.output_pitch * step,
+    )
+
+
+def _along_line(
+    builder: ProgramBuilder, filters: Filters, window: Window, multiplier: int, *places: Place
+) -> Call:
+    phases, count = window.columns.dilation, len(filters.weights)
+    line = _one_phase(window.columns)
+    window = replace(window, columns=line)
+    inside = max((line.input_size + line.padding - line.size) // line.stride + 1, 0)
+    step_bytes = 9 * line.size + 4 * line.stride + 41
+
+    def cost(steps: int) -> float:
+        """A turn takes three instructions, and a step that is left over about six more."""
+        turns, left_over = divmod(inside, steps)
+        return (
+            phases * count * (3 * turns + 6 * left_over) + builder.byte_price * steps * step_bytes
+        )
+
+    steps = min(range(1, 7), key=cost)
+    sizes = {"channels": count // multiplier, "multiplier": multiplier, "phases": phases}
+    sizes |= {"inside": inside - inside % steps, "steps_a_turn": steps}
+    kernel = replace(_LINE, code_bytes=150 + (steps + 1 + line.size // 3) * step_bytes)
+    shape = ShapeStruct("tg_depthwise_line_shape_t", sizes)
+    return kernel(window.shape(), shape, _parameters(builder, filters, _LINE, window), *places)
+
+
+def _in_plane(
+    builder: ProgramBuilder,
+    filters: Filters,
+    windows: Sequence[Window],
+    multiplier: int,
+    *places: Place,
+) -> Call:
+    largest = _LARGEST_TILE // 2 if builder.chip.isa == "xtensa" else _LARGEST_TILE
+    choices = [
+        (window, tile)
+        for window in windows
+        for tile in range(1, min(largest, window.columns.output_size) + 1)
+    ]
+    window, tile = min(choices, key=lambda choice: _instructions(*choice))
+    rows, columns = (max(a.span(a.output_size), a.padding + a.input_size) for a in window)
+    filling: list[Level] = [
+        (axis.input_size, axis.input_pitch, pitch)
+        for axis, pitch in zip(window, (columns, 1), strict=True)
+    ]
+    shape = ShapeStruct(
+        "tg_depthwise_shape_t",
+        {
+            "channels": len(filters.weights) // multiplier,
+            "multiplier": multiplier,
+            "plane_size": (rows, columns),
+            "tile": tile,
+            "filling": copy_shape(1, filling),
+        },
+    )
+    parameters = _parameters(builder, filters, _DEPTHWISE, window)
+    plane = builder.allocate("int8", rows * columns, "plane")
+    taps = min(window.rows.size, 4) * min(window.columns.size, 15)
+    kernel = replace(_DEPTHWISE, code_bytes=350 + tile * (45 + 9 * taps))
+    return kernel(window.shape(), shape, parameters, *places, plane)
+
+
+def _instructions(window: Window, tile: int) -> int:
+    """An estimate for one filter on RV32."""
+    rows, columns = window
+    loads = min(tile * columns.size, columns.span(tile))
+    each = rows.size * (2 * tile * columns.size + loads) + 8 * tile + 8
+    return rows.output_size * (tile_count(tile, columns.output_size) * each + 8)

@@ -1,0 +1,145 @@
+"""int8 arithmetic on two tensors."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tflm_gen.backends.compiled.copying import loop_nest
+from tflm_gen.backends.compiled.int8.arithmetic import Factor, factor_of, scale
+from tflm_gen.backends.compiled.int8.requantization import (
+    activation_limits,
+    factor_fields,
+    output_fields,
+    quantization,
+    range_fields,
+)
+from tflm_gen.backends.compiled.lowering import Unsupported
+from tflm_gen.backends.compiled.program import (
+    Argument,
+    InPlace,
+    Kernel,
+    ParameterStruct,
+    ShapeStruct,
+)
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.graph import Array, Operator
+from tflm_gen.passes.refusals import FULL_INT8
+
+_ELEMENTWISE = Kernel("tg_elementwise", "int8/tg_elementwise.h", 250)
+OPERATIONS = {
+    "ADD": "add",
+    "SUB": "subtract",
+    "MUL": "multiply",
+    "DIV": "divide",
+    "SQUARED_DIFFERENCE": "squared_difference",
+    "MAXIMUM": "maximum",
+    "MINIMUM": "minimum",
+    "PRELU": "parametric_relu",
+}
+EVALUATED = ("ADD", "SUB", "MUL", "SQUARED_DIFFERENCE")
+_LONG_LOOP = 8
+
+
+@dataclass(frozen=True)
+class _CommonScale:
+    """Sums and differences first bring both inputs, times 2^headroom, to one scale."""
+
+    headroom: int
+    a_factor: Factor
+    b_factor: Factor
+    factor: Factor
+    largest: int
+
+
+def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
+    inputs, output = (op.input(0), op.input(1)), op.output
+    shape, is_in_order = _shape(op)
+    parameters = _parameters(op)
+    a, b, target = *map(builder.read, inputs), builder.write(output)
+    # Two views of one region could be overwritten through each other.
+    are_apart = a.memory is not b.memory or (a == b and inputs[0].shape == inputs[1].shape)
+    overlaps = [
+        InPlace(target, place, exact=not is_in_order)
+        for tensor, place in zip(inputs, (a, b), strict=True)
+        if tensor.size == output.size and are_apart
+    ]
+    kernel = replace(_ELEMENTWISE, switches=("division",) * (op.kind == "DIV"))
+    call = kernel(shape, parameters, a, b, target)
+    builder.step(OPERATIONS[op.kind], [op], call, overlaps=overlaps)
+
+
+def evaluate(op: Operator, a: Array, b: Array) -> Array:
+    """What the kernel gives for an operator of EVALUATED. All three are less their zero points."""
+    if op.kind == "MUL":
+        result = scale(a * b, _product_factor(op))
+    else:
+        common = _common_scale(op)
+        a = scale(a << common.headroom, common.a_factor)
+        b = scale(b << common.headroom, common.b_factor)
+        combined = {"ADD": a + b, "SUB": a - b}.get(op.kind, (a - b) ** 2)
+        result = scale(combined, common.factor)
+    bounds = np.array(activation_limits(op)) - quantization(op.output).zero_point
+    return np.asarray(np.clip(result, *bounds))
+
+
+def _shape(op: Operator) -> tuple[ShapeStruct, bool]:
+    """The loops, and whether they write the output from front to back."""
+    numbers = (
+        np.broadcast_to(np.arange(tensor.size).reshape(tensor.shape), op.output.shape)
+        for tensor in (op.input(0), op.input(1), op.output)
+    )
+    nest = np.array(loop_nest(4, *numbers))
+    # An input that stays the same through the inner loop is scaled only once for it.
+    is_steady = (nest[1:3] == 0).any(axis=0) & (nest[0] >= _LONG_LOOP)
+    inner = max(np.flatnonzero(is_steady).tolist(), default=3)
+    nest = nest[:, [*(level for level in range(4) if level != inner), inner]]
+    names = ("counts", "a_strides", "b_strides", "output_strides")
+    fields: dict[str, Argument] = {"operation": f"TG_{OPERATIONS[op.kind].upper()}"}
+    fields |= {name: tuple(row) for name, row in zip(names, nest.tolist(), strict=True)}
+    return ShapeStruct("tg_elementwise_shape_t", fields), inner == 3
+
+
+def _parameters(op: Operator) -> ParameterStruct:
+    a, b, output = (quantization(tensor) for tensor in (op.input(0), op.input(1), op.output))
+    if len(a.scales) > 1 or len(b.scales) > 1:
+        raise Unsupported("an input has a scale for each channel", FULL_INT8)
+    fields: dict[str, Argument] = {"a_zero_point": a.zero_point, "b_zero_point": b.zero_point}
+    if op.kind in ("MAXIMUM", "MINIMUM"):
+        fields["range"] = range_fields(op)
+    elif op.kind == "MUL":
+        fields |= output_fields(op, _product_factor(op), 255**2)
+    elif op.kind == "DIV":
+        factor = factor_of(np.float32(a.scale) / (np.float32(b.scale) * np.float32(output.scale)))
+        fields |= output_fields(op, factor, 2**31)
+    elif op.kind == "PRELU":
+        positive, negative = factor_of(a.scale / output.scale), _product_factor(op)
+        fields["a_factor"] = factor_fields(positive, output.zero_point)
+        fields["factor"] = factor_fields(negative, output.zero_point)
+        fields["range"] = range_fields(op, 255**2, positive, negative)
+    else:
+        common = _common_scale(op)
+        fields["headroom"] = common.headroom
+        fields["a_factor"] = factor_fields(common.a_factor)
+        fields["b_factor"] = factor_fields(common.b_factor)
+        fields |= output_fields(op, common.factor, common.largest)
+    return ParameterStruct("tg_elementwise_t", fields)
+
+
+def _scales(op: Operator) -> list[float]:
+    return [quantization(tensor).scale for tensor in (op.input(0), op.input(1), op.output)]
+
+
+def _product_factor(op: Operator) -> Factor:
+    a, b, output = _scales(op)
+    return factor_of(a * b / output)
+
+
+def _common_scale(op: Operator) -> _CommonScale:
+    a, b, output = _scales(op)
+    headroom, power = (7, 2) if op.kind == "SQUARED_DIFFERENCE" else (20, 1)
+    common = 2 * max(a, b)
+    step = common / 2**headroom
+    reals = np.array([a / common, b / common, (step * step if power == 2 else step) / output])
+    # TFLite Micro divides in float32 for SUB alone.
+    a_factor, b_factor, factor = map(factor_of, reals.astype("f4" if op.kind == "SUB" else "f8"))
+    return _CommonScale(headroom, a_factor, b_factor, factor, (255 << headroom) ** power)

@@ -1,0 +1,28 @@
+"""The build-time side of tg_lanes.h."""
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array
+
+LANES = 3
+LANE_START = 1 << 20
+LARGEST_WEIGHT_SUM = LANE_START // 128 - 1
+"""The most that the weights' magnitudes may add up to before a lane is emptied."""
+SAFE_TERMS = LARGEST_WEIGHT_SUM // 128
+"""So many products fit a lane whatever the weights are."""
+
+
+def pack_lanes(values: Array) -> Array:
+    """[..., 3] to [..., 2]"""
+    a, b, c = np.moveaxis(values.astype(np.int64), -1, 0)
+    return np.stack([a + (c << 10), b + (c << 21)], axis=-1).astype(np.uint32)
+
+
+def tile_count(size: int, total: int) -> int:
+    return -(-total // size)
+
+
+def in_tiles(weights: Array, size: int) -> Array:
+    """[channel, ...] to [tile, ..., channel of the tile]. The last steps back, as tg_tile_first."""
+    starts = np.minimum(np.arange(0, len(weights), size), len(weights) - size)
+    return np.moveaxis(weights[starts[:, None] + np.arange(size)], 1, -1)

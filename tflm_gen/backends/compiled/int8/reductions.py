@@ -1,0 +1,97 @@
+"""int8 operators that combine many values: pools, reductions and softmax."""
+
+import math
+
+import numpy as np
+
+from tflm_gen.backends.compiled.copying import loop_nest
+from tflm_gen.backends.compiled.int8.arithmetic import (
+    INT32_MAX,
+    Factor,
+    exponential,
+    factor_of,
+    scale,
+)
+from tflm_gen.backends.compiled.int8.requantization import output_fields, quantization, range_fields
+from tflm_gen.backends.compiled.int8.window import each_batch, window_of
+from tflm_gen.backends.compiled.lowering import Unsupported
+from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.operators.reductions import reduced_axes
+from tflm_gen.passes.refusals import FULL_INT8
+
+_POOL = Kernel("tg_pool", "int8/tg_pool.h", 200)
+_REDUCE = Kernel("tg_reduce", "int8/tg_reduce.h", 200)
+_SOFTMAX = Kernel("tg_softmax", "int8/tg_softmax.h", 1000)
+_EXTREMES = {"REDUCE_MAX": "TG_REDUCE_MAXIMUM", "REDUCE_MIN": "TG_REDUCE_MINIMUM"}
+
+
+def lower_pool(builder: ProgramBuilder, op: Operator) -> None:
+    window = window_of(op)
+    batches, _, _, channels = op.input().shape
+    rows, columns = window
+    y, x = np.ogrid[: rows.output_size, : columns.output_size]
+    first_read = (y * rows.stride - rows.padding).clip(0) * rows.input_pitch
+    first_read = first_read + (x * columns.stride - columns.padding).clip(0) * channels
+    lead = int((y * rows.output_pitch + x * channels - first_read).max())
+    clamp = ParameterStruct("tg_range_t", range_fields(op).fields, "range")
+    is_average = op.kind == "AVERAGE_POOL_2D"
+    whole = (builder.read(op.input()), op.input().size), (builder.write(op.output), op.output.size)
+    with each_batch(builder, batches, *whole) as (source, target):
+        builder.step(
+            "average_pool" if is_average else "max_pool",
+            [op],
+            _POOL(window.shape(), channels, is_average, clamp, source, target),
+            # One pixel more, since the next window may start where this one did.
+            overlaps=[InPlace(target, source, lead + channels)],
+        )
+
+
+def lower_reduction(builder: ProgramBuilder, op: Operator) -> None:
+    source, axes = op.input(), reduced_axes(op)
+    count = math.prod(source.shape[axis] for axis in axes)
+    numbers = np.arange(source.size).reshape(source.shape)
+    numbers = np.moveaxis(numbers, axes, range(len(axes))).reshape(count, -1)
+    kept_counts, kept_strides = loop_nest(3, numbers[0])
+    reduced_counts, reduced_strides = loop_nest(2, numbers[:, 0])
+    shape = ShapeStruct(
+        "tg_reduce_shape_t",
+        {
+            "reduction": _EXTREMES.get(op.kind, "TG_REDUCE_SUM"),
+            "kept_counts": kept_counts,
+            "kept_strides": kept_strides,
+            "reduced_counts": reduced_counts,
+            "reduced_strides": reduced_strides,
+        },
+    )
+    if op.kind in _EXTREMES and source.quantization != op.output.quantization:
+        raise Unsupported("its input and output differ in scale", FULL_INT8)
+    parameters = None if op.kind in _EXTREMES else _sum_parameters(op, count)
+    call = _REDUCE(shape, parameters, builder.read(source), builder.write(op.output))
+    builder.step(op.kind.lower(), [op], call)
+
+
+def _sum_parameters(op: Operator, count: int) -> ParameterStruct:
+    source = quantization(op.input())
+    factor = factor_of(source.scale / quantization(op.output).scale)
+    if op.kind == "MEAN":
+        shift = min(count.bit_length() - 1, 31 + int(factor.exponent))
+        factor = Factor((factor.multiplier << shift) // count, factor.exponent - shift)
+    fields = {"bias": -count * source.zero_point, **output_fields(op, factor, 255 * count)}
+    return ParameterStruct("tg_reduce_t", fields)
+
+
+def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
+    depth, result = op.input().shape[-1], quantization(op.output)
+    if result.zero_point != -128 or not math.isclose(result.scale, 1 / 256, rel_tol=1e-3):
+        raise Unsupported("its output's scale is not 1/256", FULL_INT8)
+    factor = factor_of(min(op.options["beta"] * quantization(op.input()).scale * 2**26, INT32_MAX))
+    steps = np.arange(256)
+    is_in_range = steps <= (31 << 26) * 2.0 ** -int(factor.exponent)
+    values = exponential(scale(-steps * is_in_range, factor), 5) * is_in_range
+    about = "For an input so many steps below the largest, with 31 fraction bits."
+    exponentials = table("exponentials", values.astype(np.int32), about)
+    source, target = builder.read(op.input()), builder.write(op.output)
+    call = _SOFTMAX(op.output.size // depth, depth, exponentials, source, target)
+    builder.step("softmax", [op], call, overlaps=[InPlace(target, source)])

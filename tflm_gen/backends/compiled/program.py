@@ -1,0 +1,223 @@
+"""A compiled model: steps that call C kernels on places in the arena and in constant tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array, Operator
+
+
+@dataclass(eq=False)
+class Region:
+    """Bytes of the arena. They live from the first step that names them to the last."""
+
+    size: int
+    role: str = "output"
+    """What it is to the first step that names it, such as "patch"."""
+    persists: bool = False
+    """Whether it lives on from one invoke to the next."""
+
+
+@dataclass(eq=False)
+class Table:
+    """A constant array in the file of weights. Its values and length may change on retraining."""
+
+    role: str
+    """Its name within the first step that uses it, such as "weights"."""
+    values: Array = field(repr=False)
+    about: str = ""
+    """Layout and unit, for the reviewer."""
+
+
+@dataclass(eq=False)
+class Index:
+    """The counter of a loop, which runs from 0. As an argument it is an int32_t."""
+
+    name: str
+    count: int
+    unrolled: bool = False
+    """Within a step, whether its body is so short that four turns should share one branch."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A typed pointer into a region or a table."""
+
+    memory: Region | Table
+    dtype: str
+    offset: int = 0
+    """In elements, like the strides."""
+    strides: tuple[tuple[Index, int], ...] = ()
+    """How far it moves on each turn of the loops around it."""
+
+    def __add__(self, elements: int) -> "Place":
+        return replace(self, offset=self.offset + elements)
+
+    def moving(self, index: Index, stride: int) -> "Place":
+        return replace(self, strides=(*self.strides, (index, stride)))
+
+    @property
+    def byte_offset(self) -> int:
+        return self.offset * np.dtype(self.dtype).itemsize
+
+
+def table(role: str, values: Array, about: str = "") -> Place:
+    """The start of a new constant table, whose C type is that of `values`."""
+    return Place(Table(role, values, about), values.dtype.name)
+
+
+@dataclass(eq=False)
+class ShapeStruct:
+    """A constant C struct that depends on the architecture alone. It is passed by address."""
+
+    c_type: str
+    fields: Mapping[str, "Argument"]
+    role: str = "shape"
+
+
+@dataclass(eq=False)
+class ParameterStruct:
+    """A constant C struct that retraining may change: zero points, multipliers, tables.
+
+    It is passed by address and printed in a header of its own, where the compiler still sees it.
+    """
+
+    c_type: str
+    fields: Mapping[str, "Argument"]
+    role: str = "parameters"
+
+
+@dataclass(eq=False)
+class Fields:
+    """A struct inside another."""
+
+    fields: Mapping[str, "Argument"]
+
+
+Argument = (
+    Place
+    | ShapeStruct
+    | ParameterStruct
+    | Fields
+    | Index
+    | int
+    | float
+    | str
+    | None
+    | tuple["Argument", ...]
+)
+"""A string is an identifier, None a null pointer, and a tuple an array inside a struct."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A C function. Calling `tg_name` turns on `TG_USE_NAME` in the templates."""
+
+    function: str
+    header: str
+    """Under templates/compiled/. What it includes, and a .c file of its name, come with it."""
+    code_bytes: int = 300
+    """About how much code one call becomes."""
+    switches: tuple[str, ...] = ()
+    """Other `TG_USE_` switches that it needs, in lower case."""
+
+    def __call__(self, *arguments: Argument) -> "Call":
+        return Call(self, arguments)
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: Kernel
+    arguments: tuple[Argument, ...]
+    result: tuple[str, str] | None = None
+    """The C type and name of a local that keeps what it returns, for later calls to name."""
+    inside: tuple[Index, ...] = ()
+    """Loops around it within its step. Neighbouring calls with the same ones share them."""
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """A step may write over an input that nothing reads later, if it starts `lead` bytes before."""
+
+    output: Place
+    input: Place
+    lead: int = 0
+    exact: bool = False
+    """Exactly so far before it: with no lead, in place or else apart."""
+
+
+@dataclass(eq=False)
+class Step:
+    """One C function."""
+
+    name: str
+    operators: tuple[Operator, ...]
+    calls: tuple[Call, ...]
+    overlaps: tuple[InPlace, ...] = ()
+    about: str = ""
+    """What it does, if it is not the work of operators."""
+
+    def arguments(self) -> list[Argument]:
+        """Every argument, each after those nested in it."""
+        return list(_flattened([a for call in self.calls for a in call.arguments]))
+
+    def memories(self) -> list[Region | Table]:
+        return list(dict.fromkeys(a.memory for a in self.arguments() if isinstance(a, Place)))
+
+    def indices(self) -> list[Index]:
+        arguments = self.arguments()
+        moving = [index for a in arguments if isinstance(a, Place) for index, _ in a.strides]
+        used = dict.fromkeys([*(a for a in arguments if isinstance(a, Index)), *moving])
+        return [index for index in used if not any(index in call.inside for call in self.calls)]
+
+    def runs(self) -> list[tuple[tuple[Index, ...], list[Call]]]:
+        """The calls, in runs that share their loops."""
+        return [(inside, list(run)) for inside, run in groupby(self.calls, lambda c: c.inside)]
+
+
+@dataclass(eq=False)
+class Loop:
+    """A region that is named both inside and outside a loop lives through all of it."""
+
+    index: Index
+    body: list["Step | Loop"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Program:
+    start: list[Step | Loop]
+    """What `init` runs."""
+    body: list[Step | Loop]
+    input: Place
+    output: Place
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(steps_in([*self.start, *self.body]))
+
+    @property
+    def flash_bytes(self) -> int:
+        """The constants, exactly, and an estimate of the code."""
+        code = sum(call.kernel.code_bytes for step in self.steps for call in step.calls)
+        return code + sum(table.values.nbytes for table in self.tables)
+
+    @property
+    def tables(self) -> list[Table]:
+        used = [*(memory for step in self.steps for memory in step.memories()), self.output.memory]
+        return [memory for memory in dict.fromkeys(used) if isinstance(memory, Table)]
+
+
+def steps_in(body: Sequence[Step | Loop]) -> Iterator[Step]:
+    for item in body:
+        yield from steps_in(item.body) if isinstance(item, Loop) else [item]
+
+
+def _flattened(arguments: Sequence[Argument]) -> Iterator[Argument]:
+    for argument in arguments:
+        if isinstance(argument, ShapeStruct | ParameterStruct | Fields):
+            yield from _flattened(list(argument.fields.values()))
+        elif isinstance(argument, tuple):
+            yield from _flattened(argument)
+        yield argument

@@ -1,0 +1,212 @@
+"""What lowerings write a program with: places for tensors, steps, loops and fusion."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
+from tflm_gen.backends.compiled.program import (
+    Call,
+    Index,
+    InPlace,
+    Loop,
+    Place,
+    Program,
+    Region,
+    Step,
+    Table,
+    steps_in,
+    table,
+)
+from tflm_gen.errors import Problem
+from tflm_gen.ir.graph import Graph, Operator, Tensor
+from tflm_gen.pipeline.chips import Chip
+
+RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")
+
+
+class Encoding(Protocol):
+    """A way to store a tensor other than in its own type, element for element."""
+
+    def decode(self, builder: "ProgramBuilder", tensor: Tensor, place: Place) -> Place:
+        """Add the step that turns what is at `place` into the tensor's own type."""
+
+    def moved(self, builder: "ProgramBuilder", op: Operator) -> "Encoding | None":
+        """The encoding once `op` has rearranged the elements, or None to be decoded first."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """Where and how a tensor is stored."""
+
+    place: Place
+    encoding: Encoding | None = None
+
+
+class ProgramBuilder:
+    def __init__(
+        self, graph: Graph, chip: Chip, lowerings: Sequence[Lowering], byte_price: float = 0
+    ) -> None:
+        self.graph = graph
+        self.chip = chip
+        self.problems: list[Problem] = []
+        self.notes: list[str] = []
+        """Sentences for the report."""
+        self.byte_price = byte_price
+        """Instructions that one more byte of code must save, as the flash cache is small."""
+        self.variables: dict[tuple[str, str], Region] = {}
+        self.is_starting = False
+        self._lowerings = lowerings
+        self._start: list[Step | Loop] = []
+        self._body: list[Step | Loop] = []
+        self._open_body = self._body
+        self._values: dict[Tensor, Value] = {}
+        self._decoded: dict[Value, Place] = {}
+        self._tables: dict[Tensor, list[Table]] = defaultdict(list)
+        self._absorbed: set[Operator] = set()
+        self._results = {tensor for inner in graph.graphs() for tensor in inner.outputs}
+        self._readers: dict[Tensor | None, list[Operator]] = defaultdict(list)
+        for op in graph.all_operators():
+            for tensor in dict.fromkeys(op.inputs):
+                self._readers[tensor].append(op)
+
+    def program(self) -> Program:
+        """Lower the whole graph. The program is sound if `problems` is then empty."""
+        start = self.write(self.graph.input)
+        self.lower(self.graph.operators)
+        return Program(self._start, self._body, start, self.read(self.graph.output))
+
+    def lower(self, operators: Sequence[Operator]) -> None:
+        for op in operators:
+            if op in self._absorbed:
+                continue
+            try:
+                self._lowering(op).lower(self, op)
+            except Unsupported as refusal:
+                self.problems.append(refusal.problem(op))
+                # Go on, so that the user hears of every layer at once.
+                for tensor in op.outputs:
+                    self.bind(tensor, Value(Place(Region(0), tensor.dtype)))
+
+    def _lowering(self, op: Operator) -> Lowering:
+        candidates = [row for row in self._lowerings if op.kind in row.kinds]
+        if not candidates:
+            raise Unsupported("the compiled engine has no kernel for it")
+        for row in candidates:
+            if row.takes(op):
+                return row
+        if op.output.dtype == "int16":
+            raise Unsupported(
+                "the compiled engine has no int16 kernels",
+                "convert with `supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]`",
+            )
+        raise Unsupported(f"the compiled engine has no {op.output.dtype} kernel for it")
+
+    def value(self, tensor: Tensor) -> Value:
+        """A tensor as it is stored. A constant becomes a table."""
+        if tensor not in self._values and tensor.data is not None:
+            self.bind(tensor, Value(table("constant", tensor.data)))
+        return self._values[tensor]
+
+    def read(self, tensor: Tensor) -> Place:
+        """A tensor in its own type, decoded if need be."""
+        value = self.value(tensor)
+        if value.encoding is None:
+            return value.place
+        if value not in self._decoded:
+            self._decoded[value] = value.encoding.decode(self, tensor, value.place)
+        return self._decoded[value]
+
+    def write(self, tensor: Tensor) -> Place:
+        """A new place for a tensor in its own type."""
+        place = self.allocate(tensor.dtype, tensor.size)
+        self.bind(tensor, Value(place))
+        return place
+
+    def bind(self, tensor: Tensor, value: Value) -> None:
+        """Say where a tensor is. Two tensors may share a place, at no cost."""
+        self._values[tensor] = value
+
+    def allocate(self, dtype: str, count: int, role: str = "output") -> Place:
+        """Room in the arena, aligned for any type. Scratch is room that one step alone names."""
+        return Place(Region(count * np.dtype(dtype).itemsize, role), dtype)
+
+    def shared(self, tensor: Tensor, made: Place) -> Place:
+        """A table made from a constant, or an equal one that an earlier reader made from it."""
+        assert isinstance(made.memory, Table)
+        for earlier in self._tables[tensor]:
+            if np.array_equal(earlier.values, made.memory.values):
+                return replace(made, memory=earlier)
+        self._tables[tensor].append(made.memory)
+        return made
+
+    def is_ready(self, tensor: Tensor) -> bool:
+        return tensor in self._values or tensor.data is not None
+
+    def is_lowered(self, op: Operator) -> bool:
+        return op in self._absorbed or any(tensor in self._values for tensor in op.outputs)
+
+    def is_read_only_by(self, tensor: Tensor, operators: Sequence[Operator]) -> bool:
+        return tensor not in self._results and all(op in operators for op in self._readers[tensor])
+
+    def readers(self, tensor: Tensor) -> list[Operator]:
+        return self._readers[tensor]
+
+    def follower(self, tensor: Tensor) -> Operator | None:
+        """The only operator that reads a tensor, looking past reshapes: the one to fuse with."""
+        readers = self._readers[tensor]
+        if len(readers) != 1 or tensor in self._results:
+            return None
+        return self.follower(readers[0].output) if readers[0].kind in RESHAPES else readers[0]
+
+    def step(
+        self,
+        role: str,
+        operators: Sequence[Operator],
+        *calls: Call,
+        overlaps: Sequence[InPlace] = (),
+        about: str = "",
+    ) -> None:
+        """Add a C function that does the work of `operators`, which are then not lowered again."""
+        for op in operators[:-1]:
+            self._absorb_reshapes(op.output)
+        self.absorb(*operators)
+        number = sum(1 for _ in steps_in([*self._start, *self._body])) + 1
+        self._open_body.append(
+            Step(f"layer_{number}_{role}", tuple(operators), calls, tuple(overlaps), about)
+        )
+
+    def absorb(self, *operators: Operator) -> None:
+        """These operators' work is done."""
+        self._absorbed.update(operators)
+
+    def _absorb_reshapes(self, tensor: Tensor) -> None:
+        """A result that stays inside a fused step has no place, so its reshapes have none."""
+        if tensor not in self._values:
+            for reader in self._readers[tensor]:
+                if reader.kind in RESHAPES:
+                    self._absorbed.add(reader)
+                    self._absorb_reshapes(reader.output)
+
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        """The steps added meanwhile run in `init`."""
+        outer, self._open_body, self.is_starting = self._open_body, self._start, True
+        yield
+        self._open_body, self.is_starting = outer, False
+
+    @contextmanager
+    def loop(self, name: str, count: int) -> Iterator[Index]:
+        """The steps added meanwhile run `count` times."""
+        loop, outer, decoded = Loop(Index(name, count)), self._open_body, self._decoded
+        outer.append(loop)
+        # What was decoded on one side of the loop's edge may be stale on the other.
+        self._open_body, self._decoded = loop.body, {}
+        try:
+            yield loop.index
+        finally:
+            self._open_body, self._decoded = outer, decoded

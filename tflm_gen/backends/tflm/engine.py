@@ -1,0 +1,63 @@
+"""Prepares a repaired graph for esp-tflite-micro."""
+
+from dataclasses import dataclass
+
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.tflm.arena import arena_bytes
+from tflm_gen.backends.tflm.esp_nn import stack_bytes
+from tflm_gen.backends.tflm.layout import offline_layout, plan_metadata, run_time_layout
+from tflm_gen.backends.tflm.resolver import kernel_problems
+from tflm_gen.backends.tflm.rewrites.table import rewritten
+from tflm_gen.errors import Problem, refuse
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.graph import Graph, Model
+from tflm_gen.pipeline.chips import Chip
+
+# A rough fit to the code sizes of twelve models on RV32IMAC.
+_INTERPRETER_CODE_BYTES = 42_000
+_KERNEL_CODE_BYTES = 8_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TflmDeployment(Deployment):
+    content: bytes
+    """The .tflite file that the firmware embeds."""
+    chip: Chip
+    """The arena and the rewrites are for this chip alone."""
+
+    @property
+    def extra_stack_bytes(self) -> int:
+        """What its widest layer adds to the stack that any model needs."""
+        return max((stack_bytes(op, self.chip) for op in self.graph.all_operators()), default=0)
+
+
+def refusals(graph: Graph, chip: Chip) -> list[Problem]:
+    return kernel_problems(rewritten(graph, chip)[0])
+
+
+def deploy(graph: Graph, chip: Chip) -> TflmDeployment:
+    graph, notes = rewritten(graph, chip)
+    refuse(kernel_problems(graph))
+    layouts = (run_time_layout(graph, chip), offline_layout(graph, chip))
+    sizes = [arena_bytes(graph, chip, layout) for layout in layouts]
+    layout = layouts[sizes.index(min(sizes))]
+    if saved := sizes[0] - min(sizes):
+        notes.append(f"Embedded a memory plan, which saves {saved:,} bytes of RAM.")
+    content = write_model(graph, plan_metadata(graph, layout), keep_names=False)
+    kinds = {op.kind for op in graph.all_operators()}
+    return TflmDeployment(
+        graph=graph,
+        arena_bytes=min(sizes),
+        flash_bytes=len(content) + _INTERPRETER_CODE_BYTES + _KERNEL_CODE_BYTES * len(kinds),
+        notes=tuple(notes),
+        content=content,
+        chip=chip,
+    )
+
+
+def stock_arena_bytes(model: Model, chip: Chip) -> int | None:
+    """For the user's file as it stands, or None if the kernels do not take it so."""
+    graph = model.graph
+    if kernel_problems(graph):
+        return None
+    return arena_bytes(graph, chip, run_time_layout(graph, chip), model.unused_tensors)

@@ -1,0 +1,110 @@
+"""The converted models of one spec, before they are written."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tflm_gen.commands.conversion.export import export
+from tflm_gen.commands.conversion.network import Network, load_network
+from tflm_gen.commands.conversion.split import encodes_frames, split
+from tflm_gen.commands.evaluation.evaluate import with_sensor
+from tflm_gen.errors import CheckFailed, InputError, Problem
+from tflm_gen.frontend.labels import with_labels
+from tflm_gen.frontend.reader import parse_model
+from tflm_gen.ir.graph import Array, Graph, Model
+from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.check.pipeline import model_problems
+from tflm_gen.project.check.run import Checked, CheckedModel, refuse_in
+from tflm_gen.reference.columns import frame_shape, is_camera, sample_columns
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.reference.signal import window_inputs
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Its parts go by their keys in the spec: "model", and perhaps "encoder"."""
+
+    spec: Spec
+    networks: dict[str, Network]
+    models: dict[str, Model]
+
+    @cached_property
+    def graphs(self) -> dict[str, Graph]:
+        """Repaired. A problem names the user's file, since ours is not written yet."""
+        source = self.networks["model"].path
+        return {key: repair(replace(one, path=source)).graph for key, one in self.models.items()}
+
+    @property
+    def checked(self) -> Checked:
+        """As `eval` takes it. Only the final candidate has to suit the engine and the chip."""
+        parts = {key: CheckedModel(self.models[key], self.graphs[key], ()) for key in self.models}
+        return with_sensor(Checked(self.spec, parts["model"], parts.get("encoder")))
+
+    def quantized(self, calibration: Array) -> "Candidate":
+        """With the first part in int8. A head stays float, since it is as a rule recurrent."""
+        key = "encoder" if self.spec.encoder else "model"
+        network = self.networks[key]
+        if any(op.subgraphs for op in self.graphs[key].operators):
+            cause = "TensorFlow cannot quantize the loop of a recurrent layer"
+            cure = "pass --float or, for a short window, build the layer with `unroll=True`"
+            raise InputError(Problem(cause, cure, file=str(network.path)))
+        model = _model(self.spec, key, export(network, calibration))
+        return replace(self, models=self.models | {key: model})
+
+
+def float_candidate(spec: Spec, path: Path) -> Candidate:
+    """Float models that fit the spec, and that together compute what the Keras model does."""
+    whole = _with_fixed_shape(spec, load_network(path, needs_layers=bool(spec.encoder)))
+    networks = {"model": whole}
+    if spec.encoder:
+        networks["encoder"], networks["model"] = split(whole)
+    elif is_camera(spec) and encodes_frames(whole):
+        cause = "converted whole, the model would hold a copy of its encoder for every frame"
+        refuse_in(spec, [Problem(cause, f"add `encoder: {spec.name}_encoder.tflite`", ("model",))])
+    models = {key: _model(spec, key, export(network)) for key, network in networks.items()}
+    candidate = Candidate(spec, networks, models)
+    graphs = candidate.graphs
+    refuse_in(spec, model_problems(spec, graphs["model"], graphs.get("encoder")))
+    _compare(whole, graphs)
+    return candidate
+
+
+def _model(spec: Spec, key: str, content: bytes) -> Model:
+    if key == "model" and spec.labels:
+        content = with_labels(content, spec.labels)
+    return parse_model(content, spec.resolve(getattr(spec, key)))
+
+
+def _with_fixed_shape(spec: Spec, network: Network) -> Network:
+    """Sides that the model leaves open, such as its number of samples, come from the spec."""
+    if all(network.input_shape):
+        return network
+    given = _input_shape(spec) if spec.sensor else ()
+    if len(given) != len(network.input_shape):
+        cause = "the model's input has a side of no fixed size"
+        raise InputError(Problem(cause, "give `keras.Input` all its sizes", file=str(network.path)))
+    shape = tuple(own or side for own, side in zip(network.input_shape, given, strict=True))
+    return replace(network, input_shape=shape)
+
+
+def _input_shape(spec: Spec) -> tuple[int, ...]:
+    sample = frame_shape(spec) if is_camera(spec) else (len(sample_columns(spec)),)
+    return window_inputs(spec, np.zeros((1, spec.window.size, *sample))).shape[1:]
+
+
+def _compare(whole: Network, graphs: dict[str, Graph]) -> None:
+    probe = np.random.default_rng(0).random(np.prod(whole.input_shape), np.float32)
+    expected = whole.run(probe[None])
+    if encoder := graphs.get("encoder"):
+        probe = run_model(encoder, probe.reshape(-1, encoder.input.size))
+    error = np.abs(run_model(graphs["model"], probe.reshape(1, -1)) - expected).max()
+    if not error <= TOLERANCE * max(1, np.abs(expected).max()):
+        raise CheckFailed(
+            f"Converted to float, {whole.path} differs from the original by {error:.2g}, so "
+            "nothing was written. Look for a layer that is random or keeps state in inference."
+        )

@@ -1,0 +1,48 @@
+"""Replaces model files: all of them, or none."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from tflm_gen.errors import InputError, Problem
+from tflm_gen.ir.graph import Model
+
+
+def store(models: Iterable[Model]) -> None:
+    """An encoder and its head fit only each other, so both are staged before either is put."""
+    contents = {model.path.resolve(): model.content for model in models}
+    try:
+        with ExitStack() as cleanup, ExitStack() as undo:
+            folders = {}
+            for path, content in contents.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                staging = tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent)
+                folders[path] = Path(cleanup.enter_context(staging))
+                _stage(path, content, folders[path])
+            for path, folder in folders.items():
+                undo.callback(_restore, path, folder / "old")
+                (folder / "new").replace(path)
+            undo.pop_all()
+    except OSError as error:
+        cause = f"cannot write the model ({error.strerror}), so nothing was changed"
+        cure = "free some space or check the permissions, and convert again"
+        raise InputError(Problem(cause, cure, file=str(path))) from None
+
+
+def _stage(path: Path, content: bytes, folder: Path) -> None:
+    if path.exists():
+        shutil.copy2(path, folder / "old")
+    with (folder / "new").open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _restore(path: Path, old: Path) -> None:
+    if old.exists():
+        old.replace(path)
+    else:
+        path.unlink(missing_ok=True)

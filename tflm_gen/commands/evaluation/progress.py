@@ -1,0 +1,35 @@
+"""Evaluates files one at a time, under a progress bar."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import Progress
+
+from tflm_gen.commands.evaluation.evaluate import Evaluation, evaluate
+from tflm_gen.project.check.run import Checked
+from tflm_gen.recordings.load import Loader
+from tflm_gen.recordings.recording import Recording
+
+
+def evaluate_files(checked: Checked, loader: Loader) -> Evaluation:
+    """The bars go to standard error, and only if that is a terminal."""
+    console = Console(stderr=True)
+    files = loader.files()
+    total = sum(file.path.stat().st_size for file in files)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        reading = progress.add_task("Reading", total=total)
+        scoring = progress.add_task("Scoring", total=None)
+
+        def recordings() -> Iterator[Recording]:
+            splits = set()
+            for recording in loader.recordings(files, lambda size: progress.advance(reading, size)):
+                # The files not yet read are taken to hold as many samples a byte.
+                share_read = max(1, progress.tasks[reading].completed) / total
+                progress.update(scoring, total=loader.samples_read / share_read)
+                splits.add(recording.split)
+                yield recording
+            if {"training", "testing"} <= splits:
+                cause = "the training split is scored too"
+                loader.notes.add(loader.paths[0], cause, "pass `--split testing` to leave it out")
+
+        return evaluate(checked, recordings(), loader.notes, lambda n: progress.advance(scoring, n))

@@ -1,0 +1,46 @@
+"""How often a model's input lies beyond what its quantization can hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array, Graph, Tensor
+
+
+@dataclass
+class Saturation:
+    low: float
+    high: float
+    values: int = 0
+    clipped_values: int = 0
+    inputs: int = 0
+    clipped_inputs: int = 0
+
+    def add(self, inputs: Array) -> None:
+        is_clipped = (inputs < self.low) | (inputs > self.high)
+        self.values += inputs.size
+        self.clipped_values += int(np.count_nonzero(is_clipped))
+        self.inputs += len(inputs)
+        self.clipped_inputs += int(is_clipped.any(axis=tuple(range(1, inputs.ndim))).sum())
+
+
+def saturation_of(graph: Graph) -> Saturation | None:
+    """None for a model that takes floats and keeps them."""
+    if not (tensor := _first_quantized(graph)):
+        return None
+    scale, zero_point = map(float, tensor.affine())
+    limits = np.iinfo(tensor.dtype)
+    # Within half a step of the last level, a value is only rounded.
+    return Saturation(
+        (limits.min - zero_point - 0.5) * scale, (limits.max - zero_point + 0.5) * scale
+    )
+
+
+def _first_quantized(graph: Graph) -> Tensor | None:
+    tensor = graph.input
+    for op in graph.operators:
+        if not tensor.dtype.startswith("float"):
+            break
+        if op.kind in ("RESHAPE", "TRANSPOSE", "QUANTIZE") and op.inputs[0] is tensor:
+            tensor = op.output
+    return tensor if "int" in tensor.dtype else None

@@ -1,0 +1,168 @@
+"""The cost of one decision: by stage, by layer, in memory, and against the time there is."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tflm_gen.backends.compiled.engine import CompiledDeployment
+from tflm_gen.backends.compiled.program import Loop, Step
+from tflm_gen.commands.profiling.decision import DecisionCost, typical_decision
+from tflm_gen.commands.profiling.program import build_program
+from tflm_gen.ir.costs import macs, total_macs
+from tflm_gen.ir.graph import Operator
+from tflm_gen.project.pace import Timing, timing_of, too_slow
+from tflm_gen.project.plan import Plan, PlannedModel
+from tflm_gen.project.speed import isa_factor, layer_instructions, model_instructions
+from tflm_gen.verify.emulator.machine import Machine
+
+_DECISIONS = 5
+_LARGE_MACS = 1_000_000
+"""A larger model is counted once, since counting it takes seconds."""
+
+
+@dataclass(frozen=True)
+class LayerCost:
+    name: str
+    """Its function in the compiled C or, under `tflm`, its number."""
+    operators: tuple[str, ...]
+    macs: int
+    instructions: int
+    """In one run of its model."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Its fields are the keys of the JSON. None stands for what is not known."""
+
+    name: str
+    target: str
+    mhz: int
+    isa: str
+    """The one that was emulated."""
+    engine: str
+    instructions: int
+    stages: dict[str, int]
+    estimated: list[str]
+    """The stages whose figures, with their layers', are estimates and not counts of their code."""
+    layers: dict[str, list[LayerCost]]
+    flash_bytes: int
+    ram_bytes: int
+    stack_bytes: int | None
+    timing: Timing | None
+    notes: list[str]
+    warnings: list[str]
+
+
+def profile(plan: Plan) -> Profile:
+    spec, program = plan.spec, build_program(plan)
+    is_large = sum(total_macs(model.graph) for model in plan.models) > _LARGE_MACS
+    decision = typical_decision(plan, Machine(program.image), 1 if is_large else _DECISIONS)
+    is_linked, stages = spec.engine == "compiled", _stages(plan, decision)
+    modelled = () if is_linked else ("encoder", "model")
+    estimated = [stage for stage in stages if stage in modelled or spec.chip.isa == "xtensa"]
+    timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
+    slow = timing and too_slow(plan, timing, "by estimate" if estimated else "by these counts")
+    return Profile(
+        name=spec.name,
+        target=spec.chip.name,
+        mhz=spec.chip.mhz,
+        isa=program.isa,
+        engine=spec.engine,
+        instructions=sum(stages.values()),
+        stages=stages,
+        estimated=estimated,
+        layers={one.name: _layers(plan, one, decision) for one in reversed(plan.models)},
+        flash_bytes=program.image.flash_bytes if is_linked else plan.budget.flash_bytes,
+        ram_bytes=program.image.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
+        stack_bytes=decision.stack_bytes if is_linked else None,
+        timing=timing,
+        notes=list(_notes(plan)),
+        warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
+    )
+
+
+def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
+    """What no stage's own function took goes to the ring buffer, or to the decision."""
+    spec = plan.spec
+
+    def named(counts: Counter[str], functions: dict[str, str]) -> dict[str, int]:
+        found = {stage: counts[f"{spec.name}_{name}"] for stage, name in functions.items()}
+        return {stage: count for stage, count in found.items() if count}
+
+    per_sample = {"frame": "frame_convert", "encoder": "encoder_invoke"}
+    stages = named(decision.pushing, per_sample | {"landmarks": "landmarks_normalize"})
+    if spec.sensor:
+        stages["push"] = decision.pushing[f"{spec.name}_pipeline_push"] - sum(stages.values())
+    per_window = {"features": "features_compute", "input": "scaling_apply", "window": "window_copy"}
+    stages |= named(decision.classifying, per_window | {"model": "model_invoke"})
+    if spec.sensor:
+        stages["decision"] = decision.instructions - sum(stages.values())
+    stages = {stage: round(count * isa_factor(spec.chip)) for stage, count in stages.items()}
+    for model in plan.models if spec.engine == "tflm" else ():
+        stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
+        stages[stage] = runs * model_instructions(model.deployment.graph, spec.engine, spec.chip)
+    return stages
+
+
+def _layers(plan: Plan, model: PlannedModel, decision: DecisionCost) -> list[LayerCost]:
+    deployment, chip = model.deployment, plan.spec.chip
+    if not isinstance(deployment, CompiledDeployment):
+        return [
+            LayerCost(f"layer_{number}", (op.kind,), macs(op), layer_instructions(op, "tflm", chip))
+            for number, op in enumerate(deployment.graph.operators, start=1)
+        ]
+    is_encoder = model is plan.encoder
+    counts, runs = (decision.pushing, decision.samples) if is_encoder else (decision.classifying, 1)
+    return [
+        LayerCost(step.name, _kinds(step), n, int(counts[step.name] * isa_factor(chip) / runs))
+        for step, n in _macs_by_step(deployment.program.body, set())
+    ]
+
+
+def _kinds(step: Step) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(op.kind for op in step.operators))
+
+
+def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tuple[Step, int]]:
+    """An operator that is spread over several steps counts toward the first."""
+    for item in body:
+        if isinstance(item, Loop):
+            inner = _macs_by_step(item.body, seen)
+            yield from ((step, item.index.count * count) for step, count in inner)
+        else:
+            yield item, sum(macs(op) for op in item.operators if op not in seen)
+            seen.update(item.operators)
+
+
+def _psram(plan: Plan) -> int:
+    placed = zip(plan.models, plan.budget.placements, strict=True)
+    return sum(model.deployment.arena_bytes for model, place in placed if place == "psram")
+
+
+def _notes(plan: Plan) -> Iterator[str]:
+    chip = plan.spec.chip
+    yield (
+        "These are instructions, not cycles: cache misses and slow instructions add to them. "
+        "Drivers, the console and ESP-IDF are left out."
+    )
+    if chip.isa == "xtensa":
+        yield (
+            f"The {chip.name} is an Xtensa chip, for which RISC-V stands in. Its counts are "
+            f"multiplied by {isa_factor(chip):g}, as an estimate, and flash and stack are RISC-V's."
+        )
+    if plan.spec.engine == "tflm":
+        yield (
+            "esp-tflite-micro is not emulated. The model's instructions are estimated from its "
+            "counts on other models, and flash and RAM are calculated."
+        )
+        if chip.has_simd and chip.isa != "xtensa":
+            yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
+    if psram := _psram(plan):
+        yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
+    if plan.spec.engine == "compiled" and chip.has_simd and _has_int8_convolutions(plan):
+        yield "On this chip `engine: tflm` has SIMD for int8 convolutions, and may be faster."
+
+
+def _has_int8_convolutions(plan: Plan) -> bool:
+    operators = (op for model in plan.models for op in model.graph.all_operators())
+    return any("CONV_2D" in op.kind and op.output.dtype == "int8" for op in operators)

@@ -1,1 +1,0 @@
-"""Facts about chips, boards and sensors."""

@@ -1,0 +1,215 @@
+"""Fits the models into the chip: where each arena lives, and how much flash the program needs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tflm_gen.backends.deployment import Deployment, Placement
+from tflm_gen.backends.memory import align
+from tflm_gen.errors import Problem, refuse
+from tflm_gen.ir.costs import macs
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.oldspec.wiring import psram_mb
+
+KB = 1024
+MB = 1024 * KB
+
+
+@dataclass(frozen=True)
+class Room:
+    """What ESP-IDF leaves to an application, estimated from its memory maps."""
+
+    free_kb: int
+    block_kb: int
+    """The longest unbroken stretch of it."""
+    mapped_mb: int = 16
+    """How much of the flash, or of the PSRAM, a program can address."""
+
+
+ROOMS = {
+    "esp32": Room(256, 160, mapped_mb=4),
+    "esp32s2": Room(224, 208, mapped_mb=8),
+    "esp32s3": Room(352, 304),
+    "esp32c3": Room(288, 192, mapped_mb=8),
+    "esp32c5": Room(288, 272),
+    "esp32c6": Room(416, 400),
+    "esp32h2": Room(224, 208),
+    "esp32p4": Room(528, 368),
+}
+
+_MOST_STATIC_BYTES = 96 * KB
+"""Much more does not link on the ESP32."""
+_WIFI_RAM_BYTES = 112 * KB
+_WIFI_STATIC_BYTES = 48 * KB
+"""The part of it that the linker places, which shortens the longest stretch."""
+_FIRMWARE_RAM_BYTES = 36 * KB
+"""At most, for the stacks, the queue and the console of a project that has a sensor."""
+_CAMERA_DMA_BYTES = 32 * KB
+_CAMERA_FRAMES = 7
+_PSRAM_RESERVE_BYTES = 64 * KB
+
+_SYSTEM_FLASH_BYTES = 448 * KB
+_WIFI_FLASH_BYTES = 896 * KB
+_CAMERA_FLASH_BYTES = 128 * KB
+_GOLDEN_INPUTS = 16
+"""The self-test's vectors are reckoned as this many inputs of each model."""
+_APP_OFFSET_BYTES = 64 * KB
+"""The bootloader, the partition table and NVS come first."""
+_PARTITION_STEP_BYTES = 512 * KB
+_FLASH_SIZES_MB = (2, 4, 8, 16)
+
+
+@dataclass(frozen=True)
+class Budget:
+    placements: tuple[Placement, ...]
+    """One for each deployment."""
+    uses_psram: bool
+    """For an arena or for the camera's frames."""
+    flash_mb: int
+    """The board's or, if the spec does not say, the smallest that will do."""
+    app_partition_bytes: int
+    ram_bytes: int
+    """Internal RAM that the models and the window take."""
+    flash_bytes: int
+    """Of the models, with their code."""
+
+
+def fit(spec: Spec, deployments: Sequence[Deployment], pipeline_ram_bytes: int) -> Budget:
+    arenas = [deployment.arena_bytes for deployment in deployments]
+    frames = _frame_bytes(spec, deployments)
+    placements = _place(spec, arenas, pipeline_ram_bytes, frames)
+    outside = sum(size for size, place in zip(arenas, placements, strict=True) if place == "psram")
+    flash_bytes = sum(deployment.flash_bytes for deployment in deployments)
+    program = flash_bytes + _other_flash_bytes(spec, deployments)
+    flash_mb = _flash_mb(spec, program)
+    # Whole steps with one to spare, so that the user's own code fits and the table seldom changes.
+    partition = align(program, _PARTITION_STEP_BYTES) + _PARTITION_STEP_BYTES
+    budget = Budget(
+        placements=placements,
+        uses_psram=bool(outside or frames),
+        flash_mb=flash_mb,
+        app_partition_bytes=min(partition, flash_mb * MB - _APP_OFFSET_BYTES),
+        ram_bytes=pipeline_ram_bytes + sum(arenas) - outside,
+        flash_bytes=flash_bytes,
+    )
+    refuse(
+        [
+            *_window_problems(spec, pipeline_ram_bytes, frames),
+            *_psram_problems(spec, deployments, outside, budget.ram_bytes, frames),
+            *_flash_problems(spec, deployments, program, flash_mb),
+            *_own_limit_problems(spec, budget),
+        ]
+    )
+    return budget
+
+
+def _frame_bytes(spec: Spec, deployments: Sequence[Deployment]) -> int:
+    """What the camera driver holds in PSRAM, as RGB565."""
+    if not spec.sensor or spec.sensor.type != "camera":
+        return 0
+    return _CAMERA_FRAMES * 2 * math.prod(deployments[-1].graph.input.shape[-3:-1])
+
+
+def _internal_room(spec: Spec, frames: int) -> int:
+    """Bytes for the models and the window. Static data comes out of the longest stretch too."""
+    room = ROOMS[spec.chip.name]
+    free, block = room.free_kb * KB, room.block_kb * KB
+    if spec.sinks.mqtt:
+        free, block = free - _WIFI_RAM_BYTES, block - _WIFI_STATIC_BYTES
+    if frames:
+        free -= _CAMERA_DMA_BYTES
+    return min(free, block) - (_FIRMWARE_RAM_BYTES if spec.sensor else 0)
+
+
+def _place(spec: Spec, arenas: list[int], window: int, frames: int) -> tuple[Placement, ...]:
+    """An arena that internal RAM cannot hold goes to PSRAM, whether there is any or not."""
+    room = _internal_room(spec, frames)
+    used = window
+    placements: list[Placement] = []
+    for size in arenas:
+        if used + size > room:
+            placements.append("psram")
+            continue
+        used += size
+        placements.append("static" if used <= _MOST_STATIC_BYTES else "heap")
+    return tuple(placements)
+
+
+def _window_problems(spec: Spec, window: int, frames: int) -> Iterator[Problem]:
+    if window > (room := _internal_room(spec, frames)):
+        cause = f"the window needs {_kb(window)} of RAM, and {_has_left(spec, room)}"
+        yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
+
+
+def _or_quantize(deployments: Sequence[Deployment]) -> str:
+    """Only float layers have anything to gain, and the converter cannot quantize a loop."""
+    layers = (op for each in deployments for op in each.graph.operators if macs(op))
+    is_float = any(op.output.dtype == "float32" for op in layers)
+    has_loop = any(op.kind == "WHILE" for each in deployments for op in each.graph.operators)
+    return " or quantize it to int8" if is_float and not has_loop else ""
+
+
+def _psram_problems(
+    spec: Spec, deployments: Sequence[Deployment], outside: int, inside: int, frames: int
+) -> Iterator[Problem]:
+    mapped, needed = ROOMS[spec.chip.name].mapped_mb, outside + frames + _PSRAM_RESERVE_BYTES
+    psram = min(psram_mb(spec), mapped) * MB
+    if not (outside or frames) or needed <= psram:
+        return
+    cure = f"shrink the model's largest layers{_or_quantize(deployments)}"
+    if psram:
+        left = f"a program can use {psram // MB} MB of PSRAM here"
+    else:
+        left = _has_left(spec, _internal_room(spec, frames) - inside)
+        if spec.chip.has_psram and needed <= mapped * MB:
+            cure = f"set `psram_mb` if the module has PSRAM; or {cure}"
+        elif needed <= ROOMS["esp32s3"].mapped_mb * MB:
+            cure = f"use a chip with PSRAM, such as the esp32s3; or {cure}"
+    what = "the arena and the camera's frames need" if frames else "the arena needs"
+    yield Problem(f"{what} {_kb(outside + frames)} of RAM, and {left}", cure, ("model",))
+
+
+def _has_left(spec: Spec, size: int) -> str:
+    others = "ESP-IDF and Wi-Fi" if spec.sinks.mqtt else "ESP-IDF"
+    return f"beside {others} the {spec.chip.name} has about {max(size, 0) // KB:,} KB for it"
+
+
+def _other_flash_bytes(spec: Spec, deployments: Sequence[Deployment]) -> int:
+    vectors = _GOLDEN_INPUTS * sum(deployment.graph.input.nbytes for deployment in deployments)
+    wifi = _WIFI_FLASH_BYTES if spec.sinks.mqtt else 0
+    camera = _CAMERA_FLASH_BYTES if _frame_bytes(spec, deployments) else 0
+    return _SYSTEM_FLASH_BYTES + wifi + camera + vectors
+
+
+def _flash_mb(spec: Spec, program: int) -> int:
+    enough = (size for size in _FLASH_SIZES_MB if _APP_OFFSET_BYTES + program <= size * MB)
+    stated = spec.flash_mb or (spec.preset.flash_mb if spec.preset else 0)
+    return stated or next(enough, _FLASH_SIZES_MB[-1])
+
+
+def _flash_problems(
+    spec: Spec, deployments: Sequence[Deployment], program: int, flash_mb: int
+) -> Iterator[Problem]:
+    mapped_mb = ROOMS[spec.chip.name].mapped_mb
+    cause = f"the program needs about {_kb(program)} of flash"
+    cure = f"use a model with fewer weights{_or_quantize(deployments)}"
+    if _APP_OFFSET_BYTES + program > mapped_mb * MB:
+        cause += f", and the {spec.chip.name} can address {mapped_mb} MB"
+        yield Problem(cause, cure, ("model",))
+    elif _APP_OFFSET_BYTES + program > flash_mb * MB:
+        cause += f", and the board has {flash_mb} MB"
+        yield Problem(cause, f"raise `flash_mb` if it has more; or {cure}", ("flash_mb",))
+
+
+def _own_limit_problems(spec: Spec, budget: Budget) -> Iterator[Problem]:
+    for key, what, limit_kb, size in (
+        ("ram_kb", "internal RAM", spec.budget.ram_kb, budget.ram_bytes),
+        ("flash_kb", "flash", spec.budget.flash_kb, budget.flash_bytes),
+    ):
+        if limit_kb is not None and size > limit_kb * KB:
+            cause = f"this needs {_kb(size)} of {what}, over the budget of {limit_kb:g} KB"
+            yield Problem(cause, "raise the budget or use a smaller model", ("budget", key))
+
+
+def _kb(size: int) -> str:
+    return f"{math.ceil(size / KB):,} KB"

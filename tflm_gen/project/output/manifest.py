@@ -1,0 +1,117 @@
+"""manifest.json: what a project holds, and which of its files are ours to replace."""
+
+import hashlib
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from tflm_gen.ir.graph import Tensor
+from tflm_gen.project.plan import Plan, PlannedModel
+from tflm_gen.project.render.files import File, Files, Role
+
+MANIFEST = "manifest.json"
+
+_NEVER_OURS = ("sdkconfig", "build", "managed_components", ".git")
+
+
+def _inside_project(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    anchored = PureWindowsPath(path).anchor
+    if not parts or anchored or ".." in parts or parts[0] in _NEVER_OURS or {"\\", "\0"} & {*path}:
+        raise ValueError("not a file that tflm-gen writes")
+    return path
+
+
+ProjectPath = Annotated[str, AfterValidator(_inside_project)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class TensorRecord(_Record):
+    type: str
+    shape: list[int]
+    scale: float | None = None
+    zero_point: int | None = None
+
+
+class ModelRecord(_Record):
+    sha256: str
+    """Of the user's .tflite file."""
+    input: TensorRecord
+    output: TensorRecord
+    ops: list[str]
+    arena_bytes: int
+
+
+class Manifest(_Record):
+    generator: Literal["tflm-gen"]
+    format: Literal[1]
+    name: str
+    target: str
+    engine: str
+    ops: list[str]
+    """Of all the models, as they are deployed."""
+    arena_bytes: int
+    ram_bytes: int
+    flash_bytes: int
+    labels: list[str]
+    models: dict[str, ModelRecord]
+    predictions: dict[str, str]
+    """The top label for each golden input."""
+    files: dict[ProjectPath, str]
+    """The digest of each file that is ours."""
+
+    def as_file(self) -> File:
+        return File(self.model_dump_json(indent=2, exclude_none=True) + "\n", Role.SUMMARY)
+
+
+def digest(content: bytes) -> str:
+    """The same for a file whichever line endings Git has given it."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def make_manifest(plan: Plan, predictions: dict[str, str], files: Files) -> Manifest:
+    spec = plan.spec
+    models = {model.name: _model_record(model) for model in plan.models}
+    return Manifest(
+        generator="tflm-gen",
+        format=1,
+        name=spec.name,
+        target=spec.chip.name,
+        engine=spec.engine,
+        ops=sorted({op for model in models.values() for op in model.ops}),
+        arena_bytes=sum(model.arena_bytes for model in models.values()),
+        ram_bytes=plan.budget.ram_bytes,
+        flash_bytes=plan.budget.flash_bytes,
+        labels=list(spec.labels),
+        models=models,
+        predictions=predictions,
+        files={
+            path: digest(file.text.encode())
+            for path, file in sorted(files.items())
+            if file.role is not Role.USER
+        },
+    )
+
+
+def _model_record(model: PlannedModel) -> ModelRecord:
+    return ModelRecord(
+        sha256=hashlib.sha256(model.source.content).hexdigest(),
+        input=_tensor_record(model.graph.input),
+        output=_tensor_record(model.graph.output),
+        ops=model.deployment.ops,
+        arena_bytes=model.deployment.arena_bytes,
+    )
+
+
+def _tensor_record(tensor: Tensor) -> TensorRecord:
+    quantization = tensor.quantization
+    return TensorRecord(
+        type=tensor.dtype,
+        shape=list(tensor.shape),
+        scale=float(f"{quantization.scale:.9g}") if quantization else None,
+        zero_point=quantization.zero_point if quantization else None,
+    )

@@ -1,0 +1,101 @@
+"""Whether the chip keeps up with the samples, and what would make it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.backends.choice import other_engine
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.plan import Plan
+from tflm_gen.project.planner import fitting_deployments
+from tflm_gen.project.speed import model_instructions, sample_instructions, window_instructions
+from tflm_gen.reference.columns import is_camera
+
+_TIGHT_SHARE = 0.5
+"""Above this, cache misses and drivers may take the rest of the time."""
+_FAR_FASTER = 4
+
+
+@dataclass(frozen=True)
+class Timing:
+    """At one instruction a cycle, on one core."""
+
+    samples: int
+    """Pushed for each decision."""
+    period_ms: float
+    estimated_ms: float
+    share: float
+    most_rate_hz: float
+
+    def __str__(self) -> str:
+        return (
+            f"{_rough(self.estimated_ms)} ms, {_rough(100 * self.share)}% of the hop period of "
+            f"{_rough(self.period_ms)} ms"
+        )
+
+
+def timing_of(spec: Spec, instructions: float, samples: int) -> Timing:
+    assert spec.sensor
+    period_ms = 1000 * samples / spec.sensor.rate_hz
+    estimated_ms = instructions / (1000 * spec.chip.mhz)
+    share = estimated_ms / period_ms
+    return Timing(samples, period_ms, estimated_ms, share, spec.sensor.rate_hz / share)
+
+
+def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
+    """By the cost model alone. Triggered windows are taken to follow each other without a pause."""
+    graph = deployments[0].graph
+    samples = spec.window.size if spec.window.trigger else spec.window.step
+    instructions = samples * _per_sample(spec, deployments)
+    instructions += window_instructions(spec, graph.input.size)
+    instructions += model_instructions(graph, spec.engine, spec.chip)
+    return timing_of(spec, instructions, samples)
+
+
+def pace_warning(plan: Plan) -> str | None:
+    """A triggered window is classified only when there is one, so it sets no pace."""
+    if not plan.spec.sensor or plan.spec.window.trigger:
+        return None
+    return too_slow(plan, estimated_timing(plan.spec, plan.deployments), "by estimate")
+
+
+def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
+    """A sentence if the rate cannot be met, or if it is in doubt for want of the other engine."""
+    spec = plan.spec
+    assert spec.sensor
+    if timing.share <= _TIGHT_SHARE:
+        return None
+    rate = f"the {'frame' if is_camera(spec) else 'sample'} rate of {spec.sensor.rate_hz:g} Hz"
+    other = other_engine(spec)
+    deployments = fitting_deployments(other, [model.graph for model in plan.models])
+    instead = estimated_timing(other, deployments) if deployments else None
+    cures = []
+    if instead and instead.share < min(1, timing.share / 1.5):
+        cures.append(f"set `engine: {other.engine}` (about {_rough(instead.estimated_ms)} ms)")
+    if timing.share <= 1:
+        if instead and instead.share * _FAR_FASTER < timing.share:
+            return f"{rate} may not be met: {basis} a decision takes {timing}; {cures[0]}"
+        return None
+    pushing = timing_of(spec, _per_sample(spec, plan.deployments), 1)
+    if pushing.share < 1 and not (spec.window.trigger or plan.model.graph.has_state):
+        cures.append("raise `window.hop`")
+    work = "cheaper features or a smaller model" if spec.features else "a smaller model"
+    cures.append(f"lower `sensor.rate_hz` and train for that rate, or use {work}")
+    return (
+        f"{rate} cannot be met: {basis} the {spec.chip.name} manages {timing.most_rate_hz:.3g} Hz "
+        f"at most, since a decision takes {timing}, so it will drop samples and miss gestures; "
+        + ", ".join(cures)
+    )
+
+
+def _per_sample(spec: Spec, deployments: Sequence[Deployment]) -> int:
+    encoding = (model_instructions(each.graph, spec.engine, spec.chip) for each in deployments[1:])
+    return sample_instructions(spec) + sum(encoding)
+
+
+def _rough(number: float) -> str:
+    if number >= 10:
+        return f"{number:,.0f}"
+    return np.format_float_positional(number, 2, fractional=False, trim="-")

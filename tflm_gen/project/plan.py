@@ -1,0 +1,40 @@
+"""A checked spec with its models ready to deploy."""
+
+from dataclasses import dataclass
+
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.ir.graph import Graph, Model
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.budget import Budget
+
+
+@dataclass(frozen=True)
+class PlannedModel:
+    name: str
+    """Its component and its prefix in C, such as `wand_model`."""
+    source: Model
+    graph: Graph
+    """After repair."""
+    repairs: tuple[str, ...]
+    deployment: Deployment
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    model: PlannedModel
+    encoder: PlannedModel | None
+    budget: Budget
+
+    @property
+    def models(self) -> list[PlannedModel]:
+        """In the order of `budget.placements`."""
+        return [self.model, self.encoder] if self.encoder else [self.model]
+
+    @property
+    def deployments(self) -> list[Deployment]:
+        return [model.deployment for model in self.models]
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for model in self.models for note in model.deployment.notes]

@@ -1,0 +1,50 @@
+"""From a checked spec to a plan: deploys each model, and fits them into the chip."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tflm_gen.backends.choice import engine_named, offering, other_engine
+from tflm_gen.backends.deployment import Deployment
+from tflm_gen.errors import InputError
+from tflm_gen.ir.graph import Graph
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.budget import Budget, fit
+from tflm_gen.project.check.run import Checked, load_checked, refuse_in
+from tflm_gen.project.plan import Plan, PlannedModel
+from tflm_gen.reference.signal import window_ram_bytes
+
+
+def make_plan(path: Path) -> Plan:
+    return plan_checked(load_checked(path, fitting_deployments))
+
+
+def plan_checked(checked: Checked) -> Plan:
+    spec = checked.spec
+    parts = {"model": checked.model} | ({"encoder": checked.encoder} if checked.encoder else {})
+    graphs = [part.graph for part in parts.values()]
+    try:
+        deployments, budget = _deploy(spec, graphs)
+    except InputError as error:
+        other = other_engine(spec)
+        fits = fitting_deployments(other, graphs)
+        refuse_in(spec, offering(other.engine, error.problems) if fits else error.problems)
+        raise
+    models = {
+        key: PlannedModel(f"{spec.name}_{key}", part.source, part.graph, part.repairs, deployment)
+        for (key, part), deployment in zip(parts.items(), deployments, strict=True)
+    }
+    return Plan(spec, models["model"], models.get("encoder"), budget)
+
+
+def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment] | None:
+    """Of the model and any encoder, if the spec's engine runs them within its chip and budget."""
+    try:
+        return _deploy(spec, graphs)[0]
+    except InputError:
+        return None
+
+
+def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budget]:
+    deployments = [engine_named(spec.engine).deploy(graph, spec.chip) for graph in graphs]
+    window_bytes = window_ram_bytes(spec, graphs[1] if len(graphs) > 1 else None, graphs[0])
+    return deployments, fit(spec, deployments, window_bytes)

@@ -1,0 +1,61 @@
+"""Every file of a project but its manifest."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from tflm_gen.ir.costs import macs
+from tflm_gen.project.pace import pace_warning
+from tflm_gen.project.plan import Plan
+from tflm_gen.project.render.files import Files, Role, under
+from tflm_gen.project.render.firmware import firmware_files, wiring
+from tflm_gen.project.render.golden import golden_files
+from tflm_gen.project.render.layout import lay_out
+from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.printer import Printer
+from tflm_gen.reference.decision import output_kind
+from tflm_gen.verify.golden.vectors import Golden
+
+
+def project_files(plan: Plan, golden: Golden) -> Files:
+    printer = Printer(plan.spec.name)
+    files = lay_out(_parts(plan, golden))
+    return files | _readme(printer, plan) | _git_files(printer, files)
+
+
+def _parts(plan: Plan, golden: Golden) -> Iterator[Files]:
+    yield firmware_files(plan)
+    yield model_files(plan)
+    if plan.spec.sensor:
+        yield pipeline_files(plan)
+    yield golden_files(plan, golden)
+
+
+def model_files(plan: Plan) -> Files:
+    component_files = import_module(f"tflm_gen.project.render.{plan.spec.engine}").component_files
+    files: Files = {}
+    for model, placement in zip(plan.models, plan.budget.placements, strict=True):
+        component = component_files(model.name, model.deployment, placement)
+        files |= under(f"components/{model.name}", component)
+    return files
+
+
+def _readme(printer: Printer, plan: Plan) -> Files:
+    return printer.file(
+        "project/README.md.j2",
+        "README.md",
+        Role.SUMMARY,
+        plan=plan,
+        spec=plan.spec,
+        wiring=wiring(plan.spec),
+        macs=macs,
+        scores=plan.spec.sensor and output_kind(plan.spec, plan.model.graph),
+        too_slow=pace_warning(plan),
+    )
+
+
+def _git_files(printer: Printer, files: Files) -> Files:
+    tables = sorted(path for path, file in files.items() if file.role is Role.DATA)
+    return {
+        **printer.file("project/gitattributes.j2", ".gitattributes", tables=tables),
+        **printer.file("project/gitignore", ".gitignore", Role.USER),
+    }

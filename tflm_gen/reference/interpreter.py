@@ -1,0 +1,47 @@
+"""Runs a graph on LiteRT's reference kernels, so that it gives what the chip gives."""
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from tflm_gen.errors import InputError, Problem
+from tflm_gen.frontend.writer import write_model
+from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.passes.refusals import FULL_INT8
+from tflm_gen.reference.rounding import with_chip_rounding
+
+_LONGEST_REASON = 300
+
+
+def run_model(graph: Graph, inputs: Array) -> Array:
+    """The outputs, a row each, for inputs in the input tensor's own type.
+
+    Resource variables start afresh at each call and persist across its inputs. The state of a
+    fused LSTM starts afresh at each input.
+    """
+    shaped = np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape)
+    try:
+        return _run(graph, shaped)
+    except (RuntimeError, ValueError) as error:
+        reason = " ".join(str(error).split())[:_LONGEST_REASON]
+        cause = f"LiteRT, which defines what a model means, cannot run this one ({reason})"
+        raise InputError(Problem(cause, FULL_INT8)) from error
+
+
+def _run(graph: Graph, inputs: Array) -> Array:
+    interpreter = Interpreter(
+        model_content=write_model(with_chip_rounding(graph), keep_names=False),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+    )
+    interpreter.allocate_tensors()
+    source = interpreter.get_input_details()[0]["index"]
+    result = interpreter.get_output_details()[0]["index"]
+    has_state = any(tensor.is_variable for tensor in graph.tensors())
+    rows = []
+    for values in inputs:
+        if has_state:
+            interpreter.reset_all_variables()
+        interpreter.set_tensor(source, values)
+        interpreter.invoke()
+        rows.append(interpreter.get_tensor(result).ravel())
+    # The output's stored shape is only sure to be right in a repaired graph.
+    return np.stack(rows) if rows else np.empty((0, graph.output.size), graph.output.dtype)

@@ -1,1 +1,0 @@
-"""Runs the golden tests of a project on this computer."""

@@ -1,0 +1,32 @@
+"""Runs a generated model component on the emulator."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array, Tensor
+from tflm_gen.verify.emulator.compiler import Image, build_image
+from tflm_gen.verify.emulator.machine import Machine, Measurement
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    image: Image
+    invokes: list[Measurement]
+    outputs: Array
+    """One row for each input."""
+
+
+def run_component(folder: Path, name: str, isa: str, inputs: Array, output: Tensor) -> ModelRun:
+    """Invoke the compiled component `name`, such as `wand_model`, on each row of `inputs`."""
+    image = build_image(sorted(folder.glob("*.c")), [folder, folder / "include"], isa)
+    machine = Machine(image)
+    machine.call(f"{name}_init")
+    invokes, outputs = [], []
+    for row in inputs:
+        machine.write(machine.call(f"{name}_input").result, row)
+        invokes.append(machine.call(f"{name}_invoke"))
+        address = machine.call(f"{name}_output").result
+        outputs.append(machine.read(address, output.dtype, output.size))
+    return ModelRun(image, invokes, np.array(outputs))

@@ -1,0 +1,135 @@
+"""Inputs for a model on its own, and its outputs.
+
+A probe is a short table that is repeated to fill the input, starting at one place or another, so
+that many cases of a large model take little flash. Mixtures, which take none, follow the cases.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.graph import Array, Graph, Tensor
+from tflm_gen.project.plan import PlannedModel
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.golden.mixtures import Mixtures, plan_mixtures
+from tflm_gen.verify.golden.noise import TURN, noise, wave
+from tflm_gen.verify.golden.stored import Stored, tolerances
+
+_PROBE_SIZE = 384  # elements, roughly
+_MOST_PLACES = 16  # of each probe
+_WORK = 1_000_000  # multiplies for each probe: the tests run at every boot
+_OUTPUT_VALUES = 512  # for each probe
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    table: str
+    """The end of its C name: "probes", or a table of the pipeline's."""
+    start: int
+    period: int
+    first: int = 0
+
+
+@dataclass(frozen=True)
+class ModelGolden:
+    model: PlannedModel
+    probes: Array
+    cases: list[Case]
+    mixtures: Mixtures
+    inputs: Array
+    """For each case and mixture, in the tensor's type. They run in this order, after one init."""
+    outputs: Array
+    tolerances: Array
+
+    @property
+    def names(self) -> list[str]:
+        """Of the inputs."""
+        mixed = [f"mixture {number + 1}" for number in range(self.mixtures.count)]
+        return [case.name for case in self.cases] + mixed
+
+
+def model_golden(
+    model: PlannedModel, stored: Stored, sizes: Array, made: dict[str, dict[str, Array]]
+) -> ModelGolden:
+    """`sizes` are those of typical float inputs, along the last axis.
+
+    `made` are more inputs, by table and name.
+    """
+    graph, size = model.graph, model.graph.input.size
+    work = total_macs(graph)
+    places = min(_WORK // max(1, work), _OUTPUT_VALUES // graph.output.size, _MOST_PLACES)
+    channels = len(sizes) if len(sizes) > 1 else _channels(graph.input)
+    probes, cases = _probes(graph.input, sizes, channels, max(1, places))
+    inputs = [np.resize(np.roll(probes[c.start :][: c.period], -c.first), size) for c in cases]
+    for table, named in made.items():
+        cases += [Case(name, table, index * size, size) for index, name in enumerate(named)]
+        inputs += [values.ravel() for values in named.values()]
+    plain = next(case for case in cases if case.name.startswith("noise"))
+    mixtures = plan_mixtures(graph, plain.start, plain.period // channels, channels)
+    rows = np.concatenate([np.array(inputs, graph.input.dtype), mixtures.inputs(probes, size)])
+    outputs = stored.keep(model.name, "outputs", run_model(graph, rows))
+    return ModelGolden(
+        model, probes, cases, mixtures, rows, outputs, _tolerances(graph, rows, outputs)
+    )
+
+
+def has_state(graph: Graph) -> bool:
+    return any(op.kind == "VAR_HANDLE" for op in graph.all_operators())
+
+
+def _tolerances(graph: Graph, inputs: Array, outputs: Array) -> Array:
+    """The usual ones, doubled as needed where the last four bits of the input matter more.
+
+    There float32 itself is less exact than usual, and two correct engines may differ.
+    """
+    usual = tolerances(outputs).ravel()
+    if any(tensor.quantization for tensor in graph.tensors()) or graph.input.dtype != "float32":
+        return usual
+    # A nudge about 64 times as large as those bits, so that its effect is the same on any machine.
+    nudge = 1 + noise("nudge", inputs.shape[1]) / 2**13
+    nudged = run_model(graph, (inputs * nudge).astype(np.float32)).astype(np.float64)
+    moves = np.nan_to_num(np.abs(nudged - outputs), posinf=0).max(1) / 64
+    factors = np.divide(moves, usual, out=np.ones_like(moves), where=usual > 0)
+    return np.asarray(usual * 2 ** np.ceil(np.log2(factors.clip(1))))
+
+
+def _probes(tensor: Tensor, sizes: Array, channels: int, places: int) -> tuple[Array, list[Case]]:
+    # An odd count of rows seldom divides a side of the input, so the repeats do not line up.
+    rows = max(places, _PROBE_SIZE // channels) | 1
+    time, channel = np.arange(rows)[:, None], np.arange(channels)
+    swell = wave(time * (TURN // rows) * (1 + channel % 3) + channel * TURN // 5)
+    patterns = {
+        "zeros": np.zeros((1, channels)),
+        "extremes": np.sign(noise("extremes", 3, channels)),
+        "noise": noise("noise", rows, channels),
+        "faint noise": noise("faint noise", rows, channels) * (0.1 + swell * swell / 4),
+        "waves": 0.7 * swell + noise("waves", rows, channels) / 8,
+    }
+    if tensor.dtype == "float32":  # The model may be made for far smaller numbers.
+        patterns["tiny noise"] = noise("tiny noise", rows, channels) / 2048
+    cases, start = [], 0
+    for name, pattern in patterns.items():
+        count = places if len(pattern) == rows else 1
+        for place in range(count):
+            title = f"{name} {place + 1}" if count > 1 else name
+            cases.append(
+                Case(title, "probes", start, pattern.size, place * rows // count * channels)
+            )
+        start += pattern.size
+    return _stored_form(tensor, np.concatenate(list(patterns.values())), sizes).ravel(), cases
+
+
+def _channels(tensor: Tensor) -> int:
+    return tensor.shape[-1] if tensor.shape and tensor.shape[-1] <= 64 else 1
+
+
+def _stored_form(tensor: Tensor, shares: Array, sizes: Array) -> Array:
+    if tensor.dtype.startswith("float"):
+        return np.asarray(shares * sizes, tensor.dtype)
+    if tensor.dtype not in ("int8", "uint8", "int16"):
+        return np.asarray(shares > 0, tensor.dtype)  # They may be indices, so 0 and 1 only.
+    limits = np.iinfo(tensor.dtype)
+    steps = np.floor((shares + 1) / 2 * (limits.max - limits.min + 1)) + limits.min
+    return np.asarray(steps.clip(limits.min, limits.max), tensor.dtype)

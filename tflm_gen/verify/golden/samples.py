@@ -1,0 +1,168 @@
+"""The samples of the golden tests. They depend on the spec, and never on the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.motion import UNITS
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.reference.columns import frame_shape, is_camera, sample_columns, units
+from tflm_gen.reference.frames import rgb565
+from tflm_gen.reference.signal import to_counts, trigger_weights
+from tflm_gen.verify.golden.noise import TURN, noise, wave
+
+_MOST_WINDOWS = 64  # in the whole stream
+_MOST_VALUES = 1 << 18  # in all of its windows
+_LARGE_WINDOW = 4096  # values; for a larger one, flash allows only a few vectors
+_FLOAT_RANGE = 4.0  # for channels that have none
+_PAN = 5  # pixels that the picture moves in each frame
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Samples of the track, which goes round, that are pushed after a fresh start."""
+
+    name: str
+    first: int
+    length: int
+
+    def places(self, count: int) -> Array:
+        return (self.first + np.arange(self.length)) % count
+
+
+@dataclass(frozen=True)
+class Track:
+    values: Array
+    """One for each sample, as the reference takes it."""
+    table: Array
+    """As the chip takes them: sample t starts at t * stride."""
+    stride: int
+    stretches: list[Stretch]
+    """The last window of each is a golden vector."""
+
+
+def make_track(spec: Spec, recorded: dict[str, Array]) -> Track:
+    """`recorded` holds more windows, by name, in the spec's units."""
+    if is_camera(spec):
+        return _camera_track(spec)
+    made = _hands(spec) if spec.landmarks else _motions(spec)
+    if spec.window.size * len(sample_columns(spec)) > _LARGE_WINDOW:
+        made = {name: made[name] for name in list(made)[1:3]}
+    if spec.window.trigger:
+        made = {name: _triggered(spec, window) for name, window in made.items()}
+        quiet = np.zeros((3, len(sample_columns(spec))))
+        recorded = {name: np.concatenate([quiet, window]) for name, window in recorded.items()}
+    parts = made | recorded
+    values = np.concatenate(list(parts.values()))
+    table = to_counts(spec, values) if spec.holds_counts else values.astype(np.float32)
+    ends = np.cumsum([len(part) for part in parts.values()]).tolist()
+    size, hop = spec.window.size, spec.window.step
+    # Each starts before its window does, so that the ring has wrapped by the end.
+    length = size + (3 if spec.window.trigger else hop)
+    stretches = [
+        Stretch(name, (end - length) % len(values), length)
+        for name, end in zip(parts, ends, strict=True)
+    ]
+    stretches.append(_whole_stream(spec, len(values)))
+    return Track(table * units(sample_columns(spec)), table.ravel(), table.shape[1], stretches)
+
+
+def _whole_stream(spec: Spec, count: int) -> Stretch:
+    size, hop = spec.window.size, spec.window.step
+    if spec.window.trigger:
+        return Stretch("whole stream", 0, count)
+    most = min(_MOST_WINDOWS, _MOST_VALUES // (size * len(sample_columns(spec))))
+    hops = max(min((count - size) // hop, most - 1), 2)
+    # From part way in, so that its windows are not those of the other stretches.
+    return Stretch("whole stream", size // 3, size + hop * hops)
+
+
+def _full_scales(spec: Spec) -> Array:
+    columns = sample_columns(spec)
+    return np.array([c.unit * c.full_scale if spec.holds_counts else _FLOAT_RANGE for c in columns])
+
+
+def _motions(spec: Spec) -> dict[str, Array]:
+    """A window of each kind. Amounts are shares of full scale."""
+    assert spec.sensor
+    full_scales, size = _full_scales(spec), spec.window.size
+    time, channel = np.arange(size)[:, None], np.arange(len(full_scales))
+    gravity = UNITS[spec.sensor.accel.unit] if spec.sensor.accel else 0
+    rest = gravity * np.array([name == "accel_z" for name in spec.sensor.channels])
+
+    def cycles(hz: float) -> Array:
+        """Each channel a quarter turn after the last; at least once a window, but not too fast."""
+        assert spec.sensor
+        step = min(max(int(TURN * hz / spec.sensor.rate_hz), TURN // size), TURN // 5)
+        return wave(time * step + channel * TURN // 4) / (1 + channel % 3 // 2 * 4)
+
+    def moving(name: str, motion: Array, jitter: float) -> Array:
+        return np.asarray(rest + full_scales * (motion + jitter * noise(name, size, len(channel))))
+
+    fade = np.maximum(0, 1 - np.abs(time - size // 3) / max(1, size // 6))
+    highest = np.where(channel % 3 == 0, time * 8 // size % 3 != 1, channel % 3 == 1)
+    return {
+        "silence": np.zeros((size, len(channel))),
+        "full scale": np.where(highest, 1, -1) * full_scales,
+        "swing": moving("swing", cycles(1.1) / 6, 0.004),
+        "shake": moving("shake", cycles(8) / 3, 0.01),
+        "rest": moving("rest", np.zeros(1), 0.0005),
+        "jolt": moving("jolt", cycles(3) * fade * 1.2, 0.002),
+    }
+
+
+def _triggered(spec: Spec, window: Array) -> Array:
+    """The window after three more samples, with a start that only just passes the trigger."""
+    trigger = spec.window.trigger
+    assert trigger
+    shares = _full_scales(spec) * (trigger_weights(spec) > 0)
+    at_threshold = shares * trigger.threshold / shares.sum() * (-1) ** np.arange(len(shares))
+    margin = (
+        at_threshold / 100 + np.sign(at_threshold) * units(sample_columns(spec)) * spec.holds_counts
+    )
+    before = (at_threshold - margin) * np.abs(noise("before", trigger.before + 3, 1))
+    before[-1] = at_threshold - margin
+    return np.concatenate([before, [at_threshold + margin], window[trigger.before + 1 :]])
+
+
+def _hands(spec: Spec) -> dict[str, Array]:
+    """Poses that are held long enough to win a vote."""
+    frames = max(spec.window.size, min(spec.vote.of + 1, 8))
+    nobody = np.zeros((frames, 42))
+    edge_on = _hand("edge on", frames, 0.2).reshape(frames, 21, 2)
+    edge_on[:, 17] = edge_on[:, 5] + 0.02
+    return {
+        "no hand": nobody,
+        "past the edge": _hand("past the edge", frames, 0.6),
+        **{f"pose {pose}": _hand(f"pose {pose}", frames, 0.08 * pose) for pose in (1, 2, 3)},
+        "edge on": edge_on.reshape(frames, 42),
+    }
+
+
+def _hand(name: str, frames: int, size: float) -> Array:
+    """Five fingers that fan out from the wrist, each stretched or curled, with a tremor."""
+    finger, joint = np.arange(5)[:, None], np.arange(4)
+    angle = (noise(name, 1) / 8 + (finger - 2) / 16) * TURN
+    reach = size * (0.6 + joint * np.where(noise(f"{name} curl", 5, 1) > 0, 0.2, -0.08))
+    fingers = np.stack([reach * wave(angle), -reach * wave(angle + TURN // 4)], -1)
+    points = np.concatenate([[0, 0], fingers.ravel()]) + np.tile([0.5, 0.6], 21)
+    return np.asarray(points + noise(f"{name} tremor", frames, 42) * size / 100)
+
+
+def _camera_track(spec: Spec) -> Track:
+    """A picture that pans, so that the frames overlap in flash."""
+    rows, columns, colours = frame_shape(spec)
+    count = spec.window.size + min(2 * spec.window.step, 8)
+    place = np.arange(rows * columns + (count - 1) * _PAN)[:, None]
+    across = wave(place * TURN // columns + np.arange(colours) * TURN // 8)
+    brightness = across * wave(place * TURN // (rows * columns)) + noise("grain", len(place), 3) / 8
+    strip = (128 + 150 * brightness).clip(0, 255).astype(np.uint8)
+    frames = [strip[frame * _PAN :][: rows * columns] for frame in range(count)]
+    whole = Stretch("whole stream", 0, spec.window.size + 2 * spec.window.step)
+    return Track(
+        np.reshape(frames, (count, rows, columns, colours)),
+        rgb565(strip).ravel(),
+        2 * _PAN,
+        [whole],
+    )

@@ -1,0 +1,182 @@
+"""What the reference makes of each stretch of golden samples, window by window."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.graph import Array, Graph, Tensor
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.plan import Plan
+from tflm_gen.reference.columns import input_columns, is_camera, normalization, units
+from tflm_gen.reference.decision import NO_VOTE, decide, probabilities, votes
+from tflm_gen.reference.features import compute_features, feature_doubts
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.reference.signal import Windows, row_inputs, sample_rows, window_ends
+from tflm_gen.reference.tensors import dequantize, quantize
+from tflm_gen.verify.golden.cases import has_state
+from tflm_gen.verify.golden.samples import Stretch, Track
+from tflm_gen.verify.golden.stored import Stored, tolerances
+
+_MOST_CHECKED = 2048  # values of one input or frame
+_WORK = 3_000_000  # multiplies of the model for each stream: the tests run at every boot
+_FLOAT_ERROR = 2e-6  # of the few float32 steps in the C, relative
+_FIXED_ERROR = 1e-8  # of scaling counts in fixed point, relative to full scale
+_LANDMARK_ERROR = 2e-5
+
+
+@dataclass(frozen=True)
+class Vector:
+    """The last window of a stretch, which is checked in full."""
+
+    features: Array
+    input: Array
+    """In the tensor's type."""
+    doubts: Array
+    """How far each value of the chip's input may lie from it."""
+
+
+@dataclass(frozen=True)
+class GoldenStream:
+    stretch: Stretch
+    ends: Array
+    rejected: Array
+    outputs: Array
+    tolerances: Array
+    events: Array
+    """For each window, the label of its event or NO_VOTE."""
+    settled: Array
+    """Whether the model is run on it. No rounding can then change its vote or integer output."""
+    vector: Vector | None
+
+
+@dataclass(frozen=True)
+class _Trace:
+    windows: Windows
+    features: Array
+    doubts: Array
+    """As `windows.inputs`."""
+
+
+def checked_stride(size: int) -> int:
+    """Of a large input, only every so many values are stored. A prime reaches every channel."""
+    if size <= _MOST_CHECKED:
+        return 1
+    odd = range(max(7, size // _MOST_CHECKED) | 1, 2 * size, 2)
+    return next(n for n in odd if all(n % d for d in range(3, math.isqrt(n) + 1, 2)))
+
+
+def _output_slack(plan: Plan, outputs: Array) -> Array:
+    """In a stream the model's input is the chip's own, so a float output gets more room."""
+    return tolerances(outputs) * (100 if plan.encoder else 10)
+
+
+def make_streams(plan: Plan, track: Track, embeddings: Array, stored: Stored) -> list[GoldenStream]:
+    """`embeddings` are the encoder's outputs for the track's frames, if there is an encoder."""
+    spec, graph = plan.spec, plan.model.graph
+    traces = [_trace(plan, track, embeddings, stretch) for stretch in track.stretches]
+    fresh = [_outputs(graph, trace.windows) for trace in traces]
+    kept = stored.keep(f"{spec.name}_golden", "outputs", np.concatenate(fresh))
+    outputs = np.split(kept, np.cumsum([len(part) for part in fresh])[:-1])
+    return [_stream(plan, *parts) for parts in zip(track.stretches, traces, outputs, strict=True)]
+
+
+def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Trace:
+    spec, places = plan.spec, stretch.places(len(track.values))
+    if plan.encoder:
+        rows = dequantize(plan.encoder.graph.output, embeddings)[places]
+        rejected = np.zeros(len(rows), bool)
+    else:
+        (rows,), (rejected,) = sample_rows(spec, track.values[places][None], None)
+    ends = window_ends(spec, rows)
+    taken = ends[:, None] + np.arange(-spec.window.size, 0)
+    windows = Windows(row_inputs(spec, rows[taken]), ends, np.asarray(rejected[taken].any(1)))
+    features = np.empty((len(ends), 0))
+    if spec.features:
+        features = compute_features(spec, rows[taken].swapaxes(1, 2))
+        doubts = _scaled_doubts(spec, features, feature_doubts(spec, rows[taken].swapaxes(1, 2)))
+    elif plan.encoder:
+        doubts = _FLOAT_ERROR * np.abs(rows[taken]) + 2 * tolerances(embeddings)[places][taken]
+        doubts += _FIXED_ERROR * np.abs(rows).max()
+    elif is_camera(spec):
+        doubts = np.zeros(windows.inputs.shape, np.float32)  # Its levels are looked up.
+    else:
+        full_scales = np.array([column.full_scale for column in input_columns(spec)])
+        error = _LANDMARK_ERROR if spec.landmarks else _FIXED_ERROR * full_scales
+        doubts = _scaled_doubts(spec, rows[taken], error)
+    if spec.window.channels_first:
+        doubts = doubts.swapaxes(1, 2)
+    return _Trace(windows, features, doubts)
+
+
+def _scaled_doubts(spec: Spec, values: Array, doubts: Array | float) -> Array:
+    mean, std = normalization(spec)
+    own = (doubts + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * units(input_columns(spec))
+    return np.asarray((own + _FLOAT_ERROR * np.abs(mean)) / std)
+
+
+def _outputs(graph: Graph, windows: Windows) -> Array:
+    """The chip does not run the model on a rejected window."""
+    outputs = np.zeros((len(windows.ends), graph.output.size), graph.output.dtype)
+    used = ~windows.rejected
+    outputs[used] = run_model(graph, quantize(graph.input, windows.inputs[used]))
+    return outputs
+
+
+def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> GoldenStream:
+    spec, graph, windows = plan.spec, plan.model.graph, trace.windows
+    events = np.full(len(outputs), NO_VOTE)
+    for event in decide(spec, probabilities(spec, graph, outputs), windows):
+        events[windows.ends == event.sample] = event.label
+
+    inputs, doubts = (
+        a.reshape(len(outputs), graph.input.size) for a in (windows.inputs, trace.doubts)
+    )
+    is_known = np.asarray(np.isfinite(doubts).all(1))
+    doubts = np.where(np.isfinite(doubts), doubts, 0)
+    steps = _steps_in_doubt(_first_quantized(graph), inputs, doubts)
+    is_affordable = np.arange(len(outputs)) < max(2, _WORK // max(1, total_macs(graph)))
+    settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs)
+    settled |= windows.rejected
+    if has_state(graph):
+        settled = np.minimum.accumulate(settled)  # A window that is skipped changes the state.
+
+    vector = None
+    if len(outputs) and is_known[-1]:
+        allowed = doubts if graph.input.dtype == "float32" else steps
+        vector = Vector(trace.features[-1], quantize(graph.input, inputs[-1]), allowed[-1])
+    slack = _output_slack(plan, outputs).ravel()
+    return GoldenStream(
+        stretch, windows.ends, windows.rejected, outputs, slack, events, settled, vector
+    )
+
+
+def _first_quantized(graph: Graph) -> Tensor:
+    """The tensor in which the input is rounded: an int8 model may take floats."""
+    tensor = graph.input
+    for op in graph.operators:
+        moves = op.kind == "QUANTIZE" or DEFINITIONS[op.kind].moves_data
+        if tensor.dtype == "float32" and moves and tensor in op.inputs:
+            tensor = op.output
+    return tensor
+
+
+def _steps_in_doubt(tensor: Tensor, inputs: Array, doubts: Array) -> Array:
+    """Not 0 where a value lies on a rounding boundary."""
+    if tensor.dtype == "float32":
+        return np.zeros(inputs.shape, np.int32)
+    fixed_point = tensor.affine()[0] * 4e-6 * (doubts > 0)
+    low, high = (quantize(tensor, inputs + side * (doubts + fixed_point)) for side in (-1, 1))
+    return np.asarray(high.astype(np.int32) - low)
+
+
+def _has_firm_vote(plan: Plan, outputs: Array) -> Array:
+    spec, graph = plan.spec, plan.model.graph
+    is_top = np.arange(graph.output.size) == outputs.argmax(1)[:, None]
+    push = 2 * _output_slack(plan, outputs) * np.where(is_top, 1, -1)
+    surer, less_sure = (
+        votes(spec, probabilities(spec, graph, outputs + side * push)) for side in (1, -1)
+    )
+    return np.asarray(surer == less_sure)

@@ -1,0 +1,136 @@
+"""Everything that the golden tests of one project expect."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.project.plan import Plan
+from tflm_gen.reference.columns import input_columns, is_camera, sample_columns, units
+from tflm_gen.reference.decision import probabilities
+from tflm_gen.reference.frames import encoder_function, pixel_values
+from tflm_gen.reference.interpreter import run_model
+from tflm_gen.reference.signal import to_counts, window_inputs
+from tflm_gen.reference.tensors import quantize
+from tflm_gen.verify.golden.cases import ModelGolden, model_golden
+from tflm_gen.verify.golden.recorded import recorded_windows
+from tflm_gen.verify.golden.samples import Track, make_track
+from tflm_gen.verify.golden.script import ScriptStep, make_script
+from tflm_gen.verify.golden.stored import Stored
+from tflm_gen.verify.golden.streams import GoldenStream, checked_stride, make_streams
+
+# In counts: zero, either side of a half, the ends of the range, and beyond them.
+_UNIT_CASES = (0, 1.4, -1.6, 12345.3, 32767, -32768, 40000, -40000)
+
+
+@dataclass(frozen=True)
+class Units:
+    given: Array
+    counts: Array
+    back: Array
+
+
+@dataclass(frozen=True)
+class PipelineGolden:
+    units: Units | None
+    track: Track
+    pixels: Array
+    """The first frame, as the encoder takes it. Empty without one."""
+    embeddings: Array
+    """The encoder's output for each frame of the track."""
+    streams: list[GoldenStream]
+    clips: dict[str, Array]
+    """The model's inputs for recorded clips, by name."""
+    script: list[ScriptStep]
+
+
+@dataclass(frozen=True)
+class Golden:
+    model: ModelGolden
+    encoder: ModelGolden | None
+    pipeline: PipelineGolden | None
+    predictions: dict[str, str]
+    """For each case of the model, its top label or the index of its largest output."""
+
+    @property
+    def models(self) -> list[ModelGolden]:
+        return [self.model, self.encoder] if self.encoder else [self.model]
+
+    @property
+    def model_inputs(self) -> Array:
+        return self.model.inputs
+
+    @property
+    def encoder_inputs(self) -> Array:
+        return self.encoder.inputs if self.encoder else np.empty(0)
+
+
+def make_golden(plan: Plan, stored: Callable[[str], str | None]) -> Golden:
+    """`stored` gives the text that is now at a path of the project, if any."""
+    spec, kept = plan.spec, Stored(plan.spec.name, stored)
+    pipeline = _pipeline_golden(plan, kept) if spec.sensor else None
+    made = {"clips": pipeline.clips} if pipeline else {}
+    if pipeline and checked_stride(plan.model.graph.input.size) == 1:
+        made["inputs"] = {s.stretch.name: s.vector.input for s in pipeline.streams if s.vector}
+    sizes = np.ones(1) if plan.encoder else _input_sizes(spec)
+    model = model_golden(plan.model, kept, sizes, made)
+    encoder = model_golden(plan.encoder, kept, _input_sizes(spec), {}) if plan.encoder else None
+    return Golden(model, encoder, pipeline, _predictions(spec, model))
+
+
+def _input_sizes(spec: Spec) -> Array:
+    """Roughly how large a float input gets, from nothing that retraining changes."""
+    if not spec.sensor or spec.normalize:
+        return np.array([2.0])
+    if spec.sensor.camera:
+        return np.array([max(map(abs, spec.sensor.camera.pixel_range))])
+    columns = input_columns(spec)
+    sizes = units(columns) * [column.full_scale for column in columns]
+    sizes = sizes / 8 if spec.holds_counts else sizes
+    is_uniform = spec.window.channels_first or len(set(sizes)) == 1
+    return np.asarray(sizes.min(keepdims=True) if is_uniform else sizes)
+
+
+def _pipeline_golden(plan: Plan, stored: Stored) -> PipelineGolden:
+    spec, graph = plan.spec, plan.model.graph
+    recorded = recorded_windows(spec)
+    track = make_track(spec, recorded)
+    pixels, embeddings = np.empty(0), np.empty(0)
+    if plan.encoder:
+        frames = quantize(plan.encoder.graph.input, pixel_values(spec, track.values))
+        pixels = frames[0].ravel()
+        embeddings = run_model(plan.encoder.graph, frames)
+        embeddings = stored.keep(f"{spec.name}_golden", "embeddings", embeddings)
+    streams = make_streams(plan, track, embeddings, stored)
+    clips = _clip_inputs(plan, recorded, stored) if is_camera(spec) and recorded else {}
+    found = _units(spec) if spec.holds_counts else None
+    return PipelineGolden(
+        found, track, pixels, embeddings, streams, clips, make_script(spec, graph)
+    )
+
+
+def _clip_inputs(plan: Plan, clips: dict[str, Array], stored: Stored) -> dict[str, Array]:
+    """Clips would fill the flash, so only the model's inputs for them are stored."""
+    encode = encoder_function(plan.encoder.graph) if plan.encoder else None
+    real = window_inputs(plan.spec, np.array(list(clips.values())), encode)
+    inputs = quantize(plan.model.graph.input, real).reshape(len(clips), -1)
+    return dict(zip(clips, stored.keep(f"{plan.spec.name}_golden", "clips", inputs), strict=True))
+
+
+def _units(spec: Spec) -> Units:
+    unit = units(sample_columns(spec))
+    given = np.array([np.resize(np.roll(_UNIT_CASES, turn), len(unit)) for turn in range(8)]) * unit
+    counts = to_counts(spec, given)
+    return Units(given, counts, counts * unit)
+
+
+def _predictions(spec: Spec, golden: ModelGolden) -> dict[str, str]:
+    graph = golden.model.graph
+    outputs = golden.outputs[: len(golden.cases)]
+    scores = probabilities(spec, graph, outputs) if spec.labels else outputs
+    return {
+        case.name: spec.labels[top] if spec.labels else str(top)
+        for case, top in zip(golden.cases, scores.argmax(1).tolist(), strict=True)
+    }
