@@ -41,8 +41,12 @@ def _graph(corpus: Path, model: str) -> Graph:
 
 
 def _estimate(corpus: Path, model: str, engine: str, chip: str, but: str = "") -> int:
-    operators = engine_named(engine).deploy(_graph(corpus, model), CHIPS[chip]).graph.operators
-    return sum(layer_instructions(op, engine, CHIPS[chip]) for op in operators if op.kind != but)
+    operators = (
+        engine_named(engine).deploy(_graph(corpus, model), CHIPS[chip].target).graph.operators
+    )
+    return sum(
+        layer_instructions(op, engine, CHIPS[chip].target) for op in operators if op.kind != but
+    )
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ class Measurement:
 
 
 def measure(graph: Graph, isa: str) -> Measurement:
-    deployment = deploy(graph, CHIPS[CHIP_NAMES[isa]])
+    deployment = deploy(graph, CHIPS[CHIP_NAMES[isa]].target)
     inputs = _random_inputs(graph)
     with scratch_folder(component_files("model", deployment, "static")) as folder:
         run = run_component(folder, "model", isa, inputs, graph.output)

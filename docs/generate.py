@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from tflm_gen.backends.compiled.table import LOWERINGS
+from tflm_gen.backends.compiled.engine import LOWERINGS
 from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
 from tflm_gen.frontend import document
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.definition import DEFINITIONS
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.motion import MOTION_SENSORS
@@ -44,7 +44,13 @@ def pages() -> dict[str, str]:
 def _spec_page() -> str:
     keys = [(f"`{'.'.join(key.path)}`", _default(key), _meaning(key)) for key in spec_keys()]
     chips = [
-        (f"`{chip.name}`", chip.isa, chip.mhz, "yes" if chip.has_fpu else "no", chip.ram_kb)
+        (
+            f"`{chip.name}`",
+            chip.target.name,
+            chip.mhz,
+            "yes" if chip.target.has_fpu else "no",
+            chip.ram_kb,
+        )
         for chip in CHIPS.values()
     ]
     return _page(

@@ -7,6 +7,11 @@ from difflib import get_close_matches
 Key = tuple[str | int, ...]
 """A place in a spec, such as ("sensor", "channels", 2)."""
 
+# Cures that many problems with a model share.
+FULL_INT8 = "convert it again as float32 or as full int8, as `tflm-gen convert` does"
+REPLACE_LAYER = "replace the layer, or do its work outside the model"
+EXPORT_AGAIN = "the file is damaged or was not made by a TFLite converter, so export it again"
+
 
 @dataclass(frozen=True)
 class Problem:

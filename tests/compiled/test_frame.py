@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from collections import defaultdict
 
 import pytest
 
@@ -10,6 +9,7 @@ from tests.support.compiled import files_of
 from tests.support.graphs import Net, gesture_cnn, per_tensor
 from tests.support.host import compile_c, write_files
 from tflm_gen.backends.compiled.engine import deploy, refusals
+from tflm_gen.backends.compiled.program import Switch
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.project.render.files import Role
 from tflm_gen.project.render.printer import TEMPLATES, Printer
@@ -48,7 +48,7 @@ def test_only_the_kernels_used_are_emitted():
 
 
 def test_all_kernels_can_meet_in_one_model(tmp_path):
-    printer = Printer("net", defaultdict(lambda: True, float_pad=False))
+    printer = Printer("net", dict.fromkeys(Switch, True))
     files = {}
     for path in (TEMPLATES / "compiled").glob("*/*.h"):
         files |= printer.file(path.relative_to(TEMPLATES).as_posix(), path.name)
@@ -91,7 +91,7 @@ def test_layers_work_in_place():
     net = Net((1, 40, 40, 8), "int8")
     x = net.depthwise(net.conv(net.input, 8, (1, 1)), (3, 3))
     x = net.binary("ADD", net.op("TANH", x), (8,))
-    assert deploy(net.finish(x), CHIPS["esp32c5"]).arena_bytes < 1.25 * x.size
+    assert deploy(net.finish(x), CHIPS["esp32c5"].target).arena_bytes < 1.25 * x.size
 
 
 def test_a_deep_and_narrow_model_is_unrolled_less():
@@ -100,7 +100,7 @@ def test_a_deep_and_narrow_model_is_unrolled_less():
         x = net.input
         for _ in range(depth):
             x = net.conv(x, 8, (1, 7), activation="RELU")
-        program = deploy(net.finish(x), CHIPS["esp32c5"]).program
+        program = deploy(net.finish(x), CHIPS["esp32c5"].target).program
         return program.steps[0].calls[0].kernel.code_bytes
 
     assert code_a_layer(16) < 0.6 * code_a_layer(4)
@@ -109,7 +109,7 @@ def test_a_deep_and_narrow_model_is_unrolled_less():
 def test_every_refused_layer_is_named_with_its_cure():
     net = Net((1, 4, 4, 2), "int8")
     x = net.op("L2_NORMALIZATION", net.op("TANH", net.op("CUMSUM", net.input, 1)))
-    assert [str(problem) for problem in refusals(net.finish(x), CHIPS["esp32c5"])] == [
+    assert [str(problem) for problem in refusals(net.finish(x), CHIPS["esp32c5"].target)] == [
         f"model: layer {name!r} ({kind}): the compiled engine has no {what} for it; "
         "replace the layer, or do its work outside the model"
         for name, kind, what in (

@@ -65,7 +65,7 @@ def test_reshapes_and_contiguous_parts_are_free(tmp_path):
 def test_an_irregular_copy_lists_rows_and_columns_and_not_every_pixel(kind, argument):
     net = Net((1, 64, 64, 3), "int8")
     graph = net.finish(net.op(kind, net.input, argument))
-    assert deploy(graph, CHIPS["esp32c5"]).flash_bytes < 2000
+    assert deploy(graph, CHIPS["esp32c5"].target).flash_bytes < 2000
 
 
 @given(st.data(), st.lists(st.integers(1, 4), min_size=1, max_size=5))

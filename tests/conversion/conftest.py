@@ -4,6 +4,7 @@ import pytest
 @pytest.fixture(scope="session")
 def keras():
     pytest.importorskip("tensorflow", reason="converting needs the `tensorflow` extra")
+    from tflm_gen.commands.conversion.framework import keras
 
     return keras
 

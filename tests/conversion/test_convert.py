@@ -223,7 +223,7 @@ def test_mistakes_in_the_request_are_reported_together(spec, tmp_path):
 
 
 def run_command(folder, *arguments, first="pass"):
-    code = f"import sys; {first}; from tflm_gen.cli.main import main; main()"
+    code = f"import sys; {first}; from tflm_gen.commands.main import main; main()"
     command = [sys.executable, "-c", code, "convert", "tilt.yaml", *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 

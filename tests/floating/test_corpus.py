@@ -22,4 +22,4 @@ def test_every_float_model_is_accurate_in_both_forms(corpus, tmp_path, name):
     if "mixed_scale" in name:
         sets["as trained"] = input_sets(graph, 100)["normal"] * ([1e4, 1e4, 1, 1, 1e-3, 1e-3] * 2)
     assert_accurate(graph, tmp_path, sets)
-    assert deploy(graph, CHIPS[FIXED]).notes == ()
+    assert deploy(graph, CHIPS[FIXED].target).notes == ()

@@ -137,9 +137,9 @@ def test_a_spike_that_the_model_discards_leaves_no_error_behind(tmp_path, layers
 
 
 def test_relu_layers_before_a_softmax_keep_one_exponent():
-    assert deploy(gesture_cnn(), CHIPS[FIXED]).notes == ()
+    assert deploy(gesture_cnn(), CHIPS[FIXED].target).notes == ()
     net = Net((1, 1, 16, 6))
-    (note,) = deploy(net.finish(saturating(net, net.input)), CHIPS[FIXED]).notes
+    (note,) = deploy(net.finish(saturating(net, net.input)), CHIPS[FIXED].target).notes
     assert "tanh" in note
 
 

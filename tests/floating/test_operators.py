@@ -10,7 +10,7 @@ from tests.support.graphs import Net, as_model, gesture_cnn
 from tflm_gen.backends.compiled.engine import deploy, refusals
 from tflm_gen.backends.compiled.real.curves import CURVES
 from tflm_gen.backends.compiled.real.functions import FUNCTIONS
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.definition import DEFINITIONS
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.project.render.files import Role
@@ -22,13 +22,15 @@ def side_by_side(net, results):
 
 
 def kinds_taking(operands):
-    return [kind for kind in FUNCTIONS if DEFINITIONS[kind].operands == operands]
+    return [
+        kind for kind in FUNCTIONS if DEFINITIONS[kind].signature == operands and kind != "CLAMP"
+    ]
 
 
 @pytest.mark.parametrize("chip", FORMS)
 def test_activations_are_as_accurate_as_float(tmp_path, chip):
     net = Net((1, 2001))
-    kinds = [kind for kind in kinds_taking("x>x") if FUNCTIONS[kind].fixed]
+    kinds = [kind for kind in kinds_taking("input -> T") if FUNCTIONS[kind].fixed]
     results = [
         net.op(kind, net.input, **{"alpha": 0.3} if kind == "LEAKY_RELU" else {}) for kind in kinds
     ]
@@ -53,10 +55,12 @@ def test_operators_that_stay_float(tmp_path):
     net = Net((1, 3, 4, 2))
     x = net.binary("ADD", net.op("ABS", net.input), 0.5)
     y = net.dense(net.input, 2)
-    results = [net.op(kind, x) for kind in kinds_taking("x>x") if not FUNCTIONS[kind].fixed]
-    results += [net.op(kind, x, y) for kind in kinds_taking("xx>x")]
-    truths = [net.op(kind, net.input, y) for kind in kinds_taking("xx>b")]
-    truths += [net.op(kind, *truths[2::2]) for kind in kinds_taking("bb>b")]
+    results = [net.op(kind, x) for kind in kinds_taking("input -> T") if not FUNCTIONS[kind].fixed]
+    results += [net.op(kind, x, y) for kind in kinds_taking("input other -> T")]
+    truths = [net.op(kind, net.input, y) for kind in kinds_taking("input other -> bool")]
+    truths += [
+        net.op(kind, *truths[2::2]) for kind in kinds_taking("input:bool other:bool -> bool")
+    ]
     truths += [net.op("LOGICAL_NOT", truths[2])]
     truths += [net.reduce(kind, truths[2], [3], True) for kind in ("REDUCE_ANY", "REDUCE_ALL")]
     results += [net.op("SELECT_V2", truth, x, y) for truth in truths]
@@ -89,9 +93,11 @@ def test_stacked_bidirectional_and_fused_recurrent_layers_are_loops(tmp_path):
 def test_the_report_names_what_stays_float_on_a_chip_without_an_fpu():
     net = RandomNet((1, 1, 4, 6))
     graph = net.finish(net.op("TANH", net.dense(net.add_layer_norm(net.dense(net.input, 5)), 3)))
-    kinds = {note.split()[0] for note in deploy(graph, CHIPS[FIXED]).notes if "stays" in note}
+    kinds = {
+        note.split()[0] for note in deploy(graph, CHIPS[FIXED].target).notes if "stays" in note
+    }
     assert kinds == {"MEAN", "SQUARED_DIFFERENCE", "ADD", "RSQRT", "SUB", "MUL"}
-    assert deploy(graph, CHIPS[FLOAT]).notes == ()
+    assert deploy(graph, CHIPS[FLOAT].target).notes == ()
 
 
 @pytest.mark.parametrize("chip", FORMS)
@@ -115,7 +121,7 @@ def test_retraining_changes_no_file_of_logic(chip):
 def test_preparing_leaves_the_graph_as_it_was():
     graph = gesture_cnn()
     before = as_model(graph).content
-    deploy(graph, CHIPS[FIXED])
+    deploy(graph, CHIPS[FIXED].target)
     assert as_model(graph).content == before
 
 
@@ -123,7 +129,7 @@ def test_a_convolution_with_computed_weights_is_refused():
     net = Net((1, 2, 2, 3))
     graph = net.finish(net._window("CONV_2D", [net.input, net.input], (1, 1), "SAME", (1, 1)))
     for chip in FORMS:
-        (problem,) = refusals(graph, CHIPS[chip])
+        (problem,) = refusals(graph, CHIPS[chip].target)
         assert "weights are computed at run time" in problem.cause
 
 
@@ -136,6 +142,6 @@ def test_unrolled_steps_share_their_weights(chip):
     graph = net.finish(x)
     for op in graph.operators[2::2]:
         op.inputs[1:] = graph.operators[0].inputs[1:]
-    tables = deploy(graph, CHIPS[chip]).program.tables
+    tables = deploy(graph, CHIPS[chip].target).program.tables
     # Without an FPU the first step, which reads the raw input, has a layout of its own.
     assert sum(table.role == "weights" for table in tables) == (2 if chip == FIXED else 1)

@@ -27,7 +27,7 @@ def agreed_outputs(graph, inputs, folder=None):
     repaired = repair(model).graph
     verify_repair(model, repaired, inputs)
     outputs = run_model(repaired, inputs)
-    np.testing.assert_array_equal(run_micro(deploy(repaired, CHIP).content, inputs), outputs)
+    np.testing.assert_array_equal(run_micro(deploy(repaired, CHIP.target).content, inputs), outputs)
     if folder:
         np.testing.assert_array_equal(run_compiled(repaired, inputs, folder), outputs)
     return outputs.astype(int)

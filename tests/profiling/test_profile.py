@@ -64,8 +64,8 @@ def test_layers_and_stages_add_up_to_one_decision(name, isa, samples, stages):
     assert (found.isa, found.timing.samples, list(found.stages)) == (isa, samples, stages)
     assert_adds_up(found, plan)
     assert not found.warnings
-    assert ("RISC-V stands in" in as_text(found)) == (plan.spec.chip.isa == "xtensa")
-    assert found.estimated == (stages if plan.spec.chip.isa == "xtensa" else [])
+    assert ("RISC-V stands in" in as_text(found)) == (plan.spec.chip.target.name == "xtensa")
+    assert found.estimated == (stages if plan.spec.chip.target.name == "xtensa" else [])
     assert "not cycles" in as_text(found)
 
 

@@ -32,12 +32,11 @@ int main(void)
 
 
 def files_of(graph, chip="esp32c5", placement="static"):
-    return component_files("net", deploy(graph, CHIPS[chip]), placement)
+    return component_files("net", deploy(graph, CHIPS[chip].target), placement)
 
 
 def step_names(graph, chip="esp32c5"):
-    """Without their numbers."""
-    return [step.name.split("_", 2)[2] for step in deploy(graph, CHIPS[chip]).program.steps]
+    return [step.role for step in deploy(graph, CHIPS[chip].target).program.steps]
 
 
 def run_compiled(graph, inputs, folder, chip="esp32c5", flags=("-O0", *SANITIZERS)):

@@ -15,7 +15,8 @@ import numpy as np
 
 from tflm_gen.frontend.reader import parse_model
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.ir.evaluate import DEFINITIONS, compute, output_shapes
+from tflm_gen.ir.definition import DEFINITIONS, Trait
+from tflm_gen.ir.evaluate import compute, output_shapes
 from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor, constant, integers
 from tflm_gen.ir.schema import options
 from tflm_gen.reference.tensors import dequantize, quantize
@@ -87,7 +88,7 @@ class Net:
         inputs = [x if x is None or isinstance(x, Tensor) else integers("at", x) for x in inputs]
         source = next((x for x in inputs if x and x.dtype not in ("int32", "bool")), inputs[0])
         if dtype is None:
-            dtype = "bool" if DEFINITIONS[kind].operands.endswith(">b") else source.dtype
+            dtype = "bool" if DEFINITIONS[kind].signature.endswith("-> bool") else source.dtype
         name = f"{kind.lower()}_{len(self.operators)}"
         results = [Tensor(name, dtype, ()) for _ in range(outputs)]
         op = Operator(kind, inputs, results, options(kind, **given))
@@ -116,7 +117,7 @@ class Net:
     def _quantization(self, kind, source, result):
         if kind in FIXED_QUANTIZATION:
             return per_tensor(*FIXED_QUANTIZATION[kind])
-        if kind in KEEP_QUANTIZATION or DEFINITIONS[kind].moves_data:
+        if kind in KEEP_QUANTIZATION or DEFINITIONS[kind].traits & Trait.MOVES_DATA:
             return source.quantization
         found = covering(self.trials[result])
         return per_tensor(found.scale, found.zero_point + 128 * (result.dtype == "uint8"))

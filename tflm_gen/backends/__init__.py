@@ -1,1 +1,1 @@
-"""The two ways to run a repaired graph on a chip, and the memory planner that they share."""
+"""The two engines that run a graph on a chip, their memory planner, and the targets."""

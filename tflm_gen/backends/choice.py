@@ -6,19 +6,19 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem
 from tflm_gen.ir.graph import Graph
-from tflm_gen.pipeline.chips import Chip
 from tflm_gen.pipeline.oldspec.schema import Spec
 
 ENGINES = ("tflm", "compiled")
 
 
 class Engine(Protocol):
-    def refusals(self, graph: Graph, chip: Chip) -> list[Problem]:
+    def refusals(self, graph: Graph, target: Target) -> list[Problem]:
         """Every layer that the engine cannot run, with the change to the model that cures it."""
 
-    def deploy(self, graph: Graph, chip: Chip) -> Deployment:
+    def deploy(self, graph: Graph, target: Target) -> Deployment:
         """For a graph with no refusals."""
 
 
@@ -28,7 +28,7 @@ def engine_named(name: str) -> Engine:
 
 def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
     """Whether the spec's engine has a kernel for every layer."""
-    return not any(engine_named(spec.engine).refusals(graph, spec.chip) for graph in graphs)
+    return not any(engine_named(spec.engine).refusals(graph, spec.chip.target) for graph in graphs)
 
 
 def other_engine(spec: Spec) -> Spec:

@@ -2,15 +2,12 @@
 
 import numpy as np
 
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.evaluate import compute
 from tflm_gen.ir.graph import Array, Graph, Operator
-from tflm_gen.ir.operators import elementwise
 from tflm_gen.ir.operators.matrices import LSTM
 
-_OVER_TIME = (
-    *("CONV_2D", "DEPTHWISE_CONV_2D", LSTM, "WHILE"),
-    *("PAD", "MIRROR_PAD", "MAX_POOL_2D", "AVERAGE_POOL_2D"),
-)
+_OVER_TIME = (Trait.CONVOLUTION, Trait.POOL, Trait.PADS, LSTM, "WHILE")
 
 
 def channels_of(graph: Graph) -> tuple[int, bool] | None:
@@ -19,11 +16,11 @@ def channels_of(graph: Graph) -> tuple[int, bool] | None:
     places = {graph.input: np.arange(graph.input.size).reshape(graph.input.shape)}
     for op in graph.operators:
         known = [places[tensor] for tensor in op.inputs if tensor in places]
-        if known and (op.kind in _OVER_TIME or (op.kind == "CONCATENATION" and graph.has_state)):
+        if known and (op.matches(*_OVER_TIME) or (op.kind == "CONCATENATION" and graph.has_state)):
             return _channels_in(op, known[0])
         if known and op.kind in ("RESHAPE", "TRANSPOSE"):
             places[op.output] = compute(op, [known[0], op.constant(1)])[0]
-        elif known and op.kind in elementwise.DEFINITIONS and op.output.shape == known[0].shape:
+        elif known and op.has(Trait.ELEMENTWISE) and op.output.shape == known[0].shape:
             places[op.output] = known[0]
     return None
 
@@ -39,6 +36,6 @@ def _channels_in(op: Operator, places: Array) -> tuple[int, bool] | None:
         return None
     if places.shape[-1] == 1:
         table = table.T if table.shape[0] < table.shape[1] else table
-    elif op.kind in ("PAD", "MIRROR_PAD", "CONCATENATION") and op.output.shape[-1] > table.shape[1]:
+    elif op.matches(Trait.PADS, "CONCATENATION") and op.output.shape[-1] > table.shape[1]:
         table = table.T
     return table.shape[1], bool(table[0, 1] - table[0, 0] != 1)

@@ -117,7 +117,7 @@ def _fastest_engine(
         keys["window"] = {"size": layout.size}
     specs = [Spec.model_validate(keys | {"engine": name}) for name in ENGINES]
     costs = {
-        spec.engine: model_instructions(deployments[0].graph, spec.engine, spec.chip)
+        spec.engine: model_instructions(deployments[0].graph, spec.engine, spec.chip.target)
         for spec in specs
         if (deployments := fitting_deployments(spec, [graph]))
     }
@@ -125,7 +125,7 @@ def _fastest_engine(
 
 
 def _running_engine(graph: Graph, chip: Chip) -> str:
-    refusals = {name: engine_named(name).refusals(graph, chip) for name in ENGINES}
+    refusals = {name: engine_named(name).refusals(graph, chip.target) for name in ENGINES}
     for name, problems in refusals.items():
         if not problems:
             return name

@@ -1,1 +1,3 @@
-"""A .tflite file as a typed graph: reading, writing and shapes."""
+"""The intermediate representation: a typed graph, with one builder, rewriter and verifier."""
+
+from tflm_gen.ir import operators as operators  # Importing it fills the table of definitions.

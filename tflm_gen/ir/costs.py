@@ -4,24 +4,23 @@ import math
 
 from tflm_gen.ir.graph import Graph, Operator
 from tflm_gen.ir.operators.control import trip_count
-from tflm_gen.ir.operators.matrices import LSTM_INPUT_WEIGHTS, LSTM_RECURRENT_WEIGHTS
+from tflm_gen.ir.operators.matrices import LSTM_INPUT_WEIGHTS, LSTM_RECURRENT_WEIGHTS, product_depth
 
 _OVERHEAD = 200
 _COPIED_AT_ONCE = 16
 
 
 def macs(op: Operator) -> int:
-    """Multiply-accumulates in one run of a repaired operator: all a loop's steps, or the dearer
-    of two branches."""
+    """Multiply-accumulates in one run: of all a loop's steps, or of the larger branch."""
     match op.kind:
         case "CONV_2D" | "FULLY_CONNECTED":
-            return op.output.size * math.prod(op.input(1).shape[1:])
+            return op.output.size * math.prod(op.weights.shape[1:])
         case "DEPTHWISE_CONV_2D":
-            return op.output.size * math.prod(op.input(1).shape[1:3])
+            return op.output.size * math.prod(op.weights.shape[1:3])
         case "TRANSPOSE_CONV":
-            return op.input(2).size * math.prod(op.input(1).shape[:3])
+            return op.source.size * math.prod(op.weights.shape[:3])
         case "BATCH_MATMUL":
-            return op.output.size * op.input().shape[-2 if op.options.get("adj_x") else -1]
+            return op.output.size * product_depth(op)
         case "UNIDIRECTIONAL_SEQUENCE_LSTM":
             weights = (*LSTM_INPUT_WEIGHTS, *LSTM_RECURRENT_WEIGHTS)
             return math.prod(op.output.shape[:2]) * sum(op.input(index).size for index in weights)

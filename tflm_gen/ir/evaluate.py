@@ -1,25 +1,15 @@
-"""Every operator that tflm-gen knows, and what its definition is used for."""
+"""Applies an operator's definition: checks its operands, and gives its shapes and values."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from tflm_gen.ir.graph import Array, Operator, Shape, Tensor
-from tflm_gen.ir.operators import control, elementwise, matrices, movement, reductions, windows
-from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, Misfit, activation, as_list, require
+from tflm_gen.ir.definition import ACTIVATION_RANGES, Misfit, paired, require
+from tflm_gen.ir.graph import Array, Operator, Shape
+from tflm_gen.ir.operators.matrices import LSTM
 
-DEFINITIONS = {
-    **elementwise.DEFINITIONS,
-    **reductions.DEFINITIONS,
-    **movement.DEFINITIONS,
-    **windows.DEFINITIONS,
-    **matrices.DEFINITIONS,
-    **control.DEFINITIONS,
-}
-
-_INDEX_TYPES = ("int32", "int64")
-_LETTER_TYPES = {"b": ("bool",), "i": _INDEX_TYPES, "c": _INDEX_TYPES, "r": ("resource",)}
+_FIXED_TYPES: dict[str, tuple[str, ...]] = {"bool": ("bool",), "resource": ("resource",)}
+_FIXED_TYPES |= dict.fromkeys(("index", "const"), ("int32", "int64"))
 
 
 class ShapeDependsOnData(ValueError):
@@ -27,28 +17,28 @@ class ShapeDependsOnData(ValueError):
 
 
 def check_operands(op: Operator) -> None:
-    """Raises ValueError if their count or their types do not fit the operator."""
-    types = dict(_LETTER_TYPES)
-    for letter, tensor in operands(op):
-        if letter != "a":
-            allowed = types.setdefault(letter, (tensor.dtype,))
-            fits = tensor.dtype in allowed and (letter == "r" or tensor.dtype != "resource")
+    """Raises ValueError if their count or their types do not fit the signature."""
+    types = dict(_FIXED_TYPES)
+    for operand, tensor in (*op.typed_inputs(), *paired(op.definition.outputs, op.outputs)):
+        if operand.type != "any":
+            fits = tensor.dtype in types.setdefault(operand.type, (tensor.dtype,))
+            fits &= operand.type == "resource" or tensor.dtype != "resource"
             require(fits, f"an operand has the wrong type, {tensor.dtype}")
 
 
 def output_shapes(op: Operator) -> list[Shape]:
     """Raises ValueError if the inputs do not fit each other."""
-    if any(letter == "c" and tensor.data is None for letter, tensor in operands(op)):
+    if any(operand.type == "const" and t.data is None for operand, t in op.typed_inputs()):
         raise ShapeDependsOnData
     stated = op.options.get("output_type") or op.options.get("out_type")
     require(not stated or stated.lower() == op.output.dtype, "its output has the wrong type")
-    is_known = activation(op) in ACTIVATION_RANGES
+    is_known = op.activation in ACTIVATION_RANGES
     require(
-        is_known or (op.kind, activation(op)) == (matrices.LSTM, "TANH"),
+        is_known or (op.kind, op.activation) == (LSTM, "TANH"),
         "its activation is unknown",
     )
     try:
-        return DEFINITIONS[op.kind].shapes(op)
+        return op.definition.shapes(op)
     except Misfit:
         raise
     except (ValueError, LookupError, TypeError, ArithmeticError, AssertionError) as error:
@@ -57,31 +47,17 @@ def output_shapes(op: Operator) -> list[Shape]:
 
 def compute(op: Operator, inputs: Sequence[Array]) -> list[Array]:
     """The outputs for the inputs that are not left out. Floats come and go as float64."""
-    function = DEFINITIONS[op.kind].compute
+    function = op.definition.compute
     assert function is not None
     with np.errstate(all="ignore"):
-        results = as_list(function(op, *inputs))
-    if activation(op) == "NONE" or op.kind == matrices.LSTM:
-        return results
-    return [np.clip(result, *ACTIVATION_RANGES[activation(op)]) for result in results]
+        results = function(op, *inputs)
+    results = results if isinstance(results, list) else [np.asarray(results)]
+    if op.clamp is not None:
+        return [np.clip(results[0], *op.clamp)]
+    if op.activation == "NONE" or op.kind == LSTM:
+        return list(results)
+    return [np.clip(result, *ACTIVATION_RANGES[op.activation]) for result in results]
 
 
 def widened(value: Array) -> Array:
     return value.astype(np.float64, copy=False) if value.dtype.kind == "f" else value
-
-
-def operands(op: Operator) -> list[tuple[str, Tensor]]:
-    """The inputs and outputs, each with its letter in the definition."""
-    inputs, outputs = DEFINITIONS[op.kind].operands.split(">")
-    return [*_lettered(inputs, op.inputs), *_lettered(outputs, op.outputs)]
-
-
-def _lettered(pattern: str, tensors: Sequence[Tensor | None]) -> list[tuple[str, Tensor]]:
-    slots = re.findall(r"(\w)([?*]?)", pattern)
-    if pattern.endswith("*"):
-        repeated, _ = slots.pop()
-        slots += [(repeated, "")] * (len(tensors) - len(slots))
-    require(len(tensors) <= len(slots), "it has too many operands")
-    pairs = list(zip(slots, [*tensors, *[None] * len(slots)], strict=False))
-    require(all(tensor or optional for (_, optional), tensor in pairs), "an operand is missing")
-    return [(letter, tensor) for (letter, _), tensor in pairs if tensor]

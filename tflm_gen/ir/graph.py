@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tflm_gen.ir.definition import DEFINITIONS, Definition, Operand, Trait, paired
+
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+Pattern = str | Trait
+"""An operator's kind, or its traits."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class Tensor:
     def nbytes(self) -> int:
         return self.size * (4 if self.dtype == "resource" else np.dtype(self.dtype).itemsize)
 
+    def holding(self, data: Array) -> "Tensor":
+        """A constant with this tensor's name, type and scales."""
+        return replace(self, shape=data.shape, data=data)
+
     def affine(self) -> tuple[Array, Array]:
         """Scales and zero points, shaped to broadcast against the tensor's values."""
         found = self.quantization or Quantization((1.0,), (0,))
@@ -83,6 +91,31 @@ class Operator:
     """The graphs that it runs: "cond" and "body", "then" and "else", or "init"."""
     intermediates: list[Tensor] = field(default_factory=list)
     """Empty tensors that carry the inner scales of a quantized LSTM."""
+    clamp: Array | None = None
+    """A row of lower and a row of upper limits for the output's channels. Only the compiled
+    engine sets it, since a .tflite file cannot hold it."""
+
+    def __str__(self) -> str:
+        return f"layer {self.short_name!r} ({self.kind})"
+
+    @property
+    def short_name(self) -> str:
+        """The name without those of the steps that a converter fused into it."""
+        return self.name.partition(";")[0]
+
+    @property
+    def definition(self) -> Definition:
+        return DEFINITIONS[self.kind]
+
+    def has(self, traits: Trait) -> bool:
+        """Whether it has any of these traits. An unknown operator has none."""
+        return self.kind in DEFINITIONS and bool(self.definition.traits & traits)
+
+    def matches(self, *patterns: Pattern) -> bool:
+        """Whether it has one of these kinds or traits. Every operator matches no patterns."""
+        return not patterns or any(
+            self.has(each) if isinstance(each, Trait) else self.kind == each for each in patterns
+        )
 
     @property
     def name(self) -> str:
@@ -93,20 +126,58 @@ class Operator:
     def output(self) -> Tensor:
         return self.outputs[0]
 
-    def input(self, index: int = 0) -> Tensor:
-        """An input that this kind of operator requires."""
-        tensor = self.inputs[index]
+    @property
+    def source(self) -> Tensor:
+        """The operand named `input`: the data, which is not always the first."""
+        return self.input("input")
+
+    @property
+    def weights(self) -> Tensor:
+        return self.input("weights")
+
+    @property
+    def bias(self) -> Tensor | None:
+        return self.optional_input("bias")
+
+    @property
+    def activation(self) -> str:
+        """The fused activation function."""
+        return str(self.options.get("fused_activation_function", "NONE"))
+
+    @property
+    def has_constant_parameters(self) -> bool:
+        """Whether every input but `source` is constant."""
+        return all(t.data is not None for role, t in self.typed_inputs() if role.name != "input")
+
+    @property
+    def has_side_effect(self) -> bool:
+        """Whether it must run even if nothing reads its outputs."""
+        inner = (op for graph in self.subgraphs.values() for op in graph.operators)
+        return self.has(Trait.SIDE_EFFECT) or any(op.has_side_effect for op in inner)
+
+    def input(self, operand: int | str = 0) -> Tensor:
+        """A required input, by its position or its name in the signature."""
+        tensor = self.optional_input(operand)
         assert tensor is not None
         return tensor
 
-    def constant(self, index: int) -> Array:
+    def constant(self, operand: int | str) -> Array:
         """The value of an input that must be constant."""
-        data = self.input(index).data
+        data = self.input(operand).data
         assert data is not None
         return data
 
-    def optional_input(self, index: int) -> Tensor | None:
+    def optional_input(self, operand: int | str) -> Tensor | None:
+        index = self.definition.positions[operand] if isinstance(operand, str) else operand
         return self.inputs[index] if index < len(self.inputs) else None
+
+    def typed_inputs(self) -> list[tuple[Operand, Tensor]]:
+        """The inputs that are present, each with its entry in the signature."""
+        return paired(self.definition.inputs, self.inputs)
+
+    def tensors(self) -> list[Tensor]:
+        """Its inputs and outputs."""
+        return [tensor for tensor in (*self.inputs, *self.outputs) if tensor]
 
 
 @dataclass(eq=False)
@@ -127,16 +198,11 @@ class Graph:
     @property
     def has_state(self) -> bool:
         """Whether it keeps resource variables from one run to the next."""
-        return any(op.kind == "ASSIGN_VARIABLE" for op in self.operators)
+        return any(op.has_side_effect and op.kind != "CALL_ONCE" for op in self.operators)
 
     def tensors(self) -> list[Tensor]:
         """This graph's own tensors, in order of first use."""
-        used = [
-            tensor
-            for op in self.operators
-            for tensor in (*op.inputs, *op.outputs, *op.intermediates)
-            if tensor is not None
-        ]
+        used = [t for op in self.operators for t in (*op.tensors(), *op.intermediates)]
         return list(dict.fromkeys([*self.inputs, *used, *self.outputs]))
 
     def graphs(self) -> Iterator["Graph"]:
@@ -161,6 +227,7 @@ class Graph:
                 dict(op.options),
                 {role: subgraph.copy() for role, subgraph in op.subgraphs.items()},
                 [copies[tensor] for tensor in op.intermediates],
+                op.clamp,
             )
             for op in self.operators
         ]

@@ -1,159 +1,158 @@
-"""Applies rules to a graph in one sweep, in time that grows only with the graph.
+"""Applies rewrite rules to a graph in one sweep, in time that grows linearly with the graph.
 
-A rule looks at one operator and at those before it. It gives None, or the operators that take
-its place and write the same outputs. Those are then put to the rules in their turn, and whatever
-nobody reads any more is dropped.
+A rule gets an operator and a builder. It gives None if it does not apply, or else the tensors that
+replace the operator's outputs. The operators that it built are then put to the rules in their
+turn, and those that nothing reads any more are dropped.
 """
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-from tflm_gen.ir.graph import Graph, Operator, Shape, Tensor, integers
-from tflm_gen.ir.operators.control import has_effect
-from tflm_gen.ir.schema import options
+from tflm_gen.errors import CheckFailed, InputError
+from tflm_gen.ir.builder import Builder
+from tflm_gen.ir.definition import DEFINITIONS
+from tflm_gen.ir.graph import Graph, Operator, Pattern, Tensor
+from tflm_gen.ir.usedef import UseDef
+from tflm_gen.ir.verifier import verify
 
-Replacement = list[Operator] | None
+Replacement = Tensor | list[Tensor] | None
+
+
+class Rewriter(Builder):
+    """What a rule works with: a builder, and the use-def links of the graph."""
+
+    def __init__(self, op: Operator, uses: UseDef, infers_shapes: bool) -> None:
+        super().__init__(op.output if op.outputs else Tensor(op.name, "int32", ()), infers_shapes)
+        self.uses = uses
+        self.note = ""
+        """A rule may set this in place of its usual note."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    apply: Callable[["Rewriter", Operator], Replacement]
-    kinds: frozenset[str]
-    sentence: str
+    apply: Callable[[Rewriter, Operator], Replacement]
+    patterns: tuple[Pattern, ...]
+    note: str
+    """The sentence for the report, if any, once the rule has changed something."""
 
 
-def rule(
-    sentence: str, *kinds: str
-) -> Callable[[Callable[["Rewriter", Operator], Replacement]], Rule]:
-    """`sentence` is what the user reads, if anything, once the rule has changed something."""
-    return lambda apply: Rule(apply, frozenset(kinds), sentence)
+def rule(*patterns: Pattern, note: str = "") -> Callable[[Callable[..., Replacement]], Rule]:
+    """Makes a rule for operators of these kinds or traits or, with none, for every operator."""
+    assert all(each in DEFINITIONS for each in patterns if isinstance(each, str))
+    return lambda apply: Rule(apply, patterns, note)
 
 
-def make(kind: str, inputs: Sequence[Tensor | None], output: Tensor, **given: Any) -> Operator:
-    return Operator(kind, list(inputs), [output], options(kind, **given))
+def rewrite(
+    graph: Graph, rules: Sequence[Rule], is_verified: bool = True, once: bool = False
+) -> list[str]:
+    """Rewrites a graph and its subgraphs in place, and gives the notes of the rules that applied.
+
+    A graph that was verified before is verified again after any change. In any other the stored
+    shapes may be stale, so none is inferred. With `once`, new operators are not rewritten again.
+    """
+    notes: dict[tuple[int, str], None] = {}
+    _Sweep(graph, rules, notes, is_verified, once).run()
+    if notes and is_verified:
+        try:
+            verify(graph)
+        except InputError as error:
+            cause = f"a rewrite broke the graph ({error.problems[0].cause})"
+            raise CheckFailed(f"{cause}; please report this fault with the model") from error
+    return [note for _, note in sorted(notes, key=lambda entry: entry[0]) if note]
 
 
-def like(tensor: Tensor, shape: Shape | None = None) -> Tensor:
-    """A new activation with the name, type and scale of another."""
-    shape = tensor.shape if shape is None else shape
-    return Tensor(tensor.name, tensor.dtype, shape, tensor.quantization)
-
-
-def reshape(source: Tensor, result: Tensor) -> Operator:
-    return make("RESHAPE", [source, integers("shape", result.shape)], result)
-
-
-def rewrite(graph: Graph, *rules: Rule) -> list[str]:
-    """Changes the graph and all inside it. Gives the sentences of the rules that applied."""
-    applied: set[Rule] = set()
-    Rewriter(graph, rules, applied).run()
-    return [each.sentence for each in rules if each in applied and each.sentence]
-
-
-def drop_unread(graph: Graph) -> None:
+def drop_unused(graph: Graph) -> None:
+    """Dead code elimination."""
     needed: set[Tensor | None] = set(graph.outputs)
     kept = []
     for op in reversed(graph.operators):
-        if has_effect(op) or needed.intersection(op.outputs):
+        if op.has_side_effect or needed.intersection(op.outputs):
             needed.update(op.inputs)
             kept.append(op)
     graph.operators = kept[::-1]
 
 
-class Rewriter:
-    def __init__(self, graph: Graph, rules: Sequence[Rule], applied: set[Rule]) -> None:
-        drop_unread(graph)
-        self.graph = graph
-        self.rules = rules
-        self.applied = applied
-        self.readers = Counter(t for op in graph.operators for t in op.inputs if t)
-        self.readers.update(graph.outputs)
-        self.writers: dict[Tensor, Operator] = {}
-        self.done: dict[Operator, None] = {}
-        self.aliases: dict[Tensor, Tensor] = {}
-        self.results = set(graph.outputs)
-
-    def writer(self, tensor: Tensor, *kinds: str) -> Operator | None:
-        """The operator that writes a tensor, if it is of one of these kinds."""
-        op = self.writers.get(tensor)
-        return op if op and op.kind in kinds else None
-
-    def sole_writer(self, tensor: Tensor, *kinds: str) -> Operator | None:
-        """The same, if the tensor has only one reader, so that its writer can be merged away."""
-        return self.writer(tensor, *kinds) if self.readers[tensor] == 1 else None
+@dataclass
+class _Sweep:
+    graph: Graph
+    rules: Sequence[Rule]
+    notes: dict[tuple[int, str], None]
+    """Each with the number of its rule."""
+    infers_shapes: bool
+    once: bool
 
     def run(self) -> None:
-        pending = self.graph.operators[::-1]
-        while pending:
-            op = pending.pop()
-            op.inputs = [tensor and self.aliases.get(tensor, tensor) for tensor in op.inputs]
+        drop_unused(self.graph)
+        self.uses = UseDef(self.graph)
+        self.done: dict[Operator, None] = {}
+        self.pending = self.graph.operators[::-1]
+        while self.pending:
+            op = self.pending.pop()
             self._enter_subgraphs(op)
-            if (replacement := self._replacement(op)) is not None:
-                self.readers.update(t for new in replacement for t in new.inputs if t)
-                self._release(op)
-                pending += reversed(replacement)
-            elif op.kind == "COPY":
-                self._bypass(op.input(), op.output)
-            else:
-                self._keep(op)
+            if not any(self._applies(number, op) for number in range(len(self.rules))):
+                self.done[op] = None
         self.graph.operators = list(self.done)
-        self.graph.outputs = [self.aliases.get(tensor, tensor) for tensor in self.graph.outputs]
-        drop_unread(self.graph)
+        drop_unused(self.graph)
 
     def _enter_subgraphs(self, op: Operator) -> None:
         for subgraph in op.subgraphs.values():
             # From the end, since the first input of an IF is not handed on.
             for parameter, given in zip(subgraph.inputs[::-1], op.inputs[::-1], strict=False):
                 parameter.shape = given.shape if given else parameter.shape
-            Rewriter(subgraph, self.rules, self.applied).run()
+            _Sweep(subgraph, self.rules, self.notes, self.infers_shapes, self.once).run()
 
-    def _replacement(self, op: Operator) -> Replacement:
-        for each in self.rules:
-            if op.kind in each.kinds and (replacement := each.apply(self, op)) is not None:
-                self.applied.add(each)
-                return replacement
-        return None
+    def _applies(self, number: int, op: Operator) -> bool:
+        each = self.rules[number]
+        if not op.matches(*each.patterns):
+            return False
+        builder = Rewriter(op, self.uses, self.infers_shapes)
+        if (results := each.apply(builder, op)) is None:
+            return False
+        self.notes[number, builder.note or each.note] = None
+        self._replace(op, builder, [results] if isinstance(results, Tensor) else results)
+        return True
 
-    def _release(self, op: Operator) -> None:
-        """Forget an operator's reads, and drop the operators that worked only for it."""
-        unread = [op]
-        while unread:
-            for tensor in filter(None, unread.pop().inputs):
-                self.readers[tensor] -= 1
-                if not self.readers[tensor]:
-                    del self.readers[tensor]  # Or weights that were replaced would stay in memory.
-                if (writer := self.writers.get(tensor)) and self._is_idle(writer):
-                    del self.done[writer]
-                    for output in writer.outputs:
-                        del self.writers[output]
-                    unread.append(writer)
+    def _replace(self, op: Operator, builder: Builder, results: list[Tensor]) -> None:
+        pairs = zip(op.outputs, results, strict=True)
+        existing = [
+            (old, new) for old, new in pairs if not (new is old or builder.define(new, old))
+        ]
+        self.uses.remove(op)
+        for new_op in builder.operators:
+            self.uses.add(new_op)
+        if self.once:
+            self.done |= dict.fromkeys(builder.operators)
+        else:
+            self.pending += reversed(builder.operators)
+        for old, new in existing:
+            self._replace_uses(old, new)
+        self._drop_producers(op)
 
-    def _is_idle(self, op: Operator) -> bool:
-        return not has_effect(op) and not any(self.readers[tensor] for tensor in op.outputs)
+    def _replace_uses(self, old: Tensor, new: Tensor) -> None:
+        """A graph's result must stay a tensor of its own, so it may need a copy."""
+        results = self.uses.results
+        if old in results and (new in results or not self.uses.producer(new)):
+            builder = Builder(old, infers_shapes=False)
+            builder.define(builder.reshape(new, old.shape), old)
+            self.uses.add(builder.operators[0])
+            self.done[builder.operators[0]] = None
+            return
+        if old in results:
+            results[new] = results.pop(old)
+            self.graph.outputs = [new if each is old else each for each in self.graph.outputs]
+        for consumer in self.uses.consumers(old):
+            self.uses.remove(consumer)
+            consumer.inputs = [new if each is old else each for each in consumer.inputs]
+            self.uses.add(consumer)
 
-    def _keep(self, op: Operator) -> None:
-        self.done[op] = None
-        self.writers.update(dict.fromkeys(op.outputs, op))
-
-    def _bypass(self, source: Tensor, result: Tensor) -> None:
-        """Let the readers of a copy read its source. A graph's result keeps its own tensor."""
-        if result in self.results:
-            if source in self.results or source not in self.writers:
-                self._keep(reshape(source, result))
-                return
-            self.results.add(source)
-        self.aliases[result] = source
-        self.readers[source] += self.readers.pop(result, 0) - 1
-
-
-def copy(source: Tensor, result: Tensor) -> Operator:
-    """Says that two tensors are one. It lasts only until the sweep reaches it."""
-    return Operator("COPY", [source], [result])
-
-
-def rewired(op: Operator, source: Tensor, result: Tensor, **changes: Any) -> Operator:
-    """The same operator with another first input and output, and maybe other options."""
-    inputs = [source, *op.inputs[1:]]
-    return replace(op, inputs=inputs, outputs=[result], options=op.options | changes)
+    def _drop_producers(self, replaced: Operator) -> None:
+        """Drops the operators that worked only for this one, so that use counts stay true."""
+        dropped = [replaced]
+        while dropped:
+            for tensor in filter(None, dropped.pop().inputs):
+                op = self.uses.producer(tensor)
+                is_idle = op and not (op.has_side_effect or any(map(self.uses.is_used, op.outputs)))
+                if op and is_idle and op in self.done:
+                    del self.done[op]
+                    self.uses.remove(op)
+                    dropped.append(op)

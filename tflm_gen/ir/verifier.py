@@ -1,28 +1,27 @@
-"""What must hold of a graph before the passes, and after each of them."""
+"""The verifier: what must hold of a graph after each pass."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import EXPORT_AGAIN, InputError, Problem
+from tflm_gen.ir.definition import require
 from tflm_gen.ir.evaluate import ShapeDependsOnData, check_operands, output_shapes
 from tflm_gen.ir.graph import Graph, Operator, Shape, Tensor
 from tflm_gen.ir.operators.control import variable_name
-from tflm_gen.ir.operators.definition import require
 from tflm_gen.ir.operators.matrices import LSTM
-from tflm_gen.passes.refusals import EXPORT_AGAIN, layer
 
 
 @contextmanager
 def blaming(op: Operator) -> Iterator[None]:
-    """Turn the fault of an operator from a user's file into a message."""
+    """Turns the ValueError of an invalid operator into an InputError that names its layer."""
     try:
         yield
     except ShapeDependsOnData as error:
-        cause = f"the shape that {layer(op)} gives depends on the input's values"
+        cause = f"the shape that {op} gives depends on the input's values"
         cure = "the chip needs fixed sizes, so mask values in place of selecting them"
         raise InputError(Problem(cause, cure)) from error
     except ValueError as error:
-        raise InputError(Problem(f"{layer(op)} is not valid: {error}", EXPORT_AGAIN)) from error
+        raise InputError(Problem(f"{op} is not valid: {error}", EXPORT_AGAIN)) from error
 
 
 def verify_wiring(graph: Graph) -> None:
@@ -73,7 +72,7 @@ def _verify_variables(graph: Graph) -> None:
         names = {op.output: variable_name(op) for op in part.operators if op.kind == "VAR_HANDLE"}
         for op in part.operators:
             if op.kind in ("READ_VARIABLE", "ASSIGN_VARIABLE"):
-                value = op.output if op.outputs else op.input(1)
+                value = op.output if op.outputs else op.input("value")
                 form = value.dtype, value.shape
                 with blaming(op):
                     require(op.input() in names, "its variable is handed in from elsewhere")

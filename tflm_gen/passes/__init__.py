@@ -1,1 +1,1 @@
-"""Repairs that both engines share: plain functions that rewrite a graph."""
+"""Canonicalization, fusion and legalization: the passes that both engines share."""

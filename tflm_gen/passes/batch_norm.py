@@ -5,77 +5,75 @@ retraining cannot change the graph. That is why no scale moves through a max poo
 right only while it is positive. Nothing here touches int8, where each operator rounds.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from tflm_gen.ir.definition import ACTIVATION_RANGES, Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor, constant
-from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, activation
-from tflm_gen.ir.operators.reductions import reduced_axes
-from tflm_gen.ir.rewriter import Replacement, Rewriter, like, rewired, rule
+from tflm_gen.ir.operators.reductions import reduces_channels
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 
-_SENTENCE = "Folded batch normalization, biases and activations into the layers next to them."
+_NOTE = "Folded batch normalization, biases and activations into the layers next to them."
 
-_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _ARITHMETIC = ("ADD", "SUB", "MUL")
-_AVERAGES = ("RESHAPE", "AVERAGE_POOL_2D", "MEAN")
-_MAXIMA = ("MAX_POOL_2D", "REDUCE_MAX")
 _LONGEST_PATH = 4
 
 
 @dataclass(frozen=True)
-class _Affine:
-    """source * scale + shift, with one number in all or one a channel. It has only one of them."""
+class Affine:
+    """source * scale + shift, with one number in all or one for each channel."""
 
     source: Tensor
     scale: Array | None = None
     shift: Array | None = None
 
 
-@rule(_SENTENCE, *_ARITHMETIC)
-def fold_backward(sweep: Rewriter, op: Operator) -> Replacement:
-    if not (affine := _affine(op)):
+@rule(*_ARITHMETIC, note=_NOTE)
+def fold_backward(b: Rewriter, op: Operator) -> Replacement:
+    """Folds a scale or shift into the layer before it."""
+    if not (affine := channel_affine(op)):
         return None
-    ending = {"fused_activation_function": activation(op)}
-    if (layer := _open_layer(sweep, affine.source)) and _may_change(sweep, layer, affine):
-        return [rewired(_followed_by(layer, affine), layer.input(), op.output, **ending)]
+    ending: dict[str, Any] = {"fused_activation_function": op.activation}
+    if (layer := _open_layer(b, affine.source)) and _may_change(b, layer, affine):
+        return b.clone(layer, **followed_by(layer, affine), **ending)
     # An LSTM adds its bias to the sum of two dense layers.
-    total = sweep.sole_writer(affine.source, "ADD")
-    if not total or activation(total) != "NONE" or affine.shift is None:
+    total = b.uses.private_producer(affine.source, "ADD")
+    if not total or total.activation != "NONE" or affine.shift is None:
         return None
-    if not (layer := _open_layer(sweep, total.input())) or layer.output.shape != op.output.shape:
+    if not (layer := _open_layer(b, total.source)) or layer.output.shape != op.output.shape:
         return None
-    shifted = rewired(_followed_by(layer, affine), layer.input(), like(layer.output))
-    return [shifted, rewired(total, shifted.output, op.output, **ending)]
+    return b.clone(total, b.clone(layer, **followed_by(layer, affine)), **ending)
 
 
-@rule(_SENTENCE, *ACTIVATION_RANGES)
-def fuse_activation(sweep: Rewriter, op: Operator) -> Replacement:
-    layer = sweep.sole_writer(op.input(), *_LAYERS, *_ARITHMETIC)
-    if not layer or op.output.dtype != "float32" or activation(layer) != "NONE":
+@rule(*ACTIVATION_RANGES.keys() - {"NONE"}, note=_NOTE)
+def fuse_activation(b: Rewriter, op: Operator) -> Replacement:
+    layer = b.uses.private_producer(op.source, Trait.LINEAR, *_ARITHMETIC)
+    if not layer or op.output.dtype != "float32" or layer.activation != "NONE":
         return None
-    return [rewired(layer, layer.input(), op.output, fused_activation_function=op.kind)]
+    return b.clone(layer, fused_activation_function=op.kind)
 
 
-@rule(_SENTENCE, *_LAYERS)
-def fold_forward(sweep: Rewriter, op: Operator) -> Replacement:
-    """Batch norm after an activation goes into the next layer, through pools and reshapes."""
+@rule(Trait.LINEAR, note=_NOTE)
+def fold_forward(b: Rewriter, op: Operator) -> Replacement:
+    """Folds a scale or shift into the next layer, through pools and reshapes."""
     if not _has_float_weights(op):
         return None
-    path = _path_to(sweep, op)
-    arithmetic = sweep.sole_writer(path[0].input(), *_ARITHMETIC)
-    if not arithmetic or activation(arithmetic) != "NONE" or not (affine := _affine(arithmetic)):
+    path = _path_to(b, op)
+    first = b.uses.private_producer(path[0].source, *_ARITHMETIC)
+    if not first or first.activation != "NONE" or not (affine := channel_affine(first)):
         return None
-    if not _may_change(sweep, op, affine) or not _commutes(sweep, affine, path):
+    if not _may_change(b, op, affine) or not _commutes(b, affine, path):
         return None
-    moved, source = [], affine.source
+    source = affine.source
     for step in path[:-1]:
-        moved.append(rewired(step, source, like(step.output)))
-        source = moved[-1].output
-    return [*moved, rewired(_preceded_by(op, affine), source, op.output)]
+        source = b.clone(step, source)
+    return b.clone(op, source, **_preceded_by(op, affine))
 
 
-def _affine(op: Operator) -> _Affine | None:
+def channel_affine(op: Operator) -> Affine | None:
+    """What a float ADD, SUB or MUL does, if it scales or shifts each channel by a constant."""
     source, other = op.input(0), op.input(1)
     if source.data is not None and op.kind != "SUB":
         source, other = other, source
@@ -85,85 +83,79 @@ def _affine(op: Operator) -> _Affine | None:
         return None
     values = other.data.astype(np.float64).ravel()
     if op.kind == "MUL":
-        return _Affine(source, scale=values)
-    return _Affine(source, shift=values if op.kind == "ADD" else -values)
+        return Affine(source, scale=values)
+    return Affine(source, shift=values if op.kind == "ADD" else -values)
 
 
 def _has_float_weights(layer: Operator) -> bool:
     return all(t.dtype == "float32" and t.data is not None for t in layer.inputs[1:] if t)
 
 
-def _open_layer(sweep: Rewriter, tensor: Tensor) -> Operator | None:
+def _open_layer(b: Rewriter, tensor: Tensor) -> Operator | None:
     """The layer that writes a tensor, if it has no activation and no other reader."""
-    layer = sweep.sole_writer(tensor, *_LAYERS)
-    return layer if layer and activation(layer) == "NONE" and _has_float_weights(layer) else None
+    layer = b.uses.private_producer(tensor, Trait.LINEAR)
+    return layer if layer and layer.activation == "NONE" and _has_float_weights(layer) else None
 
 
-def _may_change(sweep: Rewriter, layer: Operator, affine: _Affine) -> bool:
+def _may_change(b: Rewriter, layer: Operator, affine: Affine) -> bool:
     """Scaling shared weights would store them twice."""
-    return affine.scale is None or sweep.readers[layer.input(1)] == 1
+    return affine.scale is None or b.uses.has_one_use(layer.weights)
 
 
-def _path_to(sweep: Rewriter, layer: Operator) -> list[Operator]:
+def _path_to(b: Rewriter, layer: Operator) -> list[Operator]:
+    """The layer, after the reshapes, means and maxima that lead to it and keep channels apart."""
     path = [layer]
     while len(path) <= _LONGEST_PATH:
-        step = sweep.sole_writer(path[0].input(), *_AVERAGES, *_MAXIMA)
-        if not step or activation(step) != "NONE":
+        step = b.uses.private_producer(path[0].source, "RESHAPE", Trait.AVERAGES, Trait.SELECTS_MAX)
+        if not step or step.activation != "NONE" or step.has(Trait.ELEMENTWISE):
             break
-        if step.kind in ("MEAN", "REDUCE_MAX") and len(step.input().shape) - 1 in reduced_axes(
-            step
-        ):
+        if step.has(Trait.REDUCTION) and reduces_channels(step):
             break
         path.insert(0, step)
     return path
 
 
 def _depth(op: Operator) -> int:
-    return op.input(1).shape[1] if op.kind == "FULLY_CONNECTED" else op.input().shape[-1]
+    return op.weights.shape[1] if op.kind == "FULLY_CONNECTED" else op.input().shape[-1]
 
 
-def _commutes(sweep: Rewriter, affine: _Affine, path: list[Operator]) -> bool:
+def _commutes(b: Rewriter, affine: Affine, path: list[Operator]) -> bool:
     if any(_depth(step) % affine.source.shape[-1] for step in path if step.kind != "RESHAPE"):
         return False
     if affine.scale is not None:
-        return not any(step.kind in _MAXIMA for step in path)
+        return not any(step.has(Trait.SELECTS_MAX) for step in path)
     # Padding must stay zero. And a shift that comes first, as in (x - mean) / deviation, may
     # cancel a large offset exactly, which the sum of products would do only roughly.
     layer = path[-1]
-    is_padded = layer.options.get("padding") == "SAME" and layer.input(1).shape[1:3] != (1, 1)
-    return not is_padded and sweep.writer(affine.source, "MUL") is not None
+    is_padded = layer.options.get("padding") == "SAME" and layer.weights.shape[1:3] != (1, 1)
+    return not is_padded and b.uses.producer(affine.source, "MUL") is not None
 
 
 def _bias(layer: Operator) -> Array:
-    bias = layer.optional_input(2)
-    return (
-        layer.constant(2).astype(np.float64).ravel() if bias else np.zeros(layer.output.shape[-1])
-    )
+    if not layer.bias:
+        return np.zeros(layer.output.shape[-1])
+    return layer.constant("bias").astype(np.float64).ravel()
 
 
-def _with(layer: Operator, weights: Array | None, bias: Array | None) -> Operator:
-    inputs = [layer.input(), layer.input(1), layer.optional_input(2)]
-    for index, values in ((1, weights), (2, bias)):
-        if values is not None:
-            name = (inputs[index] or layer.output).name
-            inputs[index] = constant(name, values.astype(np.float32))
-    return replace(layer, inputs=inputs)
+def _operands(layer: Operator, **values: Array) -> dict[str, Any]:
+    return {name: constant(layer.name, new.astype(np.float32)) for name, new in values.items()}
 
 
-def _followed_by(layer: Operator, affine: _Affine) -> Operator:
-    if affine.scale is None:
-        return _with(layer, None, _bias(layer) + affine.shift)
-    weights = layer.constant(1)
-    scaled = (
-        weights * affine.scale
-        if layer.kind == "DEPTHWISE_CONV_2D"
-        else (weights.T * affine.scale).T
-    )
-    return _with(layer, scaled, _bias(layer) * affine.scale if layer.optional_input(2) else None)
+def followed_by(layer: Operator, affine: Affine) -> dict[str, Any]:
+    """The changed operands of a layer that applies `affine` to its output."""
+    changed, bias = {}, _bias(layer)
+    if affine.scale is not None:
+        weights, is_last = layer.constant("weights"), layer.kind == "DEPTHWISE_CONV_2D"
+        changed["weights"] = weights * affine.scale if is_last else (weights.T * affine.scale).T
+        bias = bias * affine.scale
+    if layer.bias or affine.shift is not None:
+        changed["bias"] = bias + (0 if affine.shift is None else affine.shift)
+    return _operands(layer, **changed)
 
 
-def _preceded_by(layer: Operator, affine: _Affine) -> Operator:
-    weights, depth = layer.constant(1), _depth(layer)
+def _preceded_by(layer: Operator, affine: Affine) -> dict[str, Any]:
+    """The changed operands of a layer that applies a scale, or a shift, to its input."""
+    weights, depth = layer.constant("weights"), _depth(layer)
     values = affine.shift if affine.scale is None else affine.scale
     assert values is not None
     by_channel = np.resize(values, depth)
@@ -175,5 +167,5 @@ def _preceded_by(layer: Operator, affine: _Affine) -> Operator:
         rows = weights.reshape(len(groups), -1, weights.shape[-1]) * groups
         products, sums = rows.reshape(weights.shape), rows.reshape(len(weights), -1).sum(1)
     if affine.scale is None:
-        return _with(layer, None, _bias(layer) + sums)
-    return _with(layer, products, None)
+        return _operands(layer, bias=_bias(layer) + sums)
+    return _operands(layer, weights=products)

@@ -1,30 +1,18 @@
-"""Types, scales and weights that a kernel would misread or abort on. LiteRT never sees them."""
+"""Refuses types, scales and weights that a kernel would misread or abort on."""
 
 import math
 
 import numpy as np
 
-from tflm_gen.errors import InputError, Problem
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.errors import FULL_INT8, InputError, Problem
+from tflm_gen.ir.definition import Trait, require
 from tflm_gen.ir.graph import Operator, Tensor
-from tflm_gen.ir.operators.definition import activation, require
 from tflm_gen.ir.operators.matrices import LSTM, LSTM_BIASES, LSTM_STATES
-from tflm_gen.passes.refusals import FULL_INT8, layer
 
 _SCALED_TYPES = ("int8", "uint8", "int16")
 _SCALES = (1e-12, 1e9)
 """The least and the most. Converters give about 1e-9 to an activation that never changed."""
-_TAKE_ANY_SCALE = (
-    *("ADD", "MUL", "MAXIMUM", "MINIMUM", "SELECT", "SELECT_V2", "QUANTIZE", "DEQUANTIZE"),
-    *("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH"),
-)
-"""A mask of about -1e38 passes through these, and gives its tensors a scale near 1e36."""
 
-_LAYER_OPERANDS = {
-    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (1, 2)),
-    "TRANSPOSE_CONV": (1, 3),
-}
-"""Where the weights and the bias are."""
 _LAYER_TYPES = {
     "float32": ("float32", ("float32",)),
     "int8": ("int8", ("int32",)),
@@ -46,57 +34,60 @@ def check_parameters(tensor: Tensor) -> None:
 
 def check_numbers(op: Operator) -> None:
     """Raises ValueError for damage, and InputError for what a user can mend."""
-    operands = list(filter(None, (*op.inputs, *op.outputs)))
+    operands = op.tensors()
     for tensor in (*operands, *op.intermediates):
         check_parameters(tensor)
     numbers = [value for value in op.options.values() if isinstance(value, float)]
     require(all(map(math.isfinite, numbers)), "an option is not a number")
     require(op.options.get("beta", 1) > 0, "its beta is not positive")
     _check_finite(op)
-    if op.kind in _LAYER_OPERANDS:
-        _check_layer(op, *_LAYER_OPERANDS[op.kind])
-        operands = [op.input(2 if op.kind == "TRANSPOSE_CONV" else 0), op.output]
+    if _has_weights(op):
+        _check_layer(op)
+        operands = [op.source, op.output]
     if op.kind == LSTM:
         _check_lstm(op)
-    definition = DEFINITIONS[op.kind]
-    computes = definition.compute and not definition.moves_data and op.kind not in ("CAST", "SHAPE")
-    is_logic = "b" in definition.operands
+    computes = op.definition.compute and not op.matches(Trait.MOVES_DATA, "CAST", "SHAPE")
+    is_logic = "bool" in op.definition.signature
     require(not computes or is_logic or op.output.dtype != "bool", "it does arithmetic on booleans")
     for tensor in operands:
         if tensor.dtype in _SCALED_TYPES and (computes or op.kind == "QUANTIZE"):
             _check_activation(op, tensor)
     if not _is_in_range(op):
-        cause = f"the scales of {layer(op)} are out of the range of its integer kernel"
+        cause = f"the scales of {op} are out of the range of its integer kernel"
         cure = "calibrate on real recordings, normalised to about 1, that make this layer vary"
         raise InputError(Problem(cause, cure))
 
 
 def _check_finite(op: Operator) -> None:
-    """Infinity has its uses as a bound or a mask, but not as a weight."""
-    is_wrong = np.isnan if op.kind not in _LAYER_OPERANDS else lambda data: ~np.isfinite(data)
+    """Refuses NaN in any constant, and infinity in weights. A bound or a mask may be infinite."""
+    is_wrong = np.isnan if not _has_weights(op) else lambda data: ~np.isfinite(data)
     for tensor in filter(None, op.inputs):
         if tensor.data is not None and tensor.dtype == "float32" and is_wrong(tensor.data).any():
-            cause = f"{layer(op)} has weights that are not numbers"
+            cause = f"{op} has weights that are not numbers"
             raise InputError(Problem(cause, "training diverged, so train the model again"))
 
 
-def _check_layer(op: Operator, weights_index: int, bias_index: int) -> None:
-    weights, bias = op.input(weights_index), op.optional_input(bias_index)
+def _has_weights(op: Operator) -> bool:
+    return "bias" in op.definition.positions
+
+
+def _check_layer(op: Operator) -> None:
+    weights, bias = op.weights, op.bias
     weights_type, bias_types = _LAYER_TYPES.get(op.output.dtype, ("", ()))
     if weights.dtype != weights_type or (bias and bias.dtype not in bias_types):
-        cause = f"{layer(op)} has {op.output.dtype} values with {weights.dtype} weights"
+        cause = f"{op} has {op.output.dtype} values with {weights.dtype} weights"
         raise InputError(Problem(cause + (f" and a {bias.dtype} bias" if bias else ""), FULL_INT8))
     if weights.dtype == "int8":
         found, axis = weights.quantization, 3 if op.kind == "DEPTHWISE_CONV_2D" else 0
         require(found and (len(found.scales) == 1 or found.axis == axis), "its weights lack scales")
         if weights.affine()[1].any():
-            raise InputError(Problem(f"the weights of {layer(op)} have a zero point", FULL_INT8))
+            raise InputError(Problem(f"the weights of {op} have a zero point", FULL_INT8))
 
 
 def _check_activation(op: Operator, tensor: Tensor) -> None:
     found = tensor.quantization
     if tensor.dtype == "uint8" and op.kind not in ("QUANTIZE", "DEQUANTIZE"):
-        cause = f"{layer(op)} computes in uint8, as converters before TensorFlow 2 did"
+        cause = f"{op} computes in uint8, as converters before TensorFlow 2 did"
         raise InputError(Problem(cause, FULL_INT8))
     if op.kind != "DEQUANTIZE" or tensor.data is None:
         is_sound = found and len(found.scales) == 1 and found.scale > _SCALES[0]
@@ -108,19 +99,19 @@ def _check_lstm(op: Operator) -> None:
     biases = {op.input(index).dtype for index in LSTM_BIASES}
     types = (op.output.dtype, op.input(1).dtype, hidden, cell, *sorted(biases))
     if types not in (("float32",) * 5, ("int8", "int8", "int8", "int16", "int32")):
-        raise InputError(Problem(f"{layer(op)} is neither float32 nor int8 throughout", FULL_INT8))
+        raise InputError(Problem(f"{op} is neither float32 nor int8 throughout", FULL_INT8))
     if hidden == "int8":
         fraction, _ = math.frexp(op.input(LSTM_STATES[1]).affine()[0].max())
-        is_plain = activation(op) == "TANH" and fraction == 0.5
+        is_plain = op.activation == "TANH" and fraction == 0.5
         require(is_plain, "it needs tanh, and a power of two as the scale of its cells")
 
 
 def _is_in_range(op: Operator) -> bool:
-    """Kernels overflow on huge scales, and some abort on a factor on the wrong side of 1."""
+    """Whether the scales lie where the integer kernel neither overflows nor aborts."""
     scales = [t.quantization.scale for t in (*op.inputs, *op.outputs) if t and t.quantization]
     if not scales or not op.inputs or op.input().dtype not in _SCALED_TYPES:
         return True
-    if not (op.kind in _TAKE_ANY_SCALE or DEFINITIONS[op.kind].moves_data) and any(
+    if not op.has(Trait.ANY_SCALE) and any(
         t and t.quantization and max(t.quantization.scales) >= _SCALES[1] for t in op.inputs
     ):
         return False

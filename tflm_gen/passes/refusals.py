@@ -3,25 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tflm_gen.errors import Problem
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.errors import EXPORT_AGAIN, FULL_INT8, Problem
+from tflm_gen.ir.definition import DEFINITIONS
 from tflm_gen.ir.graph import Graph, Operator
 
 _EDGE_TYPES = ("float32", "int8", "uint8", "int16", "int32")
 _INNER_TYPES = (*_EDGE_TYPES, "bool", "int64", "uint32", "float16", "resource")
-
-FULL_INT8 = "convert it again as float32 or as full int8, as `tflm-gen convert` does"
-REPLACE_LAYER = "replace the layer, or do its work outside the model"
-EXPORT_AGAIN = "the file is damaged or was not made by a TFLite converter, so export it again"
-
-
-def short_name(op: Operator) -> str:
-    """Converters join the names of all the steps that they fuse."""
-    return op.name.partition(";")[0]
-
-
-def layer(op: Operator) -> str:
-    return f"layer {short_name(op)!r} ({op.kind})"
 
 
 def refusals(graph: Graph) -> list[Problem]:
@@ -60,7 +47,7 @@ def _operators(graph: Graph) -> Iterator[Problem]:
             layers[_family(op)].append(op)
     for (family, cure), ops in layers.items():
         kinds = _listed(sorted({op.options.get("custom_code", op.kind) for op in ops}))
-        yield Problem(f"{family}: {kinds} in {_listed([short_name(op) for op in ops])}", cure)
+        yield Problem(f"{family}: {kinds} in {_listed([op.short_name for op in ops])}", cure)
 
 
 def _family(op: Operator) -> tuple[str, str]:

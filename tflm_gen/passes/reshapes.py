@@ -8,144 +8,132 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.ir.graph import Operator, Shape, Tensor, integers
-from tflm_gen.ir.operators import elementwise
-from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Operator, Shape, Tensor
 from tflm_gen.ir.operators.movement import slice_index
 from tflm_gen.ir.operators.reductions import reduced_axes
-from tflm_gen.ir.rewriter import Replacement, Rewriter, copy, like, reshape, rewired, rule
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 
-_SENTENCE = "Merged or dropped needless reshapes."
+_NOTE = "Merged or dropped needless reshapes."
 _IMAGE_RANK = 4
 
-_RESHAPES = ("EXPAND_DIMS", "SQUEEZE")
-_KEEP_ORDER = ("SLICE", "PAD", "PADV2", "TILE", "BROADCAST_TO", "PACK", "UNPACK", "CONCATENATION")
 
-
-@rule(_SENTENCE, *_RESHAPES, *_KEEP_ORDER, "STRIDED_SLICE", "TRANSPOSE", "CAST")
-def as_reshape(_: Rewriter, op: Operator) -> Replacement:
-    """An operator that leaves every value where it is."""
+@rule(Trait.KEEPS_ORDER, "STRIDED_SLICE", "TRANSPOSE", note=_NOTE)
+def as_reshape(b: Rewriter, op: Operator) -> Replacement:
+    """Replaces an operator that leaves every value where it is."""
     source = op.input()
     if source.size != op.output.size or source.quantization != op.output.quantization:
         return None
-    if source.dtype != op.output.dtype:
+    if source.dtype != op.output.dtype or op.kind == "RESHAPE":
         return None
     if op.kind == "TRANSPOSE":
-        order = [axis % len(source.shape) for axis in op.constant(1) if source.shape[axis] > 1]
+        order = [
+            axis % len(source.shape) for axis in op.constant("order") if source.shape[axis] > 1
+        ]
         if order != sorted(order):
             return None
     if op.kind == "STRIDED_SLICE" and any(
         isinstance(entry, slice) and entry.step < 0 for entry in slice_index(op)
     ):
         return None
-    is_plain = len(op.outputs) == 1 and activation(op) == "NONE"
-    return [reshape(source, op.output)] if is_plain else None
+    is_plain = len(op.outputs) == 1 and op.activation == "NONE"
+    return b.add("RESHAPE", source, op.output.shape) if is_plain else None
 
 
-@rule(_SENTENCE, "RESHAPE")
-def merge_reshapes(sweep: Rewriter, op: Operator) -> Replacement:
+@rule("RESHAPE", note=_NOTE)
+def merge_reshapes(b: Rewriter, op: Operator) -> Replacement:
     source, result = op.input(), op.output
-    if earlier := sweep.writer(source, "RESHAPE"):
-        return [reshape(earlier.input(), result)]
+    if earlier := b.uses.producer(source, "RESHAPE"):
+        return b.add("RESHAPE", earlier.source, result.shape)
     if (source.shape, source.quantization) == (result.shape, result.quantization):
-        return [copy(source, result)]
-    dense = sweep.sole_writer(source, "FULLY_CONNECTED")
+        return source
+    dense = b.uses.private_producer(source, "FULLY_CONNECTED")
     if dense and source.quantization == result.quantization:
         kept = (*dense.input().shape[:-1], source.shape[-1])
-        if result.shape == kept and dense.input().shape[-1] == dense.input(1).shape[1]:
-            return [rewired(dense, dense.input(), result, keep_num_dims=True)]
+        if result.shape == kept and dense.input().shape[-1] == dense.weights.shape[1]:
+            return b.clone(dense, keep_num_dims=True)
     return None
 
 
-@rule("", "RESHAPE")
-def spell_out_shape(_: Rewriter, op: Operator) -> Replacement:
-    """No -1, and no shape in the options."""
-    shape = op.optional_input(1)
-    if shape and not op.options["new_shape"] and tuple(op.constant(1).tolist()) == op.output.shape:
+@rule("RESHAPE")
+def spell_out_shape(b: Rewriter, op: Operator) -> Replacement:
+    """Gives a reshape its full shape as an operand: no -1, and none in the options."""
+    shape = op.optional_input("shape")
+    if shape and not op.options["new_shape"] and tuple(op.constant("shape")) == op.output.shape:
         return None
-    return [reshape(op.input(), op.output)]
+    return b.add("RESHAPE", op.source, op.output.shape)
 
 
-@rule(_SENTENCE, "FULLY_CONNECTED")
-def flatten_in_dense(sweep: Rewriter, op: Operator) -> Replacement:
-    """A dense layer cuts its input into rows by itself."""
-    source = _before_reshape(sweep, op.input())
+@rule("FULLY_CONNECTED", note=_NOTE)
+def flatten_in_dense(b: Rewriter, op: Operator) -> Replacement:
+    """Drops the reshape before a dense layer, which cuts its input into rows by itself."""
+    source = _before_reshape(b, op.input())
     if source is None or not source.shape:
         return None
     if not op.options["keep_num_dims"]:
-        return [rewired(op, source, op.output)]
+        return b.clone(op, source)
     if source.shape[-1] != op.input().shape[-1]:
         return None
-    result = like(op.output, (*source.shape[:-1], op.output.shape[-1]))
-    return [rewired(op, source, result), reshape(result, op.output)]
+    return b.reshape(b.clone(op, source), op.output.shape)
 
 
-@rule(_SENTENCE, *elementwise.DEFINITIONS.keys() - {"SELECT"})
-def pass_elementwise(sweep: Rewriter, op: Operator) -> Replacement:
+@rule(Trait.ELEMENTWISE, note=_NOTE)
+def sink_past_elementwise(b: Rewriter, op: Operator) -> Replacement:
     operands = list(filter(None, op.inputs))
-    sources = {t: _movable_source(sweep, t) for t in operands if t.data is None}
+    sources = {t: _movable_source(b, t) for t in operands if t.data is None}
     shapes = {source and source.shape for source in sources.values()}
     if len(shapes) != 1 or not (shape := shapes.pop()):
         return None
     if any(tensor.shape != op.output.shape for tensor in sources):
         return None
     inputs = [sources.get(t) or _constant_for(t, op.output.shape, shape) for t in operands]
-    if None in inputs:
+    return None if None in inputs else b.reshape(b.clone(op, *inputs), op.output.shape)
+
+
+@rule(Trait.PADS, note=_NOTE)
+def sink_past_padding(b: Rewriter, op: Operator) -> Replacement:
+    if not (source := _image_source(b, op.input())) or op.constant("paddings")[0].any():
         return None
-    result = like(op.output, shape)
-    return [replace(op, inputs=inputs, outputs=[result]), reshape(result, op.output)]
+    paddings = np.pad(op.constant("paddings"), ((1, 0), (0, 0)))
+    return b.reshape(b.clone(op, source, paddings), op.output.shape)
 
 
-@rule(_SENTENCE, "PAD", "PADV2", "MIRROR_PAD")
-def pass_padding(sweep: Rewriter, op: Operator) -> Replacement:
-    if not (source := _image_source(sweep, op.input())) or op.constant(1)[0].any():
-        return None
-    result = like(op.output, (1, *op.output.shape))
-    margins = integers("margins", np.pad(op.constant(1), ((1, 0), (0, 0))))
-    padding = replace(op, inputs=[source, margins, *op.inputs[2:]], outputs=[result])
-    return [padding, reshape(result, op.output)]
-
-
-@rule(_SENTENCE, "CONCATENATION")
-def pass_concatenation(sweep: Rewriter, op: Operator) -> Replacement:
-    sources = [tensor and _image_source(sweep, tensor) for tensor in op.inputs]
+@rule("CONCATENATION", note=_NOTE)
+def sink_past_concatenation(b: Rewriter, op: Operator) -> Replacement:
+    sources = [tensor and _image_source(b, tensor) for tensor in op.inputs]
     if None in sources:
         return None
-    result, axis = like(op.output, (1, *op.output.shape)), op.options["axis"] % 3 + 1
-    joined = Operator(op.kind, sources, [result], op.options | {"axis": axis})
-    return [joined, reshape(result, op.output)]
+    return b.reshape(b.clone(op, *sources, axis=op.options["axis"] % 3 + 1), op.output.shape)
 
 
-@rule(_SENTENCE, "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
-def pass_reduction(sweep: Rewriter, op: Operator) -> Replacement:
+@rule(Trait.REDUCTION, note=_NOTE)
+def sink_past_reduction(b: Rewriter, op: Operator) -> Replacement:
     """Pooling over time becomes pooling over an image that is one row high."""
-    source = _image_source(sweep, op.input())
+    source = _image_source(b, op.input())
     if not source or source.shape[1] != 1 or reduced_axes(op) != (1,):
         return None
-    keeps = op.options["keep_dims"]
-    result = like(op.output, (1, *op.output.shape) if keeps else op.output.shape)
-    reduction = replace(op, inputs=[source, integers("axes", (1, 2))], outputs=[result])
-    return [reduction, reshape(result, op.output)]
+    return b.reshape(b.clone(op, source, axes=(1, 2)), op.output.shape)
 
 
-def _before_reshape(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
-    earlier = sweep.writer(tensor, "RESHAPE")
+def _before_reshape(b: Rewriter, tensor: Tensor) -> Tensor | None:
+    earlier = b.uses.producer(tensor, "RESHAPE")
     is_plain = earlier and earlier.input().quantization == tensor.quantization
     return earlier.input() if earlier and is_plain else None
 
 
-def _image_source(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
+def _image_source(b: Rewriter, tensor: Tensor) -> Tensor | None:
     """The 4-D tensor of which this is the 3-D form."""
-    source = _before_reshape(sweep, tensor)
+    source = _before_reshape(b, tensor)
     is_image = source and len(source.shape) == _IMAGE_RANK and source.shape == (1, *tensor.shape)
     return source if is_image else None
 
 
-def _movable_source(sweep: Rewriter, tensor: Tensor) -> Tensor | None:
-    """Moving a reshape that others read too makes a second one, which pays only if both cancel."""
-    if sweep.readers[tensor] > 1:
-        return _image_source(sweep, tensor)
-    source = _before_reshape(sweep, tensor)
+def _movable_source(b: Rewriter, tensor: Tensor) -> Tensor | None:
+    """The tensor before a reshape that is worth sinking. Sinking a shared reshape makes a second
+    one, which pays only between 4-D layers, where both cancel."""
+    if not b.uses.has_one_use(tensor):
+        return _image_source(b, tensor)
+    source = _before_reshape(b, tensor)
     return source if source and len(source.shape) <= _IMAGE_RANK else None
 
 

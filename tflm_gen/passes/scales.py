@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.ir.graph import Graph, Operator, Quantization, Tensor
-from tflm_gen.ir.rewriter import make, rewired
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Operator, Quantization, Tensor
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 from tflm_gen.passes.weights import widened_constant
 
 _COARSEST_STEP = {
@@ -24,37 +25,51 @@ _LARGEST_FACTOR = {"int8": 2**22, "int16": 2**15}
 """A kernel that rescales by this much shifts its input out of 32 bits."""
 _LONG_SOFTMAX = 512
 """The int8 softmax shifts by more than 31 bits once its exponentials add up to this."""
-_COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 
 
-def legalize_scales(graph: Graph) -> list[str]:
-    """Also runs on the original graph, to give it the same meaning as the repaired one."""
-    sentences = []
-    for part in graph.graphs():
-        operators = []
-        for op in part.operators:
-            if _overflows(op):
-                operators += _in_float(op)
-                sentences.append(f"Moved {op.kind} to float32: its integer kernel overflows.")
-            elif _is_too_coarse(op):
-                operators += _with_finer_input(op)
-                sentences.append(f"Requantized the input of {op.kind}: its scale is too coarse.")
-            else:
-                operators.append(op)
-        part.operators = operators
-    return sentences
+@rule()
+def compute_in_float(b: Rewriter, op: Operator) -> Replacement:
+    if not _overflows(op):
+        return None
+    b.note = f"Moved {op.kind} to float32: its integer kernel overflows."
+    real = Tensor(op.name, "float32", ())
+    inputs = [_dequantized(b, t, real) if t and t.quantization else t for t in op.inputs]
+    if op.has(Trait.COMPARISON):
+        return b.clone(op, *inputs)
+    result = inputs[0] if op.kind == "QUANTIZE" else b.clone(op, *inputs, like=real)
+    if op.kind not in ("LOGISTIC", "TANH", "SOFTMAX"):  # QUANTIZE is undefined past 32 bits.
+        limits = np.iinfo(op.output.dtype)
+        for kind, stored in (("MAXIMUM", limits.min), ("MINIMUM", limits.max)):
+            result = b.add(
+                kind, result, widened_constant(replace(op.output, data=np.array(stored)))
+            )
+    return b.add("QUANTIZE", result, like=op.output)
+
+
+@rule("LOGISTIC", "TANH")
+def refine_input(b: Rewriter, op: Operator) -> Replacement:
+    """Requantizes by a power of two, which is exact wherever the function has not saturated."""
+    scales = _scales(op)
+    if not scales or scales[0] < _COARSEST_STEP[op.kind, op.source.dtype]:
+        return None
+    b.note = f"Requantized the input of {op.kind}: its scale is too coarse."
+    finer = replace(op.source, quantization=Quantization((math.frexp(scales[0])[0],), (0,)))
+    return b.clone(op, b.add("QUANTIZE", op.source, like=finer))
+
+
+RULES = (compute_in_float, refine_input)
+
+
+def _dequantized(b: Rewriter, tensor: Tensor, real: Tensor) -> Tensor:
+    is_computed = tensor.data is None
+    return b.add("DEQUANTIZE", tensor, like=real) if is_computed else widened_constant(tensor)
 
 
 def _scales(op: Operator) -> list[float]:
-    """Of the operands, or none unless the first is quantized."""
+    """The operands' scales, or none unless the first operand is quantized."""
     if not (op.inputs and op.input().quantization and op.input().dtype in _LARGEST_FACTOR):
         return []
-    return [t.quantization.scale for t in (*op.inputs, *op.outputs) if t and t.quantization]
-
-
-def _is_too_coarse(op: Operator) -> bool:
-    scales = _scales(op)
-    return bool(scales) and scales[0] >= _COARSEST_STEP.get((op.kind, op.input().dtype), math.inf)
+    return [t.quantization.scale for t in op.tensors() if t.quantization]
 
 
 def _overflows(op: Operator) -> bool:
@@ -81,34 +96,4 @@ def _overflows(op: Operator) -> bool:
             return op.output.dtype == "int8" and math.prod(op.input().shape[-1:]) >= _LONG_SOFTMAX
         case "DIV":  # It would shift the smallest quotients by more than 31 bits.
             return not 2**6 <= scales[0] / (scales[1] * scales[2]) < _LARGEST_FACTOR[dtype]
-    return op.kind in _COMPARISONS and max(scales) >= 1
-
-
-def _with_finer_input(op: Operator) -> list[Operator]:
-    """By a power of two, which is exact for every value at which the function has not saturated."""
-    fraction, _ = math.frexp(_scales(op)[0])
-    finer = replace(op.input(), quantization=Quantization((fraction,), (0,)), data=None)
-    return [make("QUANTIZE", op.inputs, finer), rewired(op, finer, op.output)]
-
-
-def _in_float(op: Operator) -> list[Operator]:
-    reals = {t: _as_float(t) for t in (*op.inputs, op.output) if t and t.quantization}
-    computed = [t for t in reals if t.data is None and t is not op.output]
-    steps = [make("DEQUANTIZE", [tensor], reals[tensor]) for tensor in computed]
-    inputs = [tensor and reals.get(tensor, tensor) for tensor in op.inputs]
-    if op.kind in _COMPARISONS:
-        return [*steps, replace(op, inputs=inputs)]
-    if op.kind != "QUANTIZE":
-        steps.append(replace(op, inputs=inputs, outputs=[reals[op.output]]))
-    if op.kind not in ("LOGISTIC", "TANH", "SOFTMAX"):  # QUANTIZE is undefined past 32 bits.
-        limits = np.iinfo(op.output.dtype)
-        for kind, stored in (("MAXIMUM", limits.min), ("MINIMUM", limits.max)):
-            bound = widened_constant(replace(op.output, data=np.array(stored)))
-            steps.append(make(kind, [steps[-1].output, bound], _as_float(op.output)))
-    return [*steps, make("QUANTIZE", [steps[-1].output], op.output)]
-
-
-def _as_float(tensor: Tensor) -> Tensor:
-    if tensor.data is None:
-        return replace(tensor, dtype="float32", quantization=None)
-    return widened_constant(tensor)
+    return op.has(Trait.COMPARISON) and max(scales) >= 1

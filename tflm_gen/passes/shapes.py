@@ -7,31 +7,30 @@ import numpy as np
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir import limits
 from tflm_gen.ir.costs import work
-from tflm_gen.ir.evaluate import DEFINITIONS, compute, output_shapes, widened
+from tflm_gen.ir.definition import Trait, require
+from tflm_gen.ir.evaluate import compute, output_shapes, widened
 from tflm_gen.ir.graph import Graph, Operator, Tensor
-from tflm_gen.ir.operators.definition import require
 from tflm_gen.ir.rewriter import Replacement, Rewriter, Rule, rewrite, rule
 from tflm_gen.ir.verifier import blaming
 from tflm_gen.passes.loops import count_steps, trim_loop
 from tflm_gen.passes.numbers import check_numbers
-from tflm_gen.passes.refusals import layer
 
-_READS_ONLY_SHAPE = ("SHAPE", "RANK", "ZEROS_LIKE")
 _SMALLER = "no ESP32 can run it, so use a smaller input or smaller layers"
 
 
 def settle_shapes(graph: Graph) -> list[str]:
-    """One sweep, since shapes come from constants and constants come from shapes."""
+    """Infers shapes and folds constants in one sweep, since each depends on the other."""
     is_open = bool(graph.input.open_axes)
     _check_size("the input", graph.input)
-    sentences = rewrite(graph, _infer, count_steps, _limit_totals(), _fold_constants, trim_loop)
+    rules = (_infer, count_steps, _limit_totals(), _fold_constants, trim_loop)
+    sentences = rewrite(graph, rules, is_verified=False)
     for part in graph.graphs():
         for tensor in part.tensors():
             tensor.open_axes = ()
     return ["Fixed the open batch size at 1 and recomputed every shape."] * is_open + sentences
 
 
-@rule("", *DEFINITIONS)
+@rule()
 def _infer(_: Rewriter, op: Operator) -> Replacement:
     with blaming(op):
         shapes = output_shapes(op)
@@ -40,7 +39,7 @@ def _infer(_: Rewriter, op: Operator) -> Replacement:
             require(min(shape, default=0) >= 0, "its window is larger than its input")
             require(len(shape) <= limits.RANK, "its output has too many axes")
             tensor.shape = shape
-            _check_size(f"the output of {layer(op)}", tensor)
+            _check_size(f"the output of {op}", tensor)
         check_numbers(op)
     return None
 
@@ -54,11 +53,12 @@ def _check_size(what: str, tensor: Tensor) -> None:
 
 
 def _limit_totals() -> Rule:
-    """Counts what the file would have LiteRT do, before any of it is folded or dropped."""
+    """A rule that refuses too large a model. It counts operators before they are folded, since
+    LiteRT runs them all."""
     seen: set[Tensor] = set()
     totals: Counter[str] = Counter()
 
-    @rule("", *DEFINITIONS)
+    @rule()
     def count(_: Rewriter, op: Operator) -> Replacement:
         if fresh := set(op.outputs) - seen:
             seen.update(fresh)
@@ -67,20 +67,20 @@ def _limit_totals() -> Rule:
             totals["bytes"] += sum(tensor.nbytes for tensor in fresh)
         for what, most in (("operations", limits.WORK), ("bytes", limits.TOTAL_BYTES)):
             if totals[what] > most:
-                cause = f"up to {layer(op)}, one run takes more than {most:,} {what}"
+                cause = f"up to {op}, one run takes more than {most:,} {what}"
                 raise InputError(Problem(cause, _SMALLER))
         return None
 
     return count
 
 
-@rule("Folded shape arithmetic and constants.", *DEFINITIONS)
+@rule(note="Folded shape arithmetic and constants.")
 def _fold_constants(_: Rewriter, op: Operator) -> Replacement:
-    definition, inputs = DEFINITIONS[op.kind], list(filter(None, op.inputs))
+    definition, inputs = op.definition, list(filter(None, op.inputs))
     is_quantized = any(tensor.quantization for tensor in op.outputs)
-    if definition.compute is None or (is_quantized and not definition.moves_data):
+    if definition.compute is None or (is_quantized and not op.has(Trait.MOVES_DATA)):
         return None
-    if op.kind in _READS_ONLY_SHAPE:
+    if op.has(Trait.READS_ONLY_SHAPE):
         values = [np.broadcast_to(0, op.input().shape)]
     elif all(tensor.data is not None for tensor in inputs):
         values = [widened(np.asarray(tensor.data)) for tensor in inputs]
@@ -89,4 +89,4 @@ def _fold_constants(_: Rewriter, op: Operator) -> Replacement:
     with blaming(op), np.errstate(all="ignore"):
         for tensor, result in zip(op.outputs, compute(op, values), strict=True):
             tensor.data = np.array(result, tensor.dtype).reshape(tensor.shape)
-    return []
+    return op.outputs

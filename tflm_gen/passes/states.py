@@ -10,7 +10,7 @@ import numpy as np
 
 from tflm_gen.ir.graph import Graph, Operator, Tensor
 from tflm_gen.ir.operators.matrices import LSTM, LSTM_STATES
-from tflm_gen.ir.rewriter import drop_unread
+from tflm_gen.ir.rewriter import drop_unused
 
 _VALUE_INPUTS = {"DEQUANTIZE": 0, "QUANTIZE": 0, "FILL": 1}
 
@@ -28,7 +28,7 @@ def detach_states(graph: Graph) -> list[str]:
                     shape = (*state.shape[:1], *weights.shape[:1])
                     op.inputs[index] = replace(state, shape=shape, is_variable=True, open_axes=())
                     changed = True
-        drop_unread(part)
+        drop_unused(part)
     return ["Dropped the operators that clear the state of a fused LSTM."] * changed
 
 

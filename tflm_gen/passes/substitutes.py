@@ -2,46 +2,47 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
+from functools import reduce
 
 import numpy as np
 
-from tflm_gen.ir.evaluate import DEFINITIONS, operands
-from tflm_gen.ir.graph import Graph, Operator, Shape, constant, integers
+from tflm_gen.ir.graph import Operator, Shape
 from tflm_gen.ir.operators.movement import slice_index
-from tflm_gen.ir.rewriter import Replacement, Rewriter, copy, like, make, reshape, rule
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 
-_CLAMPS = {"RELU_0_TO_1": (0, 1), "RELU_N1_TO_1": (-1, 1)}
+_CLAMPS = {"RELU_0_TO_1": (0.0, 1.0), "RELU_N1_TO_1": (-1.0, 1.0)}
 _ROOTS = {0.5: "SQRT", -0.5: "RSQRT"}
 _PRODUCTS = range(1, 9)
 _SLICE_RANK = 4
 
 
-@rule("Narrowed int64 axes and shapes to int32.", *DEFINITIONS)
-def narrow_indices(_: Rewriter, op: Operator) -> Replacement:
-    """Converters from PyTorch and ONNX leave them wide, and most kernels take only int32."""
-    wide = {t for letter, t in operands(op) if letter in "ci" and t.dtype == "int64"}
+@rule(note="Narrowed int64 axes and shapes to int32.")
+def narrow_indices(b: Rewriter, op: Operator) -> Replacement:
+    """Narrows the int64 constants of PyTorch's and ONNX's converters: most kernels take int32."""
     narrow = {
-        t: integers(t.name, t.data.clip(-(2**31), 2**31 - 1)) for t in wide if t.data is not None
+        t: t.data.clip(-(2**31), 2**31 - 1)
+        for operand, t in op.typed_inputs()
+        if operand.type in ("const", "index") and t.dtype == "int64" and t.data is not None
     }
-    inputs = [tensor and narrow.get(tensor, tensor) for tensor in op.inputs]
-    return [replace(op, inputs=inputs)] if narrow else None
+    if not narrow:
+        return None
+    b.clone(op, *(tensor and narrow.get(tensor, tensor) for tensor in op.inputs))
+    return b.operators[-1].outputs
 
 
-@rule("Restated slices with a plain bound for each of at most four axes.", "STRIDED_SLICE")
-def spell_out_slice(_: Rewriter, op: Operator) -> Replacement:
-    """TFLite Micro knows no ellipsis, no new axis and no fifth axis."""
+@rule("STRIDED_SLICE", note="Restated slices with a plain bound for each of at most four axes.")
+def spell_out_slice(b: Rewriter, op: Operator) -> Replacement:
+    """Restates a slice for TFLite Micro, which has no ellipsis, new axis or fifth axis."""
     rank = len(op.input().shape)
     is_fancy = op.options["ellipsis_mask"] or op.options["new_axis_mask"]
-    is_plain = not is_fancy and op.input(1).size == rank
+    is_plain = not is_fancy and op.input("begin").size == rank
     shape, taken = _merged_axes(op.input().shape, _taken(op))
     if is_plain and not len(shape) <= _SLICE_RANK < rank:
         return None
-    bounds = [integers(key, [getattr(r, key) for r in taken]) for key in ("start", "stop", "step")]
+    bounds = [[getattr(each, key) for each in taken] for key in ("start", "stop", "step")]
     to_the_start = sum(1 << axis for axis, each in enumerate(taken) if each.stop < 0)
-    source, result = like(op.input(), shape), like(op.output, tuple(map(len, taken)))
-    plain = make("STRIDED_SLICE", [source, *bounds], result, end_mask=to_the_start)
-    return [reshape(op.input(), source), plain, reshape(result, op.output)]
+    plain = b.add("STRIDED_SLICE", b.reshape(op.source, shape), *bounds, end_mask=to_the_start)
+    return b.reshape(plain, op.output.shape)
 
 
 def _taken(op: Operator) -> list[range]:
@@ -68,32 +69,30 @@ def _merged_axes(shape: Shape, taken: list[range]) -> tuple[Shape, list[range]]:
     return tuple(extents), merged
 
 
-@rule("Rewrote TILE as BROADCAST_TO.", "TILE")
-def tile_as_broadcast(_: Rewriter, op: Operator) -> Replacement:
-    """An axis at a time, since a broadcast may have only five."""
-    steps, source = [], op.input()
-    shape = list(source.shape)
-    for axis, count in enumerate(op.constant(1).tolist()):
+@rule("TILE", note="Rewrote TILE as BROADCAST_TO.")
+def tile_as_broadcast(b: Rewriter, op: Operator) -> Replacement:
+    """Tiles one axis at a time, since a broadcast may have only five."""
+    x, shape = op.source, list(op.source.shape)
+    for axis, count in enumerate(op.constant("counts").tolist()):
         if count > 1:
             outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:])
-            single, copies = (like(op.output, (outer, n, inner)) for n in (1, count))
-            steps.append(reshape(source, single))
-            steps.append(make("BROADCAST_TO", [single, integers("shape", copies.shape)], copies))
-            source, shape[axis] = copies, shape[axis] * count
-    return [*steps, reshape(source, op.output)]
+            x = b.add("BROADCAST_TO", b.reshape(x, (outer, 1, inner)), (outer, count, inner))
+            shape[axis] *= count
+    return b.reshape(x, shape)
 
 
-@rule("Rewrote SELECT as SELECT_V2.", "SELECT")
-def select_with_broadcast(_: Rewriter, op: Operator) -> Replacement:
-    """A short condition of SELECT is for the first axis, and one of SELECT_V2 for the last."""
+@rule("SELECT", note="Rewrote SELECT as SELECT_V2.")
+def select_with_broadcast(b: Rewriter, op: Operator) -> Replacement:
+    """Aligns the condition: SELECT matches it with the first axis, and SELECT_V2 with the last."""
     condition = op.input()
     missing = len(op.output.shape) - len(condition.shape)
-    aligned = like(condition, condition.shape + (1,) * missing)
-    return [reshape(condition, aligned), make("SELECT_V2", [aligned, *op.inputs[1:]], op.output)]
+    return b.add(
+        "SELECT_V2", b.reshape(condition, condition.shape + (1,) * missing), *op.inputs[1:]
+    )
 
 
-@rule("Rewrote POW with a fixed exponent as products or a square root.", "POW")
-def power_as_products(_: Rewriter, op: Operator) -> Replacement:
+@rule("POW", note="Rewrote POW with a fixed exponent as products or a square root.")
+def power_as_products(b: Rewriter, op: Operator) -> Replacement:
     base, exponent = op.input(), op.input(1)
     if exponent.data is None or base.dtype != "float32" or base.shape != op.output.shape:
         return None
@@ -101,40 +100,31 @@ def power_as_products(_: Rewriter, op: Operator) -> Replacement:
     if others or power not in (*_ROOTS, *_PRODUCTS):
         return None
     if power in _ROOTS:
-        return [make(_ROOTS[power], [base], op.output)]
-    powers = [base, *(like(base) for _ in range(int(power) - 1))]
-    products = [make("MUL", [lower, base], higher) for lower, higher in pairwise(powers)]
-    return [*products, copy(powers[-1], op.output)]
+        return b.add(_ROOTS[power], base)
+    return reduce(lambda lower, _: b.add("MUL", lower, base), range(int(power) - 1), base)
 
 
-@rule("Rewrote clipping as MAXIMUM and MINIMUM.", *_CLAMPS)
-def clamp_as_bounds(_: Rewriter, op: Operator) -> Replacement:
+@rule(*_CLAMPS, note="Rewrote clipping as MAXIMUM and MINIMUM.")
+def clamp_as_bounds(b: Rewriter, op: Operator) -> Replacement:
     if op.output.dtype != "float32":
         return None
-    low, high = (constant("bound", np.array(bound, np.float32)) for bound in _CLAMPS[op.kind])
-    raised = like(op.output)
-    return [make("MAXIMUM", [op.input(), low], raised), make("MINIMUM", [raised, high], op.output)]
+    low, high = _CLAMPS[op.kind]
+    return b.add("MINIMUM", b.add("MAXIMUM", op.source, low), high)
 
 
-@rule("Rewrote REDUCE_ANY as REDUCE_ALL.", "REDUCE_ANY")
-def any_as_not_all(_: Rewriter, op: Operator) -> Replacement:
-    negated, none = like(op.input()), like(op.output)
-    return [
-        make("LOGICAL_NOT", [op.input()], negated),
-        make("REDUCE_ALL", [negated, op.input(1)], none, **op.options),
-        make("LOGICAL_NOT", [none], op.output),
-    ]
+@rule("REDUCE_ANY", note="Rewrote REDUCE_ANY as REDUCE_ALL.")
+def any_as_not_all(b: Rewriter, op: Operator) -> Replacement:
+    none = b.add("REDUCE_ALL", b.add("LOGICAL_NOT", op.source), op.input("axes"), **op.options)
+    return b.add("LOGICAL_NOT", none)
 
 
-def drop_empty_parts(graph: Graph) -> list[str]:
-    """A GRU with `reset_after=False` splits off a part of no size. Runs before the verifier."""
-    changed = False
-    for op in graph.all_operators():
-        sizes = op.optional_input(1) if op.kind == "SPLIT_V" else None
-        kept = [index for index, part in enumerate(op.outputs) if part.size]
-        if sizes and sizes.data is not None and 0 < len(kept) < len(op.outputs) == sizes.size:
-            op.inputs[1] = integers("sizes", sizes.data.ravel()[kept])
-            op.outputs = [op.outputs[index] for index in kept]
-            op.options["num_splits"] = len(kept)
-            changed = True
-    return ["Dropped the empty part of a split."] * changed
+@rule("SPLIT_V", note="Dropped the empty part of a split.")
+def drop_empty_parts(b: Rewriter, op: Operator) -> Replacement:
+    """Drops the empty part that a GRU with `reset_after=False` splits off."""
+    sizes, kept = op.optional_input("sizes"), [n for n, part in enumerate(op.outputs) if part.size]
+    if not (sizes and sizes.data is not None and 0 < len(kept) < len(op.outputs) == sizes.size):
+        return None
+    split = replace(op, outputs=[op.outputs[index] for index in kept])
+    b.clone(split, sizes=sizes.data.ravel()[kept], num_splits=len(kept))
+    parts = dict(zip(kept, b.operators[-1].outputs, strict=True))
+    return [parts.get(index, output) for index, output in enumerate(op.outputs)]

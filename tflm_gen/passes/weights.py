@@ -1,51 +1,41 @@
-"""Widens weights that were compressed for storage."""
+"""Widens weights that were compressed for storage. A dynamic-range model means its float form."""
 
-from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tflm_gen.ir.graph import Graph, Operator, Tensor, constant
-from tflm_gen.ir.rewriter import drop_unread
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Operator, Tensor, constant
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 from tflm_gen.ir.verifier import blaming
 from tflm_gen.passes.numbers import check_parameters
 
-_HYBRID_KINDS = (
-    *("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL"),
-    *("UNIDIRECTIONAL_SEQUENCE_LSTM", "EMBEDDING_LOOKUP"),
-)
-_SENTENCES = {
-    "sparse": "Unpacked sparse weights.",
+_NOTES = {
     "float16": "Widened float16 weights to float32.",
     "int8": "Widened the int8 weights of float layers (dynamic-range quantization) to float32.",
 }
+_WIDENED: WeakKeyDictionary[Tensor, Tensor] = WeakKeyDictionary()
+"""Layers that shared their weights go on sharing them."""
 
 
-def widen_weights(graph: Graph) -> list[str]:
-    """This sets what a model means: a dynamic-range model is its float form."""
-    found = set()
+@rule("DENSIFY", "DEQUANTIZE", note="Unpacked sparse weights.")
+def unpack_constant(b: Rewriter, op: Operator) -> Replacement:
+    source = op.optional_input(0)
+    if not (source and source.data is not None and len(op.inputs) == len(op.outputs) == 1):
+        return None
+    if op.kind == "DENSIFY":
+        return source
+    return _widened(b, op, source) if _is_narrow(source) else None
 
-    @cache  # Layers that shared their weights go on sharing them.
-    def widened(weights: Tensor) -> Tensor:
-        found.add(weights.dtype)
-        check_parameters(weights)
-        return widened_constant(weights)
 
-    for part in graph.graphs():
-        values: dict[Tensor | None, Tensor] = {}
-        for op in part.operators:
-            op.inputs = [values.get(tensor, tensor) for tensor in op.inputs]
-            with blaming(op), np.errstate(all="ignore"):
-                if _unpacks(op, "DENSIFY"):
-                    found.add("sparse")
-                    values[op.output] = op.input()
-                elif _unpacks(op, "DEQUANTIZE") and _is_narrow(op.inputs[0]):
-                    values[op.output] = widened(op.input())
-                elif op.kind in _HYBRID_KINDS and op.outputs and op.output.dtype == "float32":
-                    op.inputs = [widened(t) if t and _is_narrow(t) else t for t in op.inputs]
-                    if op.options.get("asymmetric_quantize_inputs"):
-                        op.options["asymmetric_quantize_inputs"] = False
-        drop_unread(part)
-    return [sentence for kind, sentence in _SENTENCES.items() if kind in found]
+@rule(Trait.HYBRID)
+def widen_hybrid(b: Rewriter, op: Operator) -> Replacement:
+    if len(op.outputs) != 1 or op.output.dtype != "float32":
+        return None
+    if op.options.get("asymmetric_quantize_inputs"):
+        op.options["asymmetric_quantize_inputs"] = False
+    inputs = [_widened(b, op, t) if t and _is_narrow(t) else t for t in op.inputs]
+    return None if inputs == op.inputs else b.clone(op, *inputs)
 
 
 def widened_constant(tensor: Tensor) -> Tensor:
@@ -54,12 +44,15 @@ def widened_constant(tensor: Tensor) -> Tensor:
     return constant(tensor.name, np.asarray(real))
 
 
-def _unpacks(op: Operator, kind: str) -> bool:
-    is_unary = op.kind == kind and len(op.inputs) == len(op.outputs) == 1
-    return is_unary and op.inputs[0] is not None and op.input().data is not None
+def _widened(b: Rewriter, op: Operator, weights: Tensor) -> Tensor:
+    b.note = _NOTES[weights.dtype]
+    if weights not in _WIDENED:
+        with blaming(op), np.errstate(all="ignore"):
+            check_parameters(weights)
+            _WIDENED[weights] = widened_constant(weights)
+    return _WIDENED[weights]
 
 
-def _is_narrow(tensor: Tensor | None) -> bool:
-    if tensor is None or tensor.data is None:
-        return False
-    return tensor.dtype == "float16" or (tensor.dtype == "int8" and bool(tensor.quantization))
+def _is_narrow(tensor: Tensor) -> bool:
+    is_quantized = tensor.dtype == "int8" and bool(tensor.quantization)
+    return tensor.data is not None and (tensor.dtype == "float16" or is_quantized)

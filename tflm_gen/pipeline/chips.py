@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+
+from tflm_gen.backends import target
+from tflm_gen.backends.target import Target
 
 FLASH_SIZES_MB = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -34,7 +36,7 @@ class Pins:
 @dataclass(frozen=True)
 class Chip:
     name: str
-    isa: Literal["xtensa", "rv32imc", "rv32imac", "rv32imafc"]
+    target: Target
     cores: int
     mhz: int
     ram_kb: int
@@ -42,10 +44,10 @@ class Chip:
     pins: Pins
     wokwi_board: str
     wokwi_supply: str = "3V3"
-    has_fpu: bool = False
-    has_simd: bool = False
     has_psram: bool = False
     """Whether a module may carry PSRAM."""
+    psram_mhz: int | None = None
+    """The PSRAM's clock, where ESP-IDF's default is not the one to use."""
     has_wifi: bool = True
     has_camera: bool = False
     """Whether esp32-camera drives it."""
@@ -56,7 +58,7 @@ CHIPS = {
     for chip in (
         Chip(
             "esp32",
-            "xtensa",
+            target.XTENSA_FPU,
             cores=2,
             mhz=240,
             ram_kb=328,
@@ -72,13 +74,13 @@ CHIPS = {
                 psram=(16, 17),
             ),
             wokwi_board="board-esp32-devkit-c-v4",
-            has_fpu=True,
             has_psram=True,
+            psram_mhz=40,
             has_camera=True,
         ),
         Chip(
             "esp32s2",
-            "xtensa",
+            target.XTENSA,
             cores=1,
             mhz=240,
             ram_kb=320,
@@ -95,11 +97,12 @@ CHIPS = {
             ),
             wokwi_board="board-esp32-s2-devkitm-1",
             has_psram=True,
+            psram_mhz=80,
             has_camera=True,
         ),
         Chip(
             "esp32s3",
-            "xtensa",
+            target.XTENSA_PIE,
             cores=2,
             mhz=240,
             ram_kb=480,
@@ -117,14 +120,13 @@ CHIPS = {
             ),
             wokwi_board="board-esp32-s3-devkitc-1",
             wokwi_supply="3V3.1",
-            has_fpu=True,
-            has_simd=True,
             has_psram=True,
+            psram_mhz=80,
             has_camera=True,
         ),
         Chip(
             "esp32c3",
-            "rv32imc",
+            target.RV32IMC,
             cores=1,
             mhz=160,
             ram_kb=384,
@@ -142,7 +144,7 @@ CHIPS = {
         ),
         Chip(
             "esp32c5",
-            "rv32imac",
+            target.RV32IMAC_RVFPLIB,
             cores=1,
             mhz=240,
             ram_kb=384,
@@ -160,7 +162,7 @@ CHIPS = {
         ),
         Chip(
             "esp32c6",
-            "rv32imac",
+            target.RV32IMAC_RVFPLIB,
             cores=1,
             mhz=160,
             ram_kb=512,
@@ -171,7 +173,7 @@ CHIPS = {
         ),
         Chip(
             "esp32h2",
-            "rv32imac",
+            target.RV32IMAC,
             cores=1,
             mhz=96,
             ram_kb=320,
@@ -189,14 +191,12 @@ CHIPS = {
         ),
         Chip(
             "esp32p4",
-            "rv32imafc",
+            target.RV32IMAFC_PIE,
             cores=2,
             mhz=360,
             ram_kb=768,
             pins=Pins(55, uart=(37, 38), boot=35, download_high=36, usb=(24, 25)),
             wokwi_board="board-esp32-p4-preview",
-            has_fpu=True,
-            has_simd=True,
             has_psram=True,
             has_wifi=False,
         ),

@@ -50,7 +50,7 @@ def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
     samples = spec.window.size if spec.window.trigger else spec.window.step
     instructions = samples * _per_sample(spec, deployments)
     instructions += window_instructions(spec, graph.input.size)
-    instructions += model_instructions(graph, spec.engine, spec.chip)
+    instructions += model_instructions(graph, spec.engine, spec.chip.target)
     return timing_of(spec, instructions, samples)
 
 
@@ -91,7 +91,9 @@ def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
 
 
 def _per_sample(spec: Spec, deployments: Sequence[Deployment]) -> int:
-    encoding = (model_instructions(each.graph, spec.engine, spec.chip) for each in deployments[1:])
+    encoding = (
+        model_instructions(each.graph, spec.engine, spec.chip.target) for each in deployments[1:]
+    )
     return sample_instructions(spec) + sum(encoding)
 
 

@@ -45,6 +45,6 @@ def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment]
 
 
 def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budget]:
-    deployments = [engine_named(spec.engine).deploy(graph, spec.chip) for graph in graphs]
+    deployments = [engine_named(spec.engine).deploy(graph, spec.chip.target) for graph in graphs]
     window_bytes = window_ram_bytes(spec, graphs[1] if len(graphs) > 1 else None, graphs[0])
     return deployments, fit(spec, deployments, window_bytes)

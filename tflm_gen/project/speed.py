@@ -7,12 +7,13 @@ how far the estimates lie from those.
 import math
 from typing import NamedTuple
 
+from tflm_gen.backends.target import Target
+from tflm_gen.backends.tflm.esp_nn import SIMD_KERNELS
 from tflm_gen.ir.costs import macs
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator
 from tflm_gen.ir.operators.control import trip_count
 from tflm_gen.ir.operators.matrices import LSTM
-from tflm_gen.pipeline.chips import Chip
 from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.reference.columns import channel_columns, frame_shape, input_columns, is_camera
 from tflm_gen.reference.features import FEATURES, band_bins
@@ -42,55 +43,34 @@ _RATES = {
     ("tflm", "no FPU"): _Rates(100, 100, 77, 84, 63, 110, 1600, 5, 530),
     ("tflm", "FPU"): _Rates(18, 25, 6, 22, 22, 80, 100, 5, 720),
 }
-_FAST_SOFT_FLOAT = ("esp32c5", "esp32c6")
-"""These have RVfplib in ROM, with which the rates were counted."""
-_LIBGCC_SOFT_FLOAT = 2.5
-"""Times as long, from the `wand` firmware on an emulated ESP32-C3."""
-_XTENSA = 1.25
-"""Instructions for one of RISC-V, on the same C."""
-
-_TRANSCENDENTAL = (
-    *("COS", "DIV", "ELU", "EXP", "GELU", "LOG", "LOG_SOFTMAX", "LOGISTIC", "POW", "RSQRT", "SIN"),
-    *("SOFTMAX", "SQRT", "TANH"),
-)
-_IN_ESP_NN = (
-    *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
-    *("ADD", "MUL", "SOFTMAX"),
-)
-_REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
 
 
-def isa_factor(chip: Chip) -> float:
-    """From a count on RISC-V to an estimate for this chip."""
-    return _XTENSA if chip.isa == "xtensa" else 1
+def model_instructions(graph: Graph, engine: str, target: Target) -> int:
+    return sum(layer_instructions(op, engine, target) for op in graph.operators)
 
 
-def model_instructions(graph: Graph, engine: str, chip: Chip) -> int:
-    return sum(layer_instructions(op, engine, chip) for op in graph.operators)
-
-
-def layer_instructions(op: Operator, engine: str, chip: Chip) -> int:
+def layer_instructions(op: Operator, engine: str, target: Target) -> int:
     if op.subgraphs:
-        parts = [model_instructions(graph, engine, chip) for graph in op.subgraphs.values()]
+        parts = [model_instructions(graph, engine, target) for graph in op.subgraphs.values()]
         return {"WHILE": trip_count(op) * sum(parts), "IF": max(parts)}.get(op.kind, 0)
-    arithmetic = _arithmetic(op, engine, chip)
-    is_soft = (engine, arithmetic) == ("tflm", "no FPU") and chip.name not in _FAST_SOFT_FLOAT
+    arithmetic = _arithmetic(op, engine, target)
+    is_soft = (engine, arithmetic) == ("tflm", "no FPU")
     rates = _RATES[engine, arithmetic]
-    factor = isa_factor(chip) * (_LIBGCC_SOFT_FLOAT if is_soft else 1)
+    factor = target.instruction_factor * (target.soft_float_factor if is_soft else 1)
     return round(factor * (rates.call + _work(op, rates)))
 
 
-def _arithmetic(op: Operator, engine: str, chip: Chip) -> str:
+def _arithmetic(op: Operator, engine: str, target: Target) -> str:
     types = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
     if "float32" in types:
-        return "FPU" if chip.has_fpu else "no FPU"
+        return "FPU" if target.has_fpu else "no FPU"
     if engine == "compiled":
         return "int8"
     is_dilated = max(op.options.get(f"dilation_{side}_factor", 1) for side in "hw") > 1
     if is_dilated or (macs(op) and op.output.dtype == "int16"):
         return "FPU"  # ESP-NN leaves these to the same plain loops as float's. None was counted.
     is_broadcast = op.kind in ("ADD", "MUL") and op.input(0).shape != op.input(1).shape
-    return "SIMD" if chip.has_simd and op.kind in _IN_ESP_NN and not is_broadcast else "int8"
+    return "SIMD" if target.simd and op.kind in SIMD_KERNELS and not is_broadcast else "int8"
 
 
 def _work(op: Operator, rates: _Rates) -> float:
@@ -102,12 +82,14 @@ def _work(op: Operator, rates: _Rates) -> float:
         windowed = rates.depthwise_mac if op.kind == "DEPTHWISE_CONV_2D" else rates.convolution_mac
         each = windowed if "CONV" in op.kind else rates.dense_mac
         return macs(op) * each + outputs * rates.layer_output
-    if op.kind in _TRANSCENDENTAL:
+    if op.has(Trait.TRANSCENDENTAL):
         return outputs * rates.transcendental
-    if op.kind in _REDUCTIONS:
+    if op.has(Trait.REDUCTION):
         return op.input().size * rates.reduced
-    if DEFINITIONS[op.kind].moves_data or not DEFINITIONS[op.kind].compute:
-        return (op.input(1).size if op.kind == "DYNAMIC_UPDATE_SLICE" else outputs) * rates.copied
+    if op.has(Trait.MOVES_DATA) or not op.definition.compute:
+        return (
+            op.input("update").size if op.kind == "DYNAMIC_UPDATE_SLICE" else outputs
+        ) * rates.copied
     taps: int = op.options.get("filter_height", 1) * op.options.get("filter_width", 1)
     return outputs * taps * rates.elementwise
 
@@ -117,18 +99,18 @@ def sample_instructions(spec: Spec) -> int:
     if is_camera(spec):
         count = 8.4 * math.prod(frame_shape(spec))
     elif spec.landmarks:
-        count = 2_400 if spec.chip.has_fpu else 26_000
+        count = 2_400 if spec.chip.target.has_fpu else 26_000
     else:
         count = (10 if spec.features else 45) * len(channel_columns(spec)) + 90 * len(
             spec.magnitude
         )
-    return round(count * isa_factor(spec.chip))
+    return round(count * spec.chip.target.instruction_factor)
 
 
 def window_instructions(spec: Spec, input_size: int) -> int:
     """From a full window to the model's input, and from its output to the vote."""
     count = _feature_instructions(spec) if spec.features else 2.8 * input_size
-    return round((count + 300) * isa_factor(spec.chip))
+    return round((count + 300) * spec.chip.target.instruction_factor)
 
 
 def _feature_instructions(spec: Spec) -> float:
@@ -140,7 +122,7 @@ def _feature_instructions(spec: Spec) -> float:
     summed = min(spec.window.step, size) + 2 * size / block if block else size
     channel = summed * (1.5 + 2.1 * sums) * bool(sums)
     channel += size * 6 * sum(name.endswith("_crossings") for name in spec.features)
-    channel += size * (6 if spec.chip.has_fpu else 28) * ("moments" in needs)
+    channel += size * (6 if spec.chip.target.has_fpu else 28) * ("moments" in needs)
     channel += _spectrum_instructions(spec) if "spectrum" in needs else 0
     pairs = math.comb(len(spec.sensor.channels), 2) * sum(f.per == "pair" for f in features)
     return len(channel_columns(spec)) * channel + 13 * size * pairs + 100 * len(input_columns(spec))
@@ -149,7 +131,7 @@ def _feature_instructions(spec: Spec) -> float:
 def _spectrum_instructions(spec: Spec) -> float:
     """Of one channel. The transform halves the window while it can, and sums the rest plainly."""
     size = spec.window.size
-    term, butterfly, value = (10, 12, 60) if spec.chip.has_fpu else (22, 24, 70)
+    term, butterfly, value = (10, 12, 60) if spec.chip.target.has_fpu else (22, 24, 70)
     halvings = (size & -size).bit_length() - 1
     whole = size * (term * (size >> halvings) / 4 + butterfly * halvings + value)
     if "peak_frequency" in spec.features:

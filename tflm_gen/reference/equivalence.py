@@ -4,8 +4,9 @@ import numpy as np
 
 from tflm_gen.errors import CheckFailed
 from tflm_gen.ir.graph import Array, Graph, Model
+from tflm_gen.ir.rewriter import rewrite
+from tflm_gen.passes import scales
 from tflm_gen.passes.repair import settle_meaning
-from tflm_gen.passes.scales import legalize_scales
 from tflm_gen.reference.interpreter import run_model
 
 FLOAT_TOLERANCE = 1e-4
@@ -19,7 +20,7 @@ def verify_repair(model: Model, graph: Graph, inputs: Array) -> None:
     """
     original = model.graph.copy()
     settle_meaning(original)
-    legalize_scales(original)
+    rewrite(original, scales.RULES, is_verified=False)
     expected, actual = run_model(original, inputs), run_model(graph, inputs)
     tolerance = 0.0
     if expected.dtype.kind == "f":

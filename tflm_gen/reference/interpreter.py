@@ -3,10 +3,9 @@
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import FULL_INT8, InputError, Problem
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.graph import Array, Graph
-from tflm_gen.passes.refusals import FULL_INT8
 from tflm_gen.reference.rounding import with_chip_rounding
 
 _LONGEST_REASON = 300

@@ -10,27 +10,38 @@ from typing import Any
 
 import numpy as np
 
+from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor, constant, integers
-from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rewrite, rule
 from tflm_gen.reference import fixed_point
 from tflm_gen.reference.fixed_point import scaled, shifted
-from tflm_gen.reference.form import Form, scale_of, with_scale
+from tflm_gen.reference.integer_forms import (
+    looked_up,
+    requantized,
+    rescaled,
+    scale_of,
+    shape_of,
+    with_scale,
+)
 from tflm_gen.reference.lstm import int8_lstm
 
 
 def with_chip_rounding(graph: Graph) -> Graph:
-    """The graph need not be repaired, so no stored shape is relied on."""
+    """A copy on which LiteRT rounds as the chip does. The graph need not be repaired."""
     graph = graph.copy()
-    for part in list(graph.graphs()):
-        form = Form()
-        for op in part.operators:
-            if op.outputs and (present := _PRESENTATIONS.get((op.kind, op.output.dtype))):
-                present(form, op)
-                form.operators[-1].outputs = op.outputs
-            else:
-                form.operators.append(op)
-        part.operators = form.operators
+    rewrite(graph, [_present], is_verified=False, once=True)
     return graph
+
+
+@rule()
+def _present(b: Rewriter, op: Operator) -> Replacement:
+    present = _PRESENTATIONS.get((op.kind, op.output.dtype)) if op.outputs else None
+    return present(b, op) if present else None
+
+
+def _finished(b: Builder, op: Operator, value: Tensor) -> Tensor:
+    """A value in the scale of the operator's output, after its activation."""
+    return b.activate(op.activation, rescaled(b, value, scale_of(op.output)))
 
 
 def _steps(tensor: Tensor) -> Array:
@@ -41,62 +52,62 @@ def _steps(tensor: Tensor) -> Array:
 
 def _bias(op: Operator) -> Tensor:
     dtype = {"int8": "int32", "int16": "int64"}.get(op.output.dtype, op.output.dtype)
-    return op.optional_input(2) or constant("bias", np.zeros(op.input(1).shape[0], dtype))
+    return op.bias or constant("bias", np.zeros(op.weights.shape[0], dtype))
 
 
-def _convolve(form: Form, op: Operator) -> None:
-    """LiteRT insists on a bias."""
-    form.add(op.kind, *op.inputs[:2], _bias(op), **op.options)
+def _convolve(b: Builder, op: Operator) -> Replacement:
+    """Adds the bias that LiteRT insists on."""
+    return None if op.bias else b.clone(op, bias=_bias(op))
 
 
-def _dense(form: Form, op: Operator) -> None:
-    """LiteRT's dense kernel rounds once. Its convolution rounds twice, as the chip does."""
-    source, weights = op.input(0), op.input(1)
+def _dense(b: Builder, op: Operator) -> Replacement:
+    """As a 1 x 1 convolution, which rounds twice as the chip does. LiteRT's dense rounds once."""
+    source, weights = op.source, op.weights
     units, depth = weights.shape
     if weights.affine()[0].size == 1:
         weights = with_scale(weights, scale_of(source) * scale_of(weights))
         source = with_scale(source, 1)
-    rows = form.add("RESHAPE", op.input(0), (-1, 1, 1, depth), like=source)
-    kernel = form.add("RESHAPE", op.input(1), (units, 1, 1, depth), like=weights)
-    given = {"stride_w": 1, "stride_h": 1, "fused_activation_function": activation(op)}
-    product = form.add("CONV_2D", rows, kernel, _bias(op), like=op.output, **given)
+    rows = b.add("RESHAPE", op.source, (-1, 1, 1, depth), like=source)
+    kernel = b.add("RESHAPE", op.weights, (units, 1, 1, depth), like=weights)
+    given = {"stride_w": 1, "stride_h": 1, "fused_activation_function": op.activation}
+    product = b.add("CONV_2D", rows, kernel, _bias(op), like=op.output, **given)
     shape: Any = (-1, units)
     if op.options.get("keep_num_dims"):
-        outer = form.add("SLICE", form.shape(op.input()), [0], [len(source.shape) - 1])
-        shape = form.add("CONCATENATION", outer, [units])
-    form.add("RESHAPE", product, shape)
+        outer = b.add("SLICE", shape_of(b, op.input()), [0], [len(source.shape) - 1])
+        shape = b.add("CONCATENATION", outer, [units])
+    return b.add("RESHAPE", product, shape)
 
 
-def _subtract(form: Form, op: Operator) -> None:
+def _subtract(b: Builder, op: Operator) -> Replacement:
     pair, headroom = (op.input(0), op.input(1)), 20 if op.output.dtype == "int8" else 15
     common = 2 * max(map(scale_of, pair))
     terms = [
-        form.look_up(t, integers("table", scaled(_steps(t) << headroom, scale_of(t) / common)))
+        looked_up(b, t, integers("table", scaled(_steps(t) << headroom, scale_of(t) / common)))
         for t in pair
     ]
     factor = common / (2**headroom * scale_of(op.output))
-    form.finish(op, form.requantized(form.add("SUB", *terms), factor, with_scale(op.output, 1)))
+    return _finished(b, op, requantized(b, b.add("SUB", *terms), factor, with_scale(op.output, 1)))
 
 
-def _divide(form: Form, op: Operator) -> None:
+def _divide(b: Builder, op: Operator) -> Replacement:
     factor = scale_of(op.input(0)) / (scale_of(op.input(1)) * scale_of(op.output))
-    pair = form.rescaled(op.input(0), factor), form.rescaled(op.input(1), 1)
-    form.finish(op, form.add("DIV", *pair, like=with_scale(op.output, 1)))
+    pair = rescaled(b, op.input(0), factor), rescaled(b, op.input(1), 1)
+    return _finished(b, op, b.add("DIV", *pair, like=with_scale(op.output, 1)))
 
 
-def _inverse_root(form: Form, op: Operator) -> None:
+def _inverse_root(b: Builder, op: Operator) -> Replacement:
     result = with_scale(op.output, np.sqrt(scale_of(op.input())) * scale_of(op.output))
-    form.finish(op, form.add("RSQRT", form.rescaled(op.input(), 1), like=result))
+    return _finished(b, op, b.add("RSQRT", rescaled(b, op.input(), 1), like=result))
 
 
-def _tabulated(function: Callable[[Operator, Array], Any]) -> Callable[[Form, Operator], None]:
+def _tabulated(function: Callable[[Operator, Array], Any]) -> Callable[..., Replacement]:
     """`function` gives the output's steps for the input's."""
 
-    def present(form: Form, op: Operator) -> None:
+    def present(b: Builder, op: Operator) -> Replacement:
         limits = np.iinfo(op.output.dtype)
         stored = function(op, _steps(op.input())) + op.output.affine()[1]
         table = np.clip(stored, limits.min, limits.max).astype(op.output.dtype)
-        form.look_up(op.input(), constant("table", table, op.output.quantization))
+        return looked_up(b, op.source, constant("table", table, op.output.quantization))
 
     return present
 
@@ -123,18 +134,17 @@ def _saturating(op: Operator, steps: Array, function: Callable[[Array], Any], bi
     return np.where(is_inside, inside, np.where(steps > 0, 256, -256))
 
 
-def _softmax_int16(form: Form, op: Operator) -> None:
+def _softmax_int16(b: Builder, op: Operator) -> Replacement:
     """The chip fills this kernel's two tables in float32, and LiteRT in float64."""
     if op.input().dtype != "int16":
-        form.operators.append(op)
-        return
+        return None
     factor = float(scale_of(op.input())) * op.options["beta"] / (10 / 65535)
     below_peak = np.clip(scaled(-np.arange(2**16), factor) + 2**16 - 1, 0, None)
     exponentials = fixed_point.interpolated(np.exp, 10, 2**15 - 1)[below_peak]
     reciprocals = fixed_point.interpolated(lambda x: 1 / np.float32(1 + x), 1, -(2**15))
     powers = 2 ** (np.frexp(np.arange(2**16))[1].astype(np.int64) + 13)
 
-    add, x = form.add, form.add("CAST", op.input())
+    add, x = b.add, b.cast(op.source, "int32")
     terms = add("GATHER", exponentials, add("SUB", add("REDUCE_MAX", x, -1, keep_dims=True), x))
     total = add("SUM", terms, -1, keep_dims=True)
     power = add("GATHER", powers, add("FLOOR_DIV", total, 2**14))
@@ -142,7 +152,7 @@ def _softmax_int16(form: Form, op: Operator) -> None:
     fraction = add("SUB", add("FLOOR_DIV", add("ADD", leading, 1), 2), 2**16)
     shares = add("MUL", terms, add("GATHER", reciprocals, add("MINIMUM", fraction, 2**16 - 1)))
     rounded = add("FLOOR_DIV", add("ADD", shares, add("FLOOR_DIV", power, 2)), power)
-    add("CAST", add("MINIMUM", rounded, 2**15 - 1))
+    return b.cast(add("MINIMUM", rounded, 2**15 - 1), "int16")
 
 
 _AT_BOTH_WIDTHS = {
@@ -153,7 +163,7 @@ _AT_BOTH_WIDTHS = {
     "RELU6": _tabulated(_relu6),
     "LEAKY_RELU": _tabulated(_leaky_relu),
 }
-_PRESENTATIONS = {
+_PRESENTATIONS: dict[tuple[str, str], Callable[..., Replacement]] = {
     **{(kind, dtype): f for kind, f in _AT_BOTH_WIDTHS.items() for dtype in ("int8", "int16")},
     ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8"): int8_lstm,
     **{("CONV_2D", dtype): _convolve for dtype in ("float32", "int8", "int16")},

@@ -11,17 +11,17 @@ from itertools import product, takewhile
 
 import numpy as np
 
+from tflm_gen.ir.definition import ACTIVATION_RANGES, Trait
 from tflm_gen.ir.evaluate import compute, widened
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
 from tflm_gen.ir.operators.control import trip_count, variable_name
-from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, activation
 from tflm_gen.ir.operators.matrices import LSTM
+from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.weights import widened_constant
 from tflm_gen.pipeline.oldspec.decision import Scores
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 
-_LAYERS = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL")
 _MAGNITUDES = (1e5, 1e4, 30, 3, 0.3)
 _MIXES = (*[(1, 0, 0)] * 4, *[(0.1, 1, 0)] * 4, (0.1, 0.1, 1), (0.1, 0.1, -1))
 """How much of a trial's logits is each one's own, common to a class, and common to all."""
@@ -86,7 +86,7 @@ def _trials(graph: Graph, depth: int) -> Iterator[Array]:
 
 
 def _is_layer(op: Operator) -> bool:
-    return op.kind in _LAYERS and any(t and t.data is not None for t in op.inputs[:2])
+    return op.has(Trait.MATMUL) and any(t and t.data is not None for t in op.inputs[:2])
 
 
 class _Head:
@@ -100,10 +100,10 @@ class _Head:
         self.cut = {op for op in operators if _is_layer(op)}
         self.needed = set(operators) - set(graph.operators)
         pending, seen = [(graph.output, depth)], set()
-        writers = {tensor: op for op in graph.operators for tensor in op.outputs}
+        uses = UseDef(graph)
         while pending:
             tensor, left = pending.pop()
-            if (op := writers.get(tensor)) and (op, left) not in seen:
+            if (op := uses.producer(tensor)) and (op, left) not in seen:
                 seen.add((op, left))
                 pending += self._enter(op, left, is_behind_layer=left < depth)
 
@@ -141,7 +141,7 @@ class _Head:
 
         for op in filter(self.needed.__contains__, graph.operators):
             if op in self.cut:
-                bounds = ACTIVATION_RANGES[activation(op) if _is_layer(op) else "NONE"]
+                bounds = ACTIVATION_RANGES[op.activation if _is_layer(op) else "NONE"]
                 results = [np.clip(self._logits(tensor), *bounds) for tensor in op.outputs]
             else:
                 results = self._results(op, [value(tensor) for tensor in op.inputs if tensor])

@@ -7,7 +7,6 @@
 
 #include "tg_kernel.h"
 
-#if TG_USE_LOOK_UP
 /* `table` has an entry of `unit` bytes for each value of an input byte, read as unsigned. */
 TG_KERNEL void tg_look_up(int32_t count, size_t unit, const void *table, const void *input,
                           void *output)
@@ -18,18 +17,14 @@ TG_KERNEL void tg_look_up(int32_t count, size_t unit, const void *table, const v
                unit);
     }
 }
-#endif
 
-#if TG_USE_QUANTIZE || TG_USE_DEQUANTIZE
 /* real = scale * (stored - zero_point) */
 typedef struct {
     float scale;
     int32_t zero_point;
     int32_t minimum; /* -128 for int8, 0 for uint8 */
 } tg_affine_t;
-#endif
 
-#if TG_USE_QUANTIZE
 TG_KERNEL void tg_quantize(int32_t count, const tg_affine_t *affine, const float *input, void *output)
 {
     const float lowest = (float)(affine->minimum - affine->zero_point), highest = lowest + 255.0f;
@@ -41,9 +36,7 @@ TG_KERNEL void tg_quantize(int32_t count, const tg_affine_t *affine, const float
         ((uint8_t *)output)[i] = (uint8_t)(halves - halves / 2 + affine->zero_point);
     }
 }
-#endif
 
-#if TG_USE_QUANTIZE_BY_SEARCH
 /* Quantizes with no float arithmetic. Floats are ordered as their bits are, once the negative ones
  * are mirrored, and thresholds[n] is the first in that order to be stored as minimum + n. */
 TG_KERNEL void tg_quantize_by_search(int32_t count, int32_t minimum, const int32_t *thresholds,
@@ -63,9 +56,7 @@ TG_KERNEL void tg_quantize_by_search(int32_t count, int32_t minimum, const int32
         ((uint8_t *)output)[i] = (uint8_t)(minimum + (reached - thresholds));
     }
 }
-#endif
 
-#if TG_USE_DEQUANTIZE
 TG_KERNEL void tg_dequantize(int32_t count, const tg_affine_t *affine, const void *input,
                              float *output)
 {
@@ -75,6 +66,5 @@ TG_KERNEL void tg_dequantize(int32_t count, const tg_affine_t *affine, const voi
         output[i] = affine->scale * (float)(stored - affine->zero_point);
     }
 }
-#endif
 
 #endif

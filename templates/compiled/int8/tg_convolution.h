@@ -44,7 +44,7 @@ typedef int32_t tg_lane_sums_t[TG_LANES];
 TG_KERNEL int32_t tg_patch_columns(const tg_window_t *window, const tg_convolution_shape_t *shape,
                                    int32_t run)
 {
-    return (tg_window_span(window, 1, run) - 1) / shape->spacing + 1;
+    return (tg_axis_span(&window->columns, run) - 1) / shape->spacing + 1;
 }
 
 /* Packs the next `count` channels of three pixels into pairs that are `pitch` words apart. */
@@ -69,13 +69,13 @@ TG_KERNEL void tg_pack_patch(const tg_window_t *window, const tg_convolution_sha
 {
     const int32_t columns = tg_patch_columns(window, shape, shape->run);
     const int32_t batches = shape->channels / shape->channels_a_turn;
-    for (int32_t row = 0; row < window->size[0]; row = tg_next(row, window->size[0])) {
+    for (int32_t row = 0; row < window->rows.taps; row = tg_next(row, window->rows.taps)) {
         TG_KEEP_LOOP
         for (int32_t column = 0; column < tg_patch_columns(window, shape, length); column++) {
             const int8_t *pixels[TG_LANES];
             TG_UNROLL
             for (int lane = 0; lane < TG_LANES; lane++) {
-                const int32_t y = top[lane] + row * window->dilation[0];
+                const int32_t y = top[lane] + row * window->rows.dilation;
                 const int32_t x = left[lane] + column * shape->spacing;
                 pixels[lane] = tg_pixel_at(window, input, layer->padding, y, x);
             }
@@ -100,7 +100,7 @@ TG_KERNEL const int8_t *tg_add_taps(const tg_window_t *window, const tg_convolut
             const int32_t weight = *weights++;
             TG_UNROLL
             for (int32_t p = 0; p < shape->tile_pixels; p++) {
-                const int32_t column = p * window->stride[1] + tap * window->dilation[1];
+                const int32_t column = p * window->columns.stride + tap * window->columns.dilation;
                 tg_add_lanes(pairs[p * shape->tile_filters + f], line + 2 * (column / shape->spacing), weight);
             }
         }
@@ -113,8 +113,8 @@ TG_KERNEL void tg_add_lines(const tg_window_t *window, const tg_convolution_shap
                             const uint32_t *line, const int8_t *weights, const int8_t *end,
                             tg_tile_t pairs)
 {
-    const int32_t batches = window->size[1] / shape->taps_a_turn;
-    const int32_t batch_words = 2 * shape->taps_a_turn * window->dilation[1] / shape->spacing;
+    const int32_t batches = window->columns.taps / shape->taps_a_turn;
+    const int32_t batch_words = 2 * shape->taps_a_turn * window->columns.dilation / shape->spacing;
     TG_SETTLE(line);
     TG_SETTLE(weights);
     do {
@@ -124,7 +124,7 @@ TG_KERNEL void tg_add_lines(const tg_window_t *window, const tg_convolution_shap
                 weights = tg_add_taps(window, shape, shape->taps_a_turn, line, weights, pairs);
                 line += batch_words;
             }
-            weights = tg_add_taps(window, shape, window->size[1] % shape->taps_a_turn, line, weights, pairs);
+            weights = tg_add_taps(window, shape, window->columns.taps % shape->taps_a_turn, line, weights, pairs);
             line += 2 * tg_patch_columns(window, shape, shape->run) - batches * batch_words;
         }
     } while (weights != end);
@@ -135,8 +135,8 @@ TG_KERNEL void tg_sum_tile(const tg_window_t *window, const tg_convolution_shape
                            const tg_convolution_t *layer, const uint32_t *line,
                            const int8_t *weights, tg_lane_sums_t *sums)
 {
-    const int32_t turns = window->size[0] * shape->channels / shape->lines_a_turn;
-    const int32_t turn_weights = shape->lines_a_turn * window->size[1] * shape->tile_filters;
+    const int32_t turns = window->rows.taps * shape->channels / shape->lines_a_turn;
+    const int32_t turn_weights = shape->lines_a_turn * window->columns.taps * shape->tile_filters;
     const int32_t turn_words = shape->lines_a_turn * 2 * tg_patch_columns(window, shape, shape->run);
     const int32_t stages = tg_tile_count(layer->stage_turns, turns);
     if (stages > 1) {
@@ -194,7 +194,7 @@ TG_KERNEL void tg_finish_group(const tg_window_t *window, const tg_convolution_s
             for (int32_t p = 1; p < shape->pool; p++) {
                 largest = tg_at_least(largest, sums[first + p * shape->tile_filters][lane]);
             }
-            targets[lane][pixel * window->output_pitch[1] + f] =
+            targets[lane][pixel * window->columns.output_pitch + f] =
                 tg_requantize(tg_biased(largest, bias), factor, &range);
         }
     }
@@ -206,8 +206,8 @@ TG_KERNEL void tg_filter_patch(const tg_window_t *window, const tg_convolution_s
                                tg_lane_sums_t *sums, int8_t *const outputs[TG_LANES])
 {
     const int32_t tile_weights =
-        window->size[0] * shape->channels * window->size[1] * shape->tile_filters;
-    const int32_t pixel_words = 2 * (window->stride[1] / shape->spacing);
+        window->rows.taps * shape->channels * window->columns.taps * shape->tile_filters;
+    const int32_t pixel_words = 2 * (window->columns.stride / shape->spacing);
     const int32_t tiles = tg_tile_count(shape->tile_filters, shape->filters);
     const int32_t groups = shape->run / shape->group, parts = shape->group / shape->tile_pixels;
     for (int32_t tile = 0; tile < tiles; tile = tg_next(tile, tiles)) {
@@ -218,7 +218,7 @@ TG_KERNEL void tg_filter_patch(const tg_window_t *window, const tg_convolution_s
                 tg_sum_tile(window, shape, layer, patch + (group * shape->group + p) * pixel_words,
                             layer->weights + tile * tile_weights, sums + p * shape->tile_filters);
             }
-            const int32_t offset = group * (shape->group / shape->pool) * window->output_pitch[1];
+            const int32_t offset = group * (shape->group / shape->pool) * window->columns.output_pitch;
             tg_finish_group(window, shape, &layer->channels, sums, filter, outputs, offset + filter);
         }
     }
@@ -229,8 +229,8 @@ TG_KERNEL void tg_convolution(const tg_window_t *window, const tg_convolution_sh
                               const tg_convolution_t *layer, const int8_t *input, int8_t *output,
                               uint32_t *patch, int32_t *sums)
 {
-    const int32_t rows = window->output_size[0];
-    const int32_t row_runs = tg_tile_count(shape->run, window->output_size[1]);
+    const int32_t rows = window->rows.positions;
+    const int32_t row_runs = tg_tile_count(shape->run, window->columns.positions);
     const int32_t patches = tg_tile_count(TG_LANES, rows * row_runs);
     for (int32_t number = 0; number < patches; number = tg_next(number, patches)) {
         const int32_t length = number + 1 < patches ? shape->run : shape->last_run;
@@ -242,11 +242,11 @@ TG_KERNEL void tg_convolution(const tg_window_t *window, const tg_convolution_sh
             const int32_t run = number * TG_LANES + lane;
             const int32_t y = rows > 1 ? tg_at_most(run / row_runs, rows - 1) : 0;
             const int32_t start = (run - y * row_runs) * shape->run - lane * (shape->run - length);
-            const int32_t x = tg_at_most(start, window->output_size[1] - length);
-            top[lane] = y * window->stride[0] - window->padding[0];
-            left[lane] = x * window->stride[1] - window->padding[1];
+            const int32_t x = tg_at_most(start, window->columns.positions - length);
+            top[lane] = y * window->rows.stride - window->rows.before;
+            left[lane] = x * window->columns.stride - window->columns.before;
             outputs[lane] =
-                output + y * window->output_pitch[0] + x / shape->pool * window->output_pitch[1];
+                output + y * window->rows.output_pitch + x / shape->pool * window->columns.output_pitch;
         }
         tg_pack_patch(window, shape, layer, length, top, left, input, patch);
         tg_filter_patch(window, shape, layer, length, patch, (tg_lane_sums_t *)sums, outputs);

@@ -139,7 +139,6 @@ TG_KERNEL void tg_dense(const tg_dense_shape_t *shape, const tg_dense_t *layer, 
     }
 }
 
-#if TG_USE_SHARED_DENSE
 /* One copy of the code for all the steps of an unrolled recurrent layer, with tiles of one word. */
 TG_LAYER void tg_shared_dense(const tg_dense_shape_t *sizes, const tg_dense_t *layer,
                               const int8_t *input, int8_t *output)
@@ -150,6 +149,5 @@ TG_LAYER void tg_shared_dense(const tg_dense_shape_t *sizes, const tg_dense_t *l
         tg_dense_tile(&shape, layer, 1, first, tg_at_most(shape.outputs - first, 4), start, input, output);
     }
 }
-#endif
 
 #endif

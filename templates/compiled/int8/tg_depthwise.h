@@ -17,7 +17,7 @@
 typedef struct {
     int32_t channels;      /* of the input */
     int32_t multiplier;    /* filters a channel */
-    int32_t plane_size[2]; /* rows and columns, with the padding */
+    int32_t plane_rows, plane_columns; /* with the padding */
     int32_t tile;          /* pixels of a row that are summed together, up to TG_DEPTHWISE_TILE */
     const tg_copy_t *filling; /* copies one channel into the plane */
 } tg_depthwise_shape_t;
@@ -32,14 +32,14 @@ TG_KERNEL void tg_depthwise_tile(const tg_window_t *window, const tg_depthwise_s
                                  const int8_t *weights, const int8_t *corner, uint32_t *sums)
 {
     TG_UNROLL_BY_4
-    for (int32_t row = 0; row < window->size[0]; row++) {
-        const int8_t *line = corner + row * window->dilation[0] * shape->plane_size[1];
+    for (int32_t row = 0; row < window->rows.taps; row++) {
+        const int8_t *line = corner + row * window->rows.dilation * shape->plane_columns;
         TG_UNROLL_BY_8
-        for (int32_t tap = 0; tap < window->size[1]; tap++) {
+        for (int32_t tap = 0; tap < window->columns.taps; tap++) {
             TG_UNROLL
             for (int32_t p = 0; p < shape->tile; p++) {
-                const int32_t value = line[p * window->stride[1] + tap * window->dilation[1]];
-                sums[p] = tg_accumulate(sums[p], (uint32_t)(value * weights[row * window->size[1] + tap]));
+                const int32_t value = line[p * window->columns.stride + tap * window->columns.dilation];
+                sums[p] = tg_accumulate(sums[p], (uint32_t)(value * weights[row * window->columns.taps + tap]));
             }
         }
     }
@@ -49,7 +49,7 @@ TG_KERNEL void tg_filter_plane(const tg_window_t *window, const tg_depthwise_sha
                                const tg_depthwise_t *layer, int32_t filter, const int8_t *plane,
                                int8_t *output)
 {
-    const int32_t taps = window->size[0] * window->size[1];
+    const int32_t taps = window->rows.taps * window->columns.taps;
     const int8_t *weights = layer->weights + filter * taps;
     int8_t held[TG_DEPTHWISE_HELD];
     if (taps <= TG_DEPTHWISE_HELD) {
@@ -62,24 +62,24 @@ TG_KERNEL void tg_filter_plane(const tg_window_t *window, const tg_depthwise_sha
     const int32_t bias = layer->channels.biases[filter];
     const tg_factor_t factor = tg_channel_factor(&layer->channels, filter);
     const tg_range_t range = tg_held_range(layer->channels.range);
-    const int32_t tiles = tg_tile_count(shape->tile, window->output_size[1]);
-    for (int32_t y = 0; y < window->output_size[0]; y = tg_next(y, window->output_size[0])) {
-        const int8_t *line = plane + y * window->stride[0] * shape->plane_size[1];
+    const int32_t tiles = tg_tile_count(shape->tile, window->columns.positions);
+    for (int32_t y = 0; y < window->rows.positions; y = tg_next(y, window->rows.positions)) {
+        const int8_t *line = plane + y * window->rows.stride * shape->plane_columns;
         for (int32_t tile = 0; tile < tiles; tile = tg_next(tile, tiles)) {
-            const int32_t x = tg_tile_first(tile, shape->tile, window->output_size[1]);
+            const int32_t x = tg_tile_first(tile, shape->tile, window->columns.positions);
             uint32_t sums[TG_DEPTHWISE_TILE];
             TG_UNROLL
             for (int32_t p = 0; p < shape->tile; p++) {
                 sums[p] = (uint32_t)bias;
             }
-            const int8_t *corner = line + x * window->stride[1];
+            const int8_t *corner = line + x * window->columns.stride;
             TG_SETTLE(corner);
             tg_depthwise_tile(window, shape, weights, corner, sums);
-            int8_t *target = output + y * window->output_pitch[0] + x * window->output_pitch[1];
+            int8_t *target = output + y * window->rows.output_pitch + x * window->columns.output_pitch;
             TG_SETTLE(target);
             TG_UNROLL
             for (int32_t p = 0; p < shape->tile; p++) {
-                target[p * window->output_pitch[1]] =
+                target[p * window->columns.output_pitch] =
                 tg_requantize((int32_t)sums[p], factor, &range);
             }
         }
@@ -90,9 +90,9 @@ TG_KERNEL void tg_depthwise(const tg_window_t *window, const tg_depthwise_shape_
                             const tg_depthwise_t *layer, const int8_t *input, int8_t *output,
                             int8_t *plane)
 {
-    const int32_t inside = window->padding[0] * shape->plane_size[1] + window->padding[1];
-    if (tg_window_is_padded(window, 0) || tg_window_is_padded(window, 1)) {
-        for (int32_t i = 0; i < shape->plane_size[0] * shape->plane_size[1]; i++) {
+    const int32_t inside = window->rows.before * shape->plane_columns + window->columns.before;
+    if (tg_axis_is_padded(&window->rows) || tg_axis_is_padded(&window->columns)) {
+        for (int32_t i = 0; i < shape->plane_rows * shape->plane_columns; i++) {
             plane[i] = layer->input_zero_point;
         }
     }

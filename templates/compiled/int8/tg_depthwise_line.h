@@ -38,13 +38,13 @@ typedef struct {
 TG_KERNEL uint32_t tg_slide(const tg_window_t *window, const tg_depthwise_line_t *layer,
                             tg_slider_t *slider, const int8_t *input, int32_t x, bool is_inside)
 {
-    const int32_t taps = window->size[1], stride = window->stride[1];
+    const int32_t taps = window->columns.taps, stride = window->columns.stride;
     const int32_t open = tg_tile_count(stride, taps);
     slider->sums[open - 1] = slider->bias;
     TG_UNROLL
     for (int32_t last = taps > stride ? taps - stride : 0; last < taps; last++) {
-        const int32_t value = is_inside || (uint32_t)(x + last) < (uint32_t)window->input_size[1]
-                                  ? input[(x + last) * window->input_pitch[1]]
+        const int32_t value = is_inside || (uint32_t)(x + last) < (uint32_t)window->columns.extent
+                                  ? input[(x + last) * window->columns.input_pitch]
                                   : layer->input_zero_point;
         const int32_t seen_by = last / stride + 1;
         TG_UNROLL
@@ -64,8 +64,8 @@ TG_KERNEL void tg_filter_line(const tg_window_t *window, const tg_depthwise_line
                               const tg_depthwise_line_t *layer, int32_t filter, const int8_t *input,
                               int8_t *output)
 {
-    const int32_t taps = window->size[1], stride = window->stride[1], start = -window->padding[1];
-    const int32_t pitch = window->output_pitch[1];
+    const int32_t taps = window->columns.taps, stride = window->columns.stride, start = -window->columns.before;
+    const int32_t pitch = window->columns.output_pitch;
     const tg_factor_t factor = tg_channel_factor(&layer->channels, filter);
     const tg_range_t range = tg_held_range(layer->channels.range);
     tg_slider_t slider = {.bias = tg_sum_gain(&range) * (uint32_t)layer->channels.biases[filter]};
@@ -86,11 +86,11 @@ TG_KERNEL void tg_filter_line(const tg_window_t *window, const tg_depthwise_line
             const uint32_t sum = tg_slide(window, layer, &slider, source, start + i * stride, true);
             target[i * pitch] = tg_requantize_gained((int32_t)sum, factor, &range);
         }
-        source += shape->steps_a_turn * stride * window->input_pitch[1];
+        source += shape->steps_a_turn * stride * window->columns.input_pitch;
         target += shape->steps_a_turn * pitch;
         TG_SETTLE(target);
     }
-    for (int32_t x = shape->inside; x < window->output_size[1]; x = tg_next(x, window->output_size[1])) {
+    for (int32_t x = shape->inside; x < window->columns.positions; x = tg_next(x, window->columns.positions)) {
         const uint32_t sum = tg_slide(window, layer, &slider, input, start + x * stride, false);
         output[x * pitch] = tg_requantize_gained((int32_t)sum, factor, &range);
     }

@@ -2,9 +2,7 @@
 #ifndef TG_ELEMENTWISE_H
 #define TG_ELEMENTWISE_H
 
-#if TG_USE_DIVISION
 #include "tg_reciprocal.h"
-#endif
 #include "tg_requantize.h"
 
 typedef enum {
@@ -21,10 +19,9 @@ typedef enum {
 /* Nested loops, outermost first. Strides are in elements, and 0 where an input is broadcast. */
 typedef struct {
     tg_operation_t operation;
-    int32_t counts[4];
-    int32_t a_strides[4];
-    int32_t b_strides[4];
-    int32_t output_strides[4];
+    struct {
+        int32_t count, a_stride, b_stride, output_stride;
+    } loops[4];
 } tg_elementwise_shape_t;
 
 /* Sums and differences first bring both inputs, times 2^headroom, to one scale. */
@@ -48,7 +45,6 @@ TG_KERNEL int32_t tg_to_common_scale(int32_t value, int32_t headroom, tg_factor_
                                                    : tg_scale(wide, factor);
 }
 
-#if TG_USE_DIVISION
 /* Multiplies by b's reciprocal, with both brought to 31 bits. Division by zero saturates. */
 TG_KERNEL int8_t tg_divide(const tg_elementwise_t *layer, int32_t a, int32_t b)
 {
@@ -65,7 +61,6 @@ TG_KERNEL int8_t tg_divide(const tg_elementwise_t *layer, int32_t a, int32_t b)
     const tg_factor_t factor = {shift > 33 ? 0 : layer->factor.multiplier, 0, tg_clamp(shift, 1, 33)};
     return tg_requantize(quotient, factor, &layer->range);
 }
-#endif
 
 TG_KERNEL int8_t tg_combine(tg_operation_t operation, const tg_elementwise_t *layer,
                             const tg_range_t *range, int8_t stored_a, int8_t stored_b)
@@ -98,30 +93,25 @@ TG_KERNEL void tg_combine_row(const tg_elementwise_shape_t *shape, const tg_elem
                               const int8_t *a, const int8_t *b, int8_t *output)
 {
     const tg_range_t range = tg_held_range(layer->range);
-    const int32_t a_stride = shape->a_strides[3], b_stride = shape->b_strides[3];
+    const int32_t a_stride = shape->loops[3].a_stride, b_stride = shape->loops[3].b_stride;
     const int8_t first_a = a[0], first_b = b[0];
     TG_UNROLL_BY_2
-    for (int32_t n = 0; n < shape->counts[3]; n++) {
-        output[n * shape->output_strides[3]] =
+    for (int32_t n = 0; n < shape->loops[3].count; n++) {
+        output[n * shape->loops[3].output_stride] =
             tg_combine(shape->operation, layer, &range, a_stride ? a[n * a_stride] : first_a,
                        b_stride ? b[n * b_stride] : first_b);
     }
 }
 
-TG_KERNEL int32_t tg_row_start(const int32_t strides[4], int32_t i, int32_t j, int32_t k)
-{
-    return i * strides[0] + j * strides[1] + k * strides[2];
-}
-
 TG_KERNEL void tg_elementwise(const tg_elementwise_shape_t *shape, const tg_elementwise_t *layer,
                               const int8_t *a, const int8_t *b, int8_t *output)
 {
-    for (int32_t i = 0; i < shape->counts[0]; i++) {
-        for (int32_t j = 0; j < shape->counts[1]; j++) {
-            for (int32_t k = 0; k < shape->counts[2]; k++) {
-                tg_combine_row(shape, layer, a + tg_row_start(shape->a_strides, i, j, k),
-                               b + tg_row_start(shape->b_strides, i, j, k),
-                               output + tg_row_start(shape->output_strides, i, j, k));
+    for (int32_t i = 0; i < shape->loops[0].count; i++) {
+        for (int32_t j = 0; j < shape->loops[1].count; j++) {
+            for (int32_t k = 0; k < shape->loops[2].count; k++) {
+                tg_combine_row(shape, layer, a + (i * shape->loops[0].a_stride + j * shape->loops[1].a_stride + k * shape->loops[2].a_stride),
+                               b + (i * shape->loops[0].b_stride + j * shape->loops[1].b_stride + k * shape->loops[2].b_stride),
+                               output + (i * shape->loops[0].output_stride + j * shape->loops[1].output_stride + k * shape->loops[2].output_stride));
             }
         }
     }

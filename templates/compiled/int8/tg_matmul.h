@@ -9,15 +9,11 @@
 
 /* Strides are in elements, so either input may be transposed, or broadcast over the batches. */
 typedef struct {
-    int32_t rows;
-    int32_t columns;
+    tg_matrix_t rows, columns; /* of a and of b, with tiles of up to TG_MATMUL_TILE */
     int32_t depth;
-    int32_t tile[2];      /* rows and columns, up to TG_MATMUL_TILE */
-    int32_t a_strides[2]; /* along the rows, along the depth */
-    int32_t b_strides[2]; /* along the columns, along the depth */
-    int32_t batches[2];   /* nested loops */
-    int32_t a_batch_strides[2];
-    int32_t b_batch_strides[2];
+    struct {
+        int32_t count, a_stride, b_stride;
+    } batches[2]; /* nested loops */
 } tg_matmul_shape_t;
 
 typedef struct {
@@ -30,7 +26,7 @@ typedef struct {
 TG_KERNEL void tg_multiply_tile(const tg_matmul_shape_t *shape, const tg_matmul_t *layer,
                               const int8_t *a, const int8_t *b, int8_t *output)
 {
-    const int32_t count = shape->tile[0] * shape->tile[1];
+    const int32_t count = shape->rows.tile * shape->columns.tile;
     int32_t sums[TG_MATMUL_TILE * TG_MATMUL_TILE];
     TG_UNROLL
     for (int32_t i = 0; i < count; i++) {
@@ -39,14 +35,14 @@ TG_KERNEL void tg_multiply_tile(const tg_matmul_shape_t *shape, const tg_matmul_
     for (int32_t k = 0; k < shape->depth; k++) {
         TG_UNROLL
         for (int32_t i = 0; i < count; i++) {
-            const int32_t row = i / shape->tile[1], column = i % shape->tile[1];
-            sums[i] += (a[row * shape->a_strides[0] + k * shape->a_strides[1]] - layer->a_zero_point) *
-                       (b[column * shape->b_strides[0] + k * shape->b_strides[1]] - layer->b_zero_point);
+            const int32_t row = i / shape->columns.tile, column = i % shape->columns.tile;
+            sums[i] += (a[row * shape->rows.step + k * shape->rows.depth_step] - layer->a_zero_point) *
+                       (b[column * shape->columns.step + k * shape->columns.depth_step] - layer->b_zero_point);
         }
     }
     TG_UNROLL
     for (int32_t i = 0; i < count; i++) {
-        output[i / shape->tile[1] * shape->columns + i % shape->tile[1]] =
+        output[i / shape->columns.tile * shape->columns.count + i % shape->columns.tile] =
                 tg_requantize(sums[i], layer->factor, &layer->range);
     }
 }
@@ -54,20 +50,20 @@ TG_KERNEL void tg_multiply_tile(const tg_matmul_shape_t *shape, const tg_matmul_
 TG_KERNEL void tg_matmul(const tg_matmul_shape_t *shape, const tg_matmul_t *layer, const int8_t *a,
                          const int8_t *b, int8_t *output)
 {
-    const int32_t batches = shape->batches[0] * shape->batches[1];
-    const int32_t down = tg_tile_count(shape->tile[0], shape->rows);
-    const int32_t across = tg_tile_count(shape->tile[1], shape->columns);
+    const int32_t batches = shape->batches[0].count * shape->batches[1].count;
+    const int32_t down = tg_tile_count(shape->rows.tile, shape->rows.count);
+    const int32_t across = tg_tile_count(shape->columns.tile, shape->columns.count);
     for (int32_t batch = 0; batch < batches; batch = tg_next(batch, batches)) {
-        const int32_t i = batch / shape->batches[1], j = batch % shape->batches[1];
-        const int8_t *left = a + i * shape->a_batch_strides[0] + j * shape->a_batch_strides[1];
-        const int8_t *right = b + i * shape->b_batch_strides[0] + j * shape->b_batch_strides[1];
+        const int32_t i = batch / shape->batches[1].count, j = batch % shape->batches[1].count;
+        const int8_t *left = a + i * shape->batches[0].a_stride + j * shape->batches[1].a_stride;
+        const int8_t *right = b + i * shape->batches[0].b_stride + j * shape->batches[1].b_stride;
         for (int32_t y = 0; y < down; y = tg_next(y, down)) {
-            const int32_t row = tg_tile_first(y, shape->tile[0], shape->rows);
+            const int32_t row = tg_tile_first(y, shape->rows.tile, shape->rows.count);
             for (int32_t x = 0; x < across; x = tg_next(x, across)) {
-                const int32_t column = tg_tile_first(x, shape->tile[1], shape->columns);
-                tg_multiply_tile(shape, layer, left + row * shape->a_strides[0],
-                               right + column * shape->b_strides[0],
-                               output + (batch * shape->rows + row) * shape->columns + column);
+                const int32_t column = tg_tile_first(x, shape->columns.tile, shape->columns.count);
+                tg_multiply_tile(shape, layer, left + row * shape->rows.step,
+                               right + column * shape->columns.step,
+                               output + (batch * shape->rows.count + row) * shape->columns.count + column);
             }
         }
     }

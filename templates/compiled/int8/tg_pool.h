@@ -11,14 +11,14 @@ typedef struct {
     int32_t count;
 } tg_extent_t;
 
-TG_KERNEL tg_extent_t tg_pool_extent(const tg_window_t *window, int axis, int32_t index)
+TG_KERNEL tg_extent_t tg_pool_extent(const tg_axis_t *axis, int32_t index)
 {
-    const int32_t start = index * window->stride[axis] - window->padding[axis];
-    if (!tg_window_is_padded(window, axis)) {
-        return (tg_extent_t){start, window->size[axis]};
+    const int32_t start = index * axis->stride - axis->before;
+    if (!tg_axis_is_padded(axis)) {
+        return (tg_extent_t){start, axis->taps};
     }
-    const int32_t first = tg_clamp(start, 0, window->input_size[axis]);
-    const int32_t end = tg_clamp(start + window->size[axis], 0, window->input_size[axis]);
+    const int32_t first = tg_clamp(start, 0, axis->extent);
+    const int32_t end = tg_clamp(start + axis->taps, 0, axis->extent);
     return (tg_extent_t){first, end - first};
 }
 
@@ -31,10 +31,10 @@ TG_KERNEL int32_t tg_pool_whole(const tg_window_t *window, bool is_average, cons
 {
     int32_t result = is_average ? 0 : INT8_MIN;
     TG_UNROLL_BY_4
-    for (int32_t y = 0; y < window->size[0]; y++) {
+    for (int32_t y = 0; y < window->rows.taps; y++) {
         TG_UNROLL_BY_8
-        for (int32_t x = 0; x < window->size[1]; x++) {
-            const int32_t at = y * window->input_pitch[0] + x * window->input_pitch[1];
+        for (int32_t x = 0; x < window->columns.taps; x++) {
+            const int32_t at = y * window->rows.input_pitch + x * window->columns.input_pitch;
             result = tg_pool_in(is_average, result, corner[at]);
         }
     }
@@ -47,7 +47,7 @@ TG_KERNEL int32_t tg_pool_part(const tg_window_t *window, bool is_average, const
     int32_t result = is_average ? 0 : INT8_MIN;
     for (int32_t y = 0; y < rows; y++) {
         for (int32_t x = 0; x < columns; x++) {
-            const int32_t at = y * window->input_pitch[0] + x * window->input_pitch[1];
+            const int32_t at = y * window->rows.input_pitch + x * window->columns.input_pitch;
             result = tg_pool_in(is_average, result, corner[at]);
         }
     }
@@ -58,7 +58,7 @@ TG_KERNEL void tg_pool_pixel(const tg_window_t *window, int32_t channels, bool i
                              const tg_range_t *range, const int8_t *corner, int32_t rows,
                              int32_t columns, int8_t *output)
 {
-    const bool is_whole = rows == window->size[0] && columns == window->size[1];
+    const bool is_whole = rows == window->rows.taps && columns == window->columns.taps;
     const bool is_clamped = range->minimum > INT8_MIN || range->maximum < INT8_MAX;
     const int32_t count = rows * columns;
     for (int32_t c = 0; c < channels; c++) {
@@ -74,12 +74,12 @@ TG_KERNEL void tg_pool_pixel(const tg_window_t *window, int32_t channels, bool i
 TG_KERNEL void tg_pool(const tg_window_t *window, int32_t channels, bool is_average,
                        const tg_range_t *range, const int8_t *input, int8_t *output)
 {
-    for (int32_t y = 0; y < window->output_size[0]; y++) {
-        const tg_extent_t rows = tg_pool_extent(window, 0, y);
-        for (int32_t x = 0; x < window->output_size[1]; x++, output += channels) {
-            const tg_extent_t columns = tg_pool_extent(window, 1, x);
+    for (int32_t y = 0; y < window->rows.positions; y++) {
+        const tg_extent_t rows = tg_pool_extent(&window->rows, y);
+        for (int32_t x = 0; x < window->columns.positions; x++, output += channels) {
+            const tg_extent_t columns = tg_pool_extent(&window->columns, x);
             const int32_t at =
-                rows.start * window->input_pitch[0] + columns.start * window->input_pitch[1];
+                rows.start * window->rows.input_pitch + columns.start * window->columns.input_pitch;
             tg_pool_pixel(window, channels, is_average, range, input + at, rows.count,
                           columns.count, output);
         }

@@ -3,16 +3,14 @@
 #define TG_REDUCE_H
 
 #include "tg_requantize.h"
+#include "tg_tiles.h"
 
 typedef enum { TG_REDUCE_SUM, TG_REDUCE_MAXIMUM, TG_REDUCE_MINIMUM } tg_reduction_t;
 
 /* Nested loops, outermost first. Strides are in input elements. */
 typedef struct {
     tg_reduction_t reduction;
-    int32_t kept_counts[3];
-    int32_t kept_strides[3];
-    int32_t reduced_counts[2];
-    int32_t reduced_strides[2];
+    tg_loop_t kept[3], reduced[2];
 } tg_reduce_shape_t;
 
 /* For sums alone. A mean's factor includes the division. */
@@ -26,11 +24,11 @@ TG_KERNEL int8_t tg_reduce_one(const tg_reduce_shape_t *shape, const tg_reduce_t
                                const int8_t *input)
 {
     int32_t result = shape->reduction == TG_REDUCE_SUM ? layer->bias : input[0];
-    for (int32_t i = 0; i < shape->reduced_counts[0]; i++) {
+    for (int32_t i = 0; i < shape->reduced[0].count; i++) {
         TG_UNROLL_BY_8
-        for (int32_t j = 0; j < shape->reduced_counts[1]; j++) {
+        for (int32_t j = 0; j < shape->reduced[1].count; j++) {
             const int32_t value =
-                input[i * shape->reduced_strides[0] + j * shape->reduced_strides[1]];
+                input[i * shape->reduced[0].step + j * shape->reduced[1].step];
             if (shape->reduction == TG_REDUCE_SUM) {
                 result += value;
             } else if (shape->reduction == TG_REDUCE_MAXIMUM ? value > result : value < result) {
@@ -45,11 +43,11 @@ TG_KERNEL int8_t tg_reduce_one(const tg_reduce_shape_t *shape, const tg_reduce_t
 TG_KERNEL void tg_reduce(const tg_reduce_shape_t *shape, const tg_reduce_t *layer,
                          const int8_t *input, int8_t *output)
 {
-    const int32_t *strides = shape->kept_strides;
-    for (int32_t i = 0; i < shape->kept_counts[0]; i++) {
-        for (int32_t j = 0; j < shape->kept_counts[1]; j++) {
-            for (int32_t k = 0; k < shape->kept_counts[2]; k++) {
-                const int32_t start = i * strides[0] + j * strides[1] + k * strides[2];
+    const tg_loop_t *kept = shape->kept;
+    for (int32_t i = 0; i < kept[0].count; i++) {
+        for (int32_t j = 0; j < kept[1].count; j++) {
+            for (int32_t k = 0; k < kept[2].count; k++) {
+                const int32_t start = i * kept[0].step + j * kept[1].step + k * kept[2].step;
                 *output++ = tg_reduce_one(shape, layer, input + start);
             }
         }

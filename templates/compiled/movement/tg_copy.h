@@ -6,65 +6,62 @@
 
 #include "tg_kernel.h"
 
-#if TG_USE_COPY
 #define TG_COPY_BATCH 8
 
 typedef struct {
     size_t unit;               /* bytes moved at a time */
-    int32_t counts[5];         /* of nested loops, outermost first */
-    int32_t source_strides[5]; /* bytes */
-    int32_t target_strides[5]; /* bytes */
+    struct {
+        int32_t count;
+        int32_t from, to; /* strides, in bytes */
+    } loops[5];           /* outermost first */
 } tg_copy_t;
 
 TG_KERNEL void tg_copy_units(const tg_copy_t *shape, int32_t count, const char *from, char *to)
 {
     TG_UNROLL
     for (int32_t i = 0; i < count; i++) {
-        memcpy(to + i * shape->target_strides[4], from + i * shape->source_strides[4], shape->unit);
+        memcpy(to + i * shape->loops[4].to, from + i * shape->loops[4].from, shape->unit);
     }
 }
 
 TG_KERNEL void tg_copy_plane(const tg_copy_t *shape, const char *source, char *target)
 {
-    if (shape->counts[4] <= TG_COPY_BATCH / 2) { /* so short that two rows should share a branch */
+    if (shape->loops[4].count <= TG_COPY_BATCH / 2) { /* so short that two rows should share a branch */
         TG_UNROLL_BY_2
-        for (int32_t row = 0; row < shape->counts[3]; row++) {
-            tg_copy_units(shape, shape->counts[4], source + row * shape->source_strides[3],
-                          target + row * shape->target_strides[3]);
+        for (int32_t row = 0; row < shape->loops[3].count; row++) {
+            tg_copy_units(shape, shape->loops[4].count, source + row * shape->loops[3].from,
+                          target + row * shape->loops[3].to);
         }
         return;
     }
-    const int32_t batched = shape->counts[4] / TG_COPY_BATCH * TG_COPY_BATCH;
-    for (int32_t row = 0; row < shape->counts[3]; row++) {
-        const char *from = source + row * shape->source_strides[3];
-        char *to = target + row * shape->target_strides[3];
+    const int32_t batched = shape->loops[4].count / TG_COPY_BATCH * TG_COPY_BATCH;
+    for (int32_t row = 0; row < shape->loops[3].count; row++) {
+        const char *from = source + row * shape->loops[3].from;
+        char *to = target + row * shape->loops[3].to;
         for (int32_t i = 0; i < batched; i += TG_COPY_BATCH) {
-            tg_copy_units(shape, TG_COPY_BATCH, from + i * shape->source_strides[4],
-                          to + i * shape->target_strides[4]);
+            tg_copy_units(shape, TG_COPY_BATCH, from + i * shape->loops[4].from,
+                          to + i * shape->loops[4].to);
         }
-        if (batched < shape->counts[4]) {
-            tg_copy_units(shape, shape->counts[4] - batched, from + batched * shape->source_strides[4],
-                          to + batched * shape->target_strides[4]);
+        if (batched < shape->loops[4].count) {
+            tg_copy_units(shape, shape->loops[4].count - batched, from + batched * shape->loops[4].from,
+                          to + batched * shape->loops[4].to);
         }
     }
 }
 
 TG_KERNEL void tg_copy(const tg_copy_t *shape, const void *source, void *target)
 {
-    const int32_t *from = shape->source_strides;
-    const int32_t *to = shape->target_strides;
-    for (int32_t i = 0; i < shape->counts[0]; i++) {
-        for (int32_t j = 0; j < shape->counts[1]; j++) {
-            for (int32_t k = 0; k < shape->counts[2]; k++) {
-                tg_copy_plane(shape, (const char *)source + (i * from[0] + j * from[1] + k * from[2]),
-                              (char *)target + (i * to[0] + j * to[1] + k * to[2]));
+    for (int32_t i = 0; i < shape->loops[0].count; i++) {
+        for (int32_t j = 0; j < shape->loops[1].count; j++) {
+            for (int32_t k = 0; k < shape->loops[2].count; k++) {
+                const int32_t from = i * shape->loops[0].from + j * shape->loops[1].from + k * shape->loops[2].from;
+                const int32_t to = i * shape->loops[0].to + j * shape->loops[1].to + k * shape->loops[2].to;
+                tg_copy_plane(shape, (const char *)source + from, (char *)target + to);
             }
         }
     }
 }
-#endif
 
-#if TG_USE_COPY_LISTED
 /* `pairs` are offsets, from and to, in elements of `unit` bytes: one for each row, then one for
  * each of the `count` runs of `length` elements within any row. */
 TG_KERNEL void tg_copy_listed(const int32_t *pairs, int32_t rows, int32_t count, int32_t length,
@@ -82,6 +79,5 @@ TG_KERNEL void tg_copy_listed(const int32_t *pairs, int32_t rows, int32_t count,
         }
     }
 }
-#endif
 
 #endif

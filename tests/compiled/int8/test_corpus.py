@@ -61,5 +61,5 @@ def test_a_real_model_is_exact_quick_and_small_on_rv32(corpus, name, tmp_path):
 
 
 def test_int16_is_refused_with_a_cure(corpus):
-    problems = refusals(load(corpus, "made/int16_dense")[0], CHIPS["esp32c5"])
+    problems = refusals(load(corpus, "made/int16_dense")[0], CHIPS["esp32c5"].target)
     assert problems and all("TFLITE_BUILTINS_INT8" in problem.cure for problem in problems)

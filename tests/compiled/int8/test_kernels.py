@@ -56,7 +56,7 @@ def test_depthwise_filters_slide_along_a_line_in_place(chip, tmp_path):
     x = net.depthwise(net.reshape(x, (1, 17, 1, 6)), (3, 1))
     rescale(x, 0.3)
     graph = net.finish(net.depthwise(net.reshape(x, (1, 1, 3, 34)), (1, 8)))
-    assert "net_depthwise_line.h" in files_of(graph, chip)
+    assert "net_depthwise_line(" in files_of(graph, chip)["net_layers.c"].text
     assert_exact(graph, tmp_path, chip=chip)
 
 
@@ -122,7 +122,7 @@ def test_a_function_of_one_value_is_one_exact_table(name):
         net = Net((1, 256), "int8")
         net.input.quantization = per_tensor(scale, zero_point)
         graph = net.finish(FUNCTIONS[name](net, net.input))
-        (table,) = deploy(graph, CHIPS["esp32c5"]).program.tables
+        (table,) = deploy(graph, CHIPS["esp32c5"].target).program.tables
         expected = run_model(graph, EVERY_BYTE)
         np.testing.assert_array_equal(table.values[EVERY_BYTE.view(np.uint8)], expected)
 
@@ -181,7 +181,7 @@ def test_padding_and_pooling_join_the_convolution():
 def test_half_of_a_square_pool_joins_the_convolution(tmp_path):
     net = Net((1, 9, 11, 2), "int8")
     graph = net.finish(net.pool(net.conv(net.input, 5, (3, 3)), (2, 3)))
-    assert deploy(graph, CHIPS["esp32c5"]).program.steps[1].operators[0].input().shape == (
+    assert deploy(graph, CHIPS["esp32c5"].target).program.steps[1].operators[0].input().shape == (
         1,
         9,
         3,
@@ -194,7 +194,7 @@ def test_layers_that_share_weights_share_their_table():
     net = Net((1, 40), "int8")
     x = net.dense(net.input, 40)
     graph = net.finish(net.op("FULLY_CONNECTED", x, net.operators[0].input(1), None))
-    assert files_of(graph)["net_weights.h"].text.count("_weights[]") == 1
+    assert files_of(graph)["net_parameters.h"].text.count("_weights[]") == 1
 
 
 def test_the_steps_of_an_unrolled_layer_share_their_code(tmp_path):

@@ -51,7 +51,7 @@ MEASURED = {
 @pytest.mark.parametrize("name", GRAPHS)
 def test_the_calculation_gives_the_measured_size(name):
     model = as_model(GRAPHS[name]())
-    sizes = tuple(stock_arena_bytes(model, CHIPS[chip]) for chip in CHIP_KINDS.values())
+    sizes = tuple(stock_arena_bytes(model, CHIPS[chip].target) for chip in CHIP_KINDS.values())
     assert sizes == MEASURED[name]
 
 
@@ -69,17 +69,20 @@ def measured_corpus(corpus):
 
 def test_the_corpus_as_it_stands_needs_exactly_its_measured_arenas(corpus):
     for model, sizes in measured_corpus(corpus):
-        assert {chip: stock_arena_bytes(model, chip) for chip in sizes} == sizes, model.path
+        assert {chip: stock_arena_bytes(model, chip.target) for chip in sizes} == sizes, model.path
 
 
 def test_repairs_and_rewrites_cost_the_corpus_no_memory(corpus):
     for model, sizes in measured_corpus(corpus):
         graph = repair(model).graph
         for chip, size in sizes.items():
-            assert deploy(graph, chip).arena_bytes <= 1.05 * size + 256, (model.path, chip.name)
+            assert deploy(graph, chip.target).arena_bytes <= 1.05 * size + 256, (
+                model.path,
+                chip.name,
+            )
 
 
 def test_a_wide_dense_layer_needs_more_stack_on_the_s3():
     graph = mlp("int8", hidden=(2000,))
-    assert deploy(graph, CHIPS["esp32s3"]).extra_stack_bytes == 8000
-    assert deploy(graph, CHIPS["esp32c5"]).extra_stack_bytes == 0
+    assert deploy(graph, CHIPS["esp32s3"].target).extra_stack_bytes == 8000
+    assert deploy(graph, CHIPS["esp32c5"].target).extra_stack_bytes == 0

@@ -58,9 +58,9 @@ def run(command, **more):
 
 @pytest.mark.parametrize(("placement", "memory"), [("heap", "internal"), ("psram", "psram")])
 def test_two_models_link_and_start_again(tmp_path, placement, memory):
-    a, b = deploy(build(stateful, "float32"), CHIP), deploy(gesture_cnn("int8"), CHIP)
-    write_files(component_files("a_model", a, "static"), tmp_path / "a")
-    write_files(component_files("b_model", b, placement), tmp_path / "b")
+    a, b = deploy(build(stateful, "float32"), CHIP.target), deploy(gesture_cnn("int8"), CHIP.target)
+    write_files(component_files("a_model", a, "static", CHIP), tmp_path / "a")
+    write_files(component_files("b_model", b, placement, CHIP), tmp_path / "b")
     (tmp_path / "main.c").write_text(PROGRAM, encoding="utf-8")
     folders = ("a/include", "b/include", SUPPORT / "tflm")
     sources = ["main.c", *(f"{m}/{file}" for m in "ab" for file in ("model.cc", "model_data.c"))]
@@ -79,8 +79,8 @@ def test_two_models_link_and_start_again(tmp_path, placement, memory):
 
 @pytest.mark.parametrize(("kind", "dtype"), dict(KERNEL_CASES).items())
 def test_the_resolver_has_exactly_the_operators_of_the_embedded_model(kind, dtype):
-    deployment = deploy(build(LAYERS[kind], dtype), CHIP)
-    files = component_files("a_model", deployment, "static")
+    deployment = deploy(build(LAYERS[kind], dtype), CHIP.target)
+    files = component_files("a_model", deployment, "static", CHIP)
     content = bytes.fromhex("".join(re.findall(r"0x(\w\w)", files["model_data.c"].text)))
     assert content == deployment.content
     kinds = {op.kind for op in parse_model(content, Path("model")).graph.all_operators()}
@@ -92,7 +92,9 @@ def test_the_resolver_has_exactly_the_operators_of_the_embedded_model(kind, dtyp
 
 
 def test_both_libraries_are_pinned():
-    manifest = component_files("a_model", deploy(mlp(), CHIP), "static")["idf_component.yml"]
+    manifest = component_files("a_model", deploy(mlp(), CHIP.target), "static", CHIP)[
+        "idf_component.yml"
+    ]
     assert yaml.safe_load(manifest.text)["dependencies"] == {
         "espressif/esp-tflite-micro": "==1.3.8",
         "espressif/esp-nn": "==1.2.3",
@@ -101,7 +103,9 @@ def test_both_libraries_are_pinned():
 
 def test_retraining_changes_no_logic():
     old, new = (
-        component_files("a_model", deploy(gesture_cnn("int8", seed=seed), CHIP), "static")
+        component_files(
+            "a_model", deploy(gesture_cnn("int8", seed=seed), CHIP.target), "static", CHIP
+        )
         for seed in (1, 2)
     )
     changed = {path: old[path].role for path in old if old[path] != new[path]}
@@ -118,7 +122,9 @@ def test_retraining_changes_no_logic():
     ],
 )
 def test_settings_that_would_break_the_model_stop_the_build(tmp_path, settings, words):
-    text = component_files("a_model", deploy(mlp(), CHIP), "static")["CMakeLists.txt"].text
+    text = component_files("a_model", deploy(mlp(), CHIP.target), "static", CHIP)[
+        "CMakeLists.txt"
+    ].text
     script = tmp_path / "script.cmake"
     script.write_text(f"macro(idf_component_register)\nendmacro()\n{text}", encoding="utf-8")
     done = subprocess.run(["cmake", *settings, "-P", script], capture_output=True, text=True)

@@ -5,6 +5,7 @@ import pytest
 from tests.support.graphs import Net, per_tensor
 from tests.support.kernel_cases import LAYERS, SHAPE, build, raw, simple, with_options
 from tflm_gen.backends.tflm.engine import deploy, refusals
+from tflm_gen.backends.tflm.resolver import kernel_problems
 from tflm_gen.errors import InputError
 from tflm_gen.pipeline.chips import CHIPS
 
@@ -74,14 +75,13 @@ FAULTS = {
     "needs a bias whose scale": lambda: requantized(
         "FULLY_CONNECTED", lambda op: op.input(2), 1, 0
     ),
-    "keep their shapes": growing_loop,
 }
 
 
 @pytest.mark.parametrize("words", FAULTS)
 def test_what_a_kernel_would_refuse_or_get_wrong_is_refused(words):
     with pytest.raises(InputError, match=words):
-        deploy(FAULTS[words](), CHIP)
+        deploy(FAULTS[words](), CHIP.target)
 
 
 def test_every_offending_layer_is_named_in_subgraphs_too():
@@ -90,9 +90,14 @@ def test_every_offending_layer_is_named_in_subgraphs_too():
     body = next(op for op in net.operators if op.subgraphs).subgraphs["body"]
     index = [op.kind for op in body.operators].index("TANH")
     body.operators[index] = replace(body.operators[index], kind="GELU")
-    gelu, sign = refusals(net.finish(last), CHIP)
+    gelu, sign = refusals(net.finish(last), CHIP.target)
     assert gelu.cause == (
         "esp-tflite-micro has no kernel for GELU "
         f"(layers 'gelu_0', 'gelu_1', {body.operators[index].name!r})"
     )
     assert f"SIGN (layer {last.name!r})" in sign.cause
+
+
+def test_a_loop_whose_values_grow_does_not_run_as_it_stands():
+    """The verifier lets no such graph reach an engine, but `inspect` asks about the file itself."""
+    assert any("keep their shapes" in problem.cause for problem in kernel_problems(growing_loop()))

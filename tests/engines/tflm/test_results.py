@@ -21,7 +21,7 @@ PLAN = "OfflineMemoryAllocation"
 
 
 def deploy_and_compare(graph, chip="esp32c5", count=3):
-    deployment = deploy(graph, CHIPS[chip])
+    deployment = deploy(graph, CHIPS[chip].target)
     inputs = random_inputs(graph, count)
     afresh = any(tensor.is_variable for tensor in graph.tensors())
     actual, expected = run_micro(deployment.content, inputs, afresh), run_model(graph, inputs)
@@ -49,14 +49,14 @@ def test_each_rewrite_applies_and_changes_no_result(name):
     rewrite, chip, make_graph = TRAPS[name]
     graph = make_graph()
     before = [op.kind for op in graph.operators]
-    assert rewrite.sentence in deploy_and_compare(graph, chip).notes
+    assert rewrite.note in deploy_and_compare(graph, chip).notes
     assert [op.kind for op in graph.operators] == before
 
 
 @pytest.mark.parametrize("name", [name for name in TRAPS if TRAPS[name][1] != "esp32c5"])
 def test_a_fault_of_one_chip_costs_the_others_nothing(name):
     rewrite, _, make_graph = TRAPS[name]
-    assert rewrite.sentence not in deploy(make_graph(), CHIPS["esp32c6"]).notes
+    assert rewrite.note not in deploy(make_graph(), CHIPS["esp32c6"].target).notes
 
 
 @given(
@@ -116,7 +116,7 @@ def test_the_corpus(corpus):
         if path.stem == "gru_flex_f32":
             continue
         graph = repair(read_model(path)).graph
-        if refusals(graph, CHIPS["esp32c5"]):
+        if refusals(graph, CHIPS["esp32c5"].target):
             refused.append(path.stem)
             continue
         for chip in ("esp32c5", "esp32s3", "esp32p4"):

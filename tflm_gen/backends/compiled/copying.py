@@ -3,11 +3,11 @@
 import numpy as np
 
 from tflm_gen.backends.compiled.lowering import Unsupported
-from tflm_gen.backends.compiled.program import Argument, Call, Kernel, Place, ShapeStruct, table
+from tflm_gen.backends.compiled.program import Call, Fields, Kernel, Place, ShapeStruct, table
 from tflm_gen.ir.graph import Array
 
-_COPY = Kernel("tg_copy", "movement/tg_copy.h", 160)
-_COPY_LISTED = Kernel("tg_copy_listed", "movement/tg_copy.h", 160)
+_COPY = Kernel("tg_copy", 160)
+_COPY_LISTED = Kernel("tg_copy_listed", 160)
 _DEPTH = 5
 """Nested loops in tg_copy."""
 _WIDE_UNITS = (4, 2)
@@ -61,17 +61,20 @@ def loop_levels(indices: Array) -> list[Level] | None:
     return None if outer is None else [*outer, (count, *steps[:, 0].tolist())]
 
 
-def loop_nest(depth: int, *indices: Array) -> list[tuple[int, ...]]:
-    """The counts of `depth` nested loops that visit the arrays in step, then each one's strides."""
+def loop_nest(depth: int, *indices: Array) -> list[Level]:
+    """Exactly `depth` nested loops that visit the arrays in step."""
     levels = loop_levels(np.stack([array.ravel() for array in indices]))
     if levels is None or len(levels) > depth:
         raise Unsupported("it skips too many separate axes", "merge axes with a Reshape before it")
-    return _columns(levels, depth, len(indices))
+    return [(1, *[0] * len(indices))] * (depth - len(levels)) + levels
 
 
-def _columns(levels: list[Level], depth: int, arrays: int) -> list[tuple[int, ...]]:
-    idle = [(1, *[0] * arrays)] * (depth - len(levels))
-    return list(zip(*idle, *levels, strict=True))
+def loop_fields(levels: list[Level], *strides: str) -> tuple[Fields, ...]:
+    """An array of structs: each loop's `count`, and its strides under these names."""
+    return tuple(
+        Fields({name: n for name, n in zip(("count", *strides), level, strict=True) if n})
+        for level in levels
+    )
 
 
 def _strided_copy(source: Place, target: Place, levels: list[Level]) -> Call:
@@ -89,11 +92,5 @@ def _strided_copy(source: Place, target: Place, levels: list[Level]) -> Call:
 
 def copy_shape(unit: int, levels: list[Level]) -> ShapeStruct:
     """A tg_copy_t. The strides are in bytes."""
-    counts, source_strides, target_strides = _columns(levels, _DEPTH, 2)
-    fields: dict[str, Argument] = {
-        "unit": unit,
-        "counts": counts,
-        "source_strides": source_strides,
-        "target_strides": target_strides,
-    }
-    return ShapeStruct("tg_copy_t", fields, "copy")
+    loops = loop_fields([(1, 0, 0)] * (_DEPTH - len(levels)) + levels, "from", "to")
+    return ShapeStruct("tg_copy_t", {"unit": unit, "loops": loops}, "copy")

@@ -3,18 +3,29 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tflm_gen.backends.compiled import decompositions, movement, positions, variables
 from tflm_gen.backends.compiled.arena import plan_arena
-from tflm_gen.backends.compiled.program import Program, Region
+from tflm_gen.backends.compiled.int8 import lowerings as int8
+from tflm_gen.backends.compiled.precision.formats import analyze
+from tflm_gen.backends.compiled.precision.precision import Precision
+from tflm_gen.backends.compiled.program import Program, Region, number_layers
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.real.prepare import prepare
+from tflm_gen.backends.compiled.real import fusion
+from tflm_gen.backends.compiled.real import lowerings as real
 from tflm_gen.backends.compiled.real.screening import screened
-from tflm_gen.backends.compiled.substitutes import substituted
-from tflm_gen.backends.compiled.table import LOWERINGS
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.graph import Graph
-from tflm_gen.pipeline.chips import Chip
+from tflm_gen.ir.rewriter import rewrite
+
+LOWERINGS = tuple(
+    row
+    for family in (real, int8, movement, positions, decompositions, variables)
+    for row in family.LOWERINGS
+)
+"""Every operator of the engine. The first row that takes an operator lowers it."""
 
 _FLASH_ABOVE_FILE = 11 * 1024
 """The limit is 12 KB, and the size of the code is an estimate."""
@@ -26,27 +37,37 @@ must save. The first is taken that keeps within the flash allowed."""
 @dataclass(frozen=True, kw_only=True)
 class CompiledDeployment(Deployment):
     program: Program
-    """Each of its steps is a C function of the same name."""
     offsets: Mapping[Region, int]
     """In bytes from the start of the arena."""
 
 
-def refusals(graph: Graph, chip: Chip) -> list[Problem]:
-    builder = ProgramBuilder(prepare(substituted(graph), chip), chip, LOWERINGS)
+def prepare(graph: Graph, target: Target) -> tuple[Graph, Precision]:
+    """An equivalent graph that the lowerings can take, and the number formats chosen for it."""
+    graph = graph.copy()
+    rewrite(graph, decompositions.RULES)
+    rewrite(graph, fusion.RULES, once=True)
+    return graph, analyze(graph, target)
+
+
+def refusals(graph: Graph, target: Target) -> list[Problem]:
+    builder = ProgramBuilder(*prepare(graph, target), target, LOWERINGS)
     builder.program()
     return builder.problems
 
 
-def deploy(graph: Graph, chip: Chip) -> CompiledDeployment:
-    prepared = prepare(substituted(graph), chip)
+def deploy(graph: Graph, target: Target) -> CompiledDeployment:
+    prepared, precision = prepare(graph, target)
     allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
     for share in _KILOBYTE_WORTH:
-        builder = ProgramBuilder(prepared, chip, LOWERINGS, share * 2 * total_macs(graph) / 1000)
+        builder = ProgramBuilder(
+            prepared, precision, target, LOWERINGS, share * 2 * total_macs(graph) / 1000
+        )
         program = builder.program()
         refuse(builder.problems)
-        program = screened(program, prepared)
+        program = screened(program, prepared, precision)
         if program.flash_bytes <= allowance:
             break
+    number_layers(program)
     offsets, arena_bytes = plan_arena(program)
     return CompiledDeployment(
         graph=graph,

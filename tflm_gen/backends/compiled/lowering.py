@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tflm_gen.errors import Problem
+from tflm_gen.errors import REPLACE_LAYER, Problem
 from tflm_gen.ir.graph import Operator
-from tflm_gen.passes.refusals import REPLACE_LAYER, layer
 
 if TYPE_CHECKING:
     from tflm_gen.backends.compiled.program_builder import ProgramBuilder
@@ -20,7 +19,7 @@ class Unsupported(Exception):
         self.cause, self.cure = cause, cure
 
     def problem(self, op: Operator) -> Problem:
-        return Problem(f"{layer(op)}: {self.cause}", self.cure, key=("model",))
+        return Problem(f"{op}: {self.cause}", self.cure, key=("model",))
 
 
 @dataclass(frozen=True)

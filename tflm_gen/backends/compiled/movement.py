@@ -4,17 +4,16 @@ Each is run here on the elements' numbers in place of their values. That says wh
 of the result comes from, so no operator needs code of its own.
 """
 
-import re
-
 import numpy as np
 
 from tflm_gen.backends.compiled.copying import copy_elements, loop_levels
 from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
 from tflm_gen.backends.compiled.program import Call, Place, table
-from tflm_gen.backends.compiled.program_builder import RESHAPES, ProgramBuilder, Value
-from tflm_gen.ir.evaluate import DEFINITIONS, compute
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.errors import FULL_INT8
+from tflm_gen.ir.definition import Trait, kinds_with
+from tflm_gen.ir.evaluate import compute
 from tflm_gen.ir.graph import Array, Operator, Tensor
-from tflm_gen.passes.refusals import FULL_INT8
 
 _FIRST_NUMBER = 1 << 16
 """Above any zero point, which is what padding shows up as."""
@@ -38,7 +37,7 @@ def rearrange(builder: ProgramBuilder, op: Operator) -> None:
             calls += _fill(filler, target, origin < _FIRST_NUMBER)
         for tensor, own in reversed(numbers.items()):
             source = values[tensor].place
-            if op.kind == "PADV2" and tensor is op.input(2):
+            if op.kind == "PADV2" and tensor is op.input("filler"):
                 calls += _fill(source, target, origin == own.start)
             elif (at := np.flatnonzero((origin >= own.start) & (origin < own.stop))).size:
                 calls.append(copy_elements(source, origin[at] - own.start, target, at))
@@ -48,13 +47,11 @@ def rearrange(builder: ProgramBuilder, op: Operator) -> None:
 
 def _trace(op: Operator) -> tuple[dict[Tensor, range], list[Array]]:
     """The numbers of each data input's elements, and each output as such numbers."""
-    letters = re.sub(r"[?*]|>.*", "", DEFINITIONS[op.kind].operands).ljust(len(op.inputs), "x")
     numbers: dict[Tensor, range] = {}
     arguments = []
     start = _FIRST_NUMBER
-    for letter, tensor in zip(letters, op.inputs, strict=False):
-        assert tensor is not None
-        if letter == "x":
+    for operand, tensor in op.typed_inputs():
+        if operand.type == "T":
             own = numbers.setdefault(tensor, range(start, start + tensor.size))
             arguments.append(np.arange(own.start, own.stop).reshape(tensor.shape))
             start += tensor.size
@@ -94,7 +91,9 @@ def _fill(element: Place, target: Place, is_margin: Array) -> list[Call]:
 
 
 LOWERINGS = (
-    Lowering(RESHAPES, (), "Free: the result shares its input's bytes.", rearrange),
+    Lowering(
+        kinds_with(Trait.RESHAPE), (), "Free: the result shares its input's bytes.", rearrange
+    ),
     Lowering(
         ("SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK", "GATHER", "GATHER_ND"),
         (),

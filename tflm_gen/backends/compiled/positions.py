@@ -8,7 +8,7 @@ from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.operators.reductions import reduced_axes
 
-_POSITION = Kernel("tg_position", "movement/tg_position.h", 100)
+_POSITION = Kernel("tg_position", 100)
 
 
 def _lower_position(builder: ProgramBuilder, op: Operator) -> None:

@@ -1,7 +1,9 @@
 """A compiled model: steps that call C kernels on places in the arena and in constant tables."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from itertools import groupby
 
 import numpy as np
@@ -111,17 +113,25 @@ Argument = (
 """A string is an identifier, None a null pointer, and a tuple an array inside a struct."""
 
 
+class Switch(StrEnum):
+    """An optional part inside the kernels' functions: `#if TG_USE_<NAME>`."""
+
+    FIXED_POINT = auto()
+    SUM_IN_PARTS = auto()
+    FIXED_POOL = auto()
+    FLOAT_POOL = auto()
+    SOFT_FLOAT = auto()
+    DIVISION = auto()
+
+
 @dataclass(frozen=True)
 class Kernel:
-    """A C function. Calling `tg_name` turns on `TG_USE_NAME` in the templates."""
+    """A C function of a header under templates/compiled/, or of the C library."""
 
     function: str
-    header: str
-    """Under templates/compiled/. What it includes, and a .c file of its name, come with it."""
     code_bytes: int = 300
     """About how much code one call becomes."""
-    switches: tuple[str, ...] = ()
-    """Other `TG_USE_` switches that it needs, in lower case."""
+    switches: tuple[Switch, ...] = ()
 
     def __call__(self, *arguments: Argument) -> "Call":
         return Call(self, arguments)
@@ -150,14 +160,21 @@ class InPlace:
 
 @dataclass(eq=False)
 class Step:
-    """One C function."""
+    """Calls of kernels whose buffers are all live together: the unit of liveness analysis."""
 
-    name: str
+    role: str
+    """What it is, such as "convolution"."""
     operators: tuple[Operator, ...]
     calls: tuple[Call, ...]
     overlaps: tuple[InPlace, ...] = ()
     about: str = ""
     """What it does, if it is not the work of operators."""
+    layer: int = 0
+    """The number of the C function that it stands in."""
+
+    @property
+    def name(self) -> str:
+        return f"layer_{self.layer}_{self.role}"
 
     def arguments(self) -> list[Argument]:
         """Every argument, each after those nested in it."""
@@ -198,6 +215,12 @@ class Program:
         return list(steps_in([*self.start, *self.body]))
 
     @property
+    def layers(self) -> dict[str, list[Step]]:
+        """The steps of each C function, by its name, which is that of its main step."""
+        groups = [list(steps) for _, steps in groupby(self.steps, lambda step: step.layer)]
+        return {max(steps, key=lambda s: bool(s.operators)).name: steps for steps in groups}
+
+    @property
     def flash_bytes(self) -> int:
         """The constants, exactly, and an estimate of the code."""
         code = sum(call.kernel.code_bytes for step in self.steps for call in step.calls)
@@ -207,6 +230,44 @@ class Program:
     def tables(self) -> list[Table]:
         used = [*(memory for step in self.steps for memory in step.memories()), self.output.memory]
         return [memory for memory in dict.fromkeys(used) if isinstance(memory, Table)]
+
+
+def number_layers(program: Program) -> None:
+    """Gives one number to each layer: its operators' steps, and the conversions around them.
+
+    A conversion joins the next layer of its loop or, where there is none, the one before.
+    """
+    numbers = itertools.count(1)
+
+    def number(body: list[Step | Loop]) -> None:
+        last: Step | None = None
+        waiting: list[Step] = []
+        for item in (*body, None):
+            if isinstance(item, Step):
+                waiting.append(item)
+                if not item.operators:
+                    continue
+                is_same = last and last.operators == item.operators
+            else:
+                is_same = last and item is None
+            layer = last.layer if last and is_same else next(numbers) if waiting else 0
+            for step in waiting:
+                step.layer = layer
+            last, waiting = item if isinstance(item, Step) else None, []
+            if isinstance(item, Loop):
+                number(item.body)
+
+    number(program.start)
+    number(program.body)
+
+
+def in_place_lead(first_read: Array, end_written: Array) -> int:
+    """How far before its input a kernel's output must start, so as not to overwrite unread input.
+
+    For each turn in order, it takes the first offset read and the end of what is written.
+    """
+    unread = np.minimum.accumulate(first_read.ravel()[::-1])[::-1]
+    return int((end_written.ravel() - unread).max(initial=0))
 
 
 def steps_in(body: Sequence[Step | Loop]) -> Iterator[Step]:

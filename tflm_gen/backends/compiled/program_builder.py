@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
+from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.backends.compiled.program import (
     Call,
     Index,
@@ -19,14 +20,13 @@ from tflm_gen.backends.compiled.program import (
     Region,
     Step,
     Table,
-    steps_in,
     table,
 )
+from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator, Tensor
-from tflm_gen.pipeline.chips import Chip
-
-RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")
+from tflm_gen.ir.usedef import UseDef
 
 
 class Encoding(Protocol):
@@ -49,10 +49,17 @@ class Value:
 
 class ProgramBuilder:
     def __init__(
-        self, graph: Graph, chip: Chip, lowerings: Sequence[Lowering], byte_price: float = 0
+        self,
+        graph: Graph,
+        precision: Precision,
+        target: Target,
+        lowerings: Sequence[Lowering],
+        byte_price: float = 0,
     ) -> None:
         self.graph = graph
-        self.chip = chip
+        self.uses = UseDef(*graph.graphs())
+        self.precision = precision
+        self.target = target
         self.problems: list[Problem] = []
         self.notes: list[str] = []
         """Sentences for the report."""
@@ -68,11 +75,6 @@ class ProgramBuilder:
         self._decoded: dict[Value, Place] = {}
         self._tables: dict[Tensor, list[Table]] = defaultdict(list)
         self._absorbed: set[Operator] = set()
-        self._results = {tensor for inner in graph.graphs() for tensor in inner.outputs}
-        self._readers: dict[Tensor | None, list[Operator]] = defaultdict(list)
-        for op in graph.all_operators():
-            for tensor in dict.fromkeys(op.inputs):
-                self._readers[tensor].append(op)
 
     def program(self) -> Program:
         """Lower the whole graph. The program is sound if `problems` is then empty."""
@@ -151,17 +153,14 @@ class ProgramBuilder:
         return op in self._absorbed or any(tensor in self._values for tensor in op.outputs)
 
     def is_read_only_by(self, tensor: Tensor, operators: Sequence[Operator]) -> bool:
-        return tensor not in self._results and all(op in operators for op in self._readers[tensor])
-
-    def readers(self, tensor: Tensor) -> list[Operator]:
-        return self._readers[tensor]
+        return tensor not in self.uses.results and set(self.uses.consumers(tensor)) <= set(
+            operators
+        )
 
     def follower(self, tensor: Tensor) -> Operator | None:
         """The only operator that reads a tensor, looking past reshapes: the one to fuse with."""
-        readers = self._readers[tensor]
-        if len(readers) != 1 or tensor in self._results:
-            return None
-        return self.follower(readers[0].output) if readers[0].kind in RESHAPES else readers[0]
+        op = self.uses.sole_consumer(tensor)
+        return self.follower(op.output) if op and op.has(Trait.RESHAPE) else op
 
     def step(
         self,
@@ -171,24 +170,21 @@ class ProgramBuilder:
         overlaps: Sequence[InPlace] = (),
         about: str = "",
     ) -> None:
-        """Add a C function that does the work of `operators`, which are then not lowered again."""
+        """Adds calls that do the work of `operators`, which are then not lowered again."""
         for op in operators[:-1]:
             self._absorb_reshapes(op.output)
         self.absorb(*operators)
-        number = sum(1 for _ in steps_in([*self._start, *self._body])) + 1
-        self._open_body.append(
-            Step(f"layer_{number}_{role}", tuple(operators), calls, tuple(overlaps), about)
-        )
+        self._open_body.append(Step(role, tuple(operators), calls, tuple(overlaps), about))
 
     def absorb(self, *operators: Operator) -> None:
-        """These operators' work is done."""
+        """Marks operators as lowered."""
         self._absorbed.update(operators)
 
     def _absorb_reshapes(self, tensor: Tensor) -> None:
-        """A result that stays inside a fused step has no place, so its reshapes have none."""
+        """Skips the reshapes of a result that stays inside a fused step, and so has no place."""
         if tensor not in self._values:
-            for reader in self._readers[tensor]:
-                if reader.kind in RESHAPES:
+            for reader in self.uses.consumers(tensor):
+                if reader.has(Trait.RESHAPE):
                     self._absorbed.add(reader)
                     self._absorb_reshapes(reader.output)
 
@@ -210,3 +206,14 @@ class ProgramBuilder:
             yield loop.index
         finally:
             self._open_body, self._decoded = outer, decoded
+
+    @contextmanager
+    def each_image(self, count: int, source: Tensor, result: Tensor) -> Iterator[list[Place]]:
+        """Loops over `count` equal parts of an input and a new output, and gives their places."""
+        whole = [self.read(source), self.write(result)]
+        if count == 1:
+            yield whole
+            return
+        with self.loop("batch", count) as batch:
+            sizes = source.size // count, result.size // count
+            yield [place.moving(batch, size) for place, size in zip(whole, sizes, strict=True)]

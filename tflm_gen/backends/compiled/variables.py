@@ -38,7 +38,7 @@ def _lower_read(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _lower_assignment(builder: ProgramBuilder, op: Operator) -> None:
-    value = op.input(1)
+    value = op.input("value")
     call = copy_run(builder.read(value), _variable(builder, op, value), value.size)
     about = "Gives a variable its first value" if builder.is_starting else "Assigns a variable"
     builder.step("assign_variable", [], call, about=about)

@@ -7,12 +7,12 @@ in turn the kernels' temporaries, the planner's tables and, at last, the tensors
 from collections.abc import Iterable
 
 from tflm_gen.backends.memory import align
-from tflm_gen.backends.tflm.constraints import operands
+from tflm_gen.backends.target import Target
 from tflm_gen.backends.tflm.kernels import KERNELS
 from tflm_gen.backends.tflm.layout import ALIGNMENT, ArenaLayout
 from tflm_gen.backends.tflm.needs import EVAL_TENSOR, WORD
 from tflm_gen.ir.graph import Graph, Operator, Tensor
-from tflm_gen.pipeline.chips import Chip
+from tflm_gen.ir.operators.control import variable_name
 
 # Sizes of TFLite Micro's own structures, in bytes.
 _ALLOCATORS = 116
@@ -43,7 +43,9 @@ class _Arena:
         self.needed = max(self.needed, align(size + self.kept, ALIGNMENT))
 
 
-def arena_bytes(graph: Graph, chip: Chip, layout: ArenaLayout, unused_constants: int = 0) -> int:
+def arena_bytes(
+    graph: Graph, target: Target, layout: ArenaLayout, unused_constants: int = 0
+) -> int:
     graphs = list(graph.graphs())
     operators = list(graph.all_operators())
     tensors = [tensor for part in graphs for tensor in part.tensors()]
@@ -57,7 +59,7 @@ def arena_bytes(graph: Graph, chip: Chip, layout: ArenaLayout, unused_constants:
     tables = _SUBGRAPH * len(graphs) + EVAL_TENSOR * stored + _NODE * len(operators)
     arena.keep(_OPTIONS_ALLOCATOR + tables, WORD)
     _create_kernels(arena, operators)
-    _prepare_kernels(arena, operators, chip)
+    _prepare_kernels(arena, operators, target)
 
     scratch = len(layout.scratch)
     arena.keep(WORD * scratch, WORD)
@@ -77,11 +79,7 @@ def arena_bytes(graph: Graph, chip: Chip, layout: ArenaLayout, unused_constants:
 
 def count_variables(graph: Graph) -> int:
     """Of resource variables."""
-    return len({_variable(op) for op in graph.all_operators() if op.kind == "VAR_HANDLE"})
-
-
-def _variable(handle: Operator) -> tuple[str, str]:
-    return handle.options["container"], handle.options["shared_name"]
+    return len({variable_name(op) for op in graph.all_operators() if op.kind == "VAR_HANDLE"})
 
 
 def _create_kernels(arena: _Arena, operators: list[Operator]) -> None:
@@ -94,19 +92,19 @@ def _create_kernels(arena: _Arena, operators: list[Operator]) -> None:
             arena.keep(kernel.state_bytes)
 
 
-def _prepare_kernels(arena: _Arena, operators: list[Operator], chip: Chip) -> None:
-    handles = {op.output: _variable(op) for op in operators if op.kind == "VAR_HANDLE"}
+def _prepare_kernels(arena: _Arena, operators: list[Operator], target: Target) -> None:
+    handles = {op.output: variable_name(op) for op in operators if op.kind == "VAR_HANDLE"}
     assigned = set()
     scratch = 0
     for op in operators:
-        needs = KERNELS[op.kind].needs(op, chip)
+        needs = KERNELS[op.kind].needs(op, target)
         for size in needs.persistent:
             arena.keep(size)
         if op.kind == "ASSIGN_VARIABLE" and op.input() in handles:
             if handles[op.input()] not in assigned:
-                arena.keep(op.input(1).nbytes)
+                arena.keep(op.input("value").nbytes)
             assigned.add(handles[op.input()])
-        arena.hold(_requests(scratch) + _descriptions([*operands(op), *needs.reopened]))
+        arena.hold(_requests(scratch) + _descriptions([*op.tensors(), *needs.reopened]))
         scratch += len(needs.scratch)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tflm_gen.ir.definition import ACTIVATION_RANGES
 from tflm_gen.ir.graph import Operator, Quantization, Tensor
 
 Test = Callable[[Operator], bool]
@@ -26,10 +27,6 @@ def constraint(demand: str, cure: str = _CONVERT_AGAIN) -> Callable[[Test], Cons
     return lambda holds: Constraint(demand, cure, holds)
 
 
-def operands(op: Operator) -> list[Tensor]:
-    return [tensor for tensor in (*op.inputs, *op.outputs) if tensor is not None]
-
-
 def quantization(tensor: Tensor) -> Quantization:
     """As TFLite Micro reads it."""
     return tensor.quantization or _UNQUANTIZED
@@ -47,7 +44,7 @@ def rank(most: int) -> Constraint:
     return Constraint(
         f"at most {most} dimensions",
         "merge dimensions with a Reshape layer first",
-        lambda op: all(len(tensor.shape) <= most for tensor in operands(op)),
+        lambda op: all(len(tensor.shape) <= most for tensor in op.tensors()),
     )
 
 
@@ -67,7 +64,7 @@ def not_empty(op: Operator) -> bool:
 
 @constraint("images of four dimensions")
 def images(op: Operator) -> bool:
-    return all(len(t.shape) == 4 and t.size for t in (op.input(0), op.input(1), op.output))
+    return all(len(t.shape) == 4 and t.size for t in (op.source, op.weights, op.output))
 
 
 @constraint("an int16 output to span -1 to 1, or 0 to 1 from int8")
@@ -80,12 +77,12 @@ def unit_range(op: Operator) -> bool:
 
 @constraint("a fused activation of ReLU, ReLU6 or none", "make the activation a layer of its own")
 def plain_activation(op: Operator) -> bool:
-    return op.options["fused_activation_function"] in ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
+    return op.activation in ACTIVATION_RANGES
 
 
 @constraint("no fused activation", "make the activation a layer of its own")
 def no_activation(op: Operator) -> bool:
-    return bool(op.options["fused_activation_function"] == "NONE")
+    return op.activation == "NONE"
 
 
 @constraint("no fused activation on int32", "cast to float32 first")
@@ -102,18 +99,18 @@ def quantized(op: Operator) -> bool:
             return bool(tensor.quantization) and not any(quantization(tensor).zero_points)
         return tensor.dtype != "int8" or bool(tensor.quantization)
 
-    return all(map(fits, operands(op)))
+    return all(map(fits, op.tensors()))
 
 
 @constraint("one scale for each quantized tensor")
 def one_scale(op: Operator) -> bool:
-    edges = [tensor for tensor in operands(op) if tensor.dtype in ("int8", "uint8", "int16")]
+    edges = [tensor for tensor in op.tensors() if tensor.dtype in ("int8", "uint8", "int16")]
     return all(tensor.quantization and len(tensor.quantization.scales) == 1 for tensor in edges)
 
 
 @constraint("the same quantization on both sides")
 def same_quantization(op: Operator) -> bool:
-    values = [quantization(t) for t in operands(op) if t.dtype == op.output.dtype]
+    values = [quantization(t) for t in op.tensors() if t.dtype == op.output.dtype]
     return all(value == values[0] for value in values)
 
 
@@ -130,12 +127,12 @@ def same_inputs(op: Operator) -> bool:
 
 @constraint("weights with zero point 0")
 def symmetric_weights(op: Operator) -> bool:
-    return not any(quantization(op.input(1)).zero_points)
+    return not any(quantization(op.weights).zero_points)
 
 
 @constraint("a bias whose scale is the input's times the weights'")
 def bias_scale(op: Operator) -> bool:
-    bias, weights = op.optional_input(2), quantization(op.input(1))
+    bias, weights = op.bias, quantization(op.weights)
     if bias is None or len(weights.scales) > 1:
         return True
     error = abs(quantization(op.input()).scale * weights.scale - quantization(bias).scale)
@@ -150,7 +147,7 @@ def plain_weights(op: Operator) -> bool:
 @constraint("int8 dimensions below 65,536", "pool or stride before this layer")
 def short_dimensions(op: Operator) -> bool:
     """ESP-NN holds them in 16 bits."""
-    return op.output.dtype != "int8" or all(max(t.shape, default=0) < 2**16 for t in operands(op))
+    return op.output.dtype != "int8" or all(max(t.shape, default=0) < 2**16 for t in op.tensors())
 
 
 @constraint("an output scale that is not far finer than the inputs'", "calibrate on realistic data")
@@ -173,14 +170,14 @@ def small_scales(op: Operator) -> bool:
 
 @constraint("a scalar value")
 def scalar_value(op: Operator) -> bool:
-    return not op.input(1).shape
+    return not op.source.shape
 
 
 @constraint(
     "no ellipsis, new axis or offset", "write out every axis of the slice, and Reshape after it"
 )
 def plain_slice(op: Operator) -> bool:
-    is_complete = op.input(1).size == len(op.input().shape)
+    is_complete = op.input("begin").size == len(op.input().shape)
     return is_complete and not any(
         op.options[k] for k in ("ellipsis_mask", "new_axis_mask", "offset")
     )
@@ -188,7 +185,7 @@ def plain_slice(op: Operator) -> bool:
 
 @constraint("neighbouring axes", "reverse one axis at a time")
 def neighbouring_axes(op: Operator) -> bool:
-    return bool(np.all(np.diff(np.sort(op.constant(1) % len(op.input().shape))) == 1))
+    return bool(np.all(np.diff(np.sort(op.constant("axes") % len(op.input().shape))) == 1))
 
 
 @constraint("at most one of align_corners and half_pixel_centers", "turn one of them off")
@@ -201,7 +198,7 @@ def one_alignment(op: Operator) -> bool:
 )
 def plain_lstm(op: Operator) -> bool:
     has_state = op.input(18).is_variable and op.input(19).is_variable
-    return has_state and op.options["fused_activation_function"] == "TANH"
+    return has_state and op.activation == "TANH"
 
 
 @constraint(

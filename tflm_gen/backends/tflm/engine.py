@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.target import Target
 from tflm_gen.backends.tflm.arena import arena_bytes
 from tflm_gen.backends.tflm.esp_nn import stack_bytes
 from tflm_gen.backends.tflm.layout import offline_layout, plan_metadata, run_time_layout
 from tflm_gen.backends.tflm.resolver import kernel_problems
-from tflm_gen.backends.tflm.rewrites.table import rewritten
+from tflm_gen.backends.tflm.rewrites import rewritten
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.graph import Graph, Model
-from tflm_gen.pipeline.chips import Chip
 
 # A rough fit to the code sizes of twelve models on RV32IMAC.
 _INTERPRETER_CODE_BYTES = 42_000
@@ -22,24 +22,24 @@ _KERNEL_CODE_BYTES = 8_000
 class TflmDeployment(Deployment):
     content: bytes
     """The .tflite file that the firmware embeds."""
-    chip: Chip
+    target: Target
     """The arena and the rewrites are for this chip alone."""
 
     @property
     def extra_stack_bytes(self) -> int:
         """What its widest layer adds to the stack that any model needs."""
-        return max((stack_bytes(op, self.chip) for op in self.graph.all_operators()), default=0)
+        return max((stack_bytes(op, self.target) for op in self.graph.all_operators()), default=0)
 
 
-def refusals(graph: Graph, chip: Chip) -> list[Problem]:
-    return kernel_problems(rewritten(graph, chip)[0])
+def refusals(graph: Graph, target: Target) -> list[Problem]:
+    return kernel_problems(rewritten(graph, target)[0])
 
 
-def deploy(graph: Graph, chip: Chip) -> TflmDeployment:
-    graph, notes = rewritten(graph, chip)
+def deploy(graph: Graph, target: Target) -> TflmDeployment:
+    graph, notes = rewritten(graph, target)
     refuse(kernel_problems(graph))
-    layouts = (run_time_layout(graph, chip), offline_layout(graph, chip))
-    sizes = [arena_bytes(graph, chip, layout) for layout in layouts]
+    layouts = (run_time_layout(graph, target), offline_layout(graph, target))
+    sizes = [arena_bytes(graph, target, layout) for layout in layouts]
     layout = layouts[sizes.index(min(sizes))]
     if saved := sizes[0] - min(sizes):
         notes.append(f"Embedded a memory plan, which saves {saved:,} bytes of RAM.")
@@ -51,13 +51,13 @@ def deploy(graph: Graph, chip: Chip) -> TflmDeployment:
         flash_bytes=len(content) + _INTERPRETER_CODE_BYTES + _KERNEL_CODE_BYTES * len(kinds),
         notes=tuple(notes),
         content=content,
-        chip=chip,
+        target=target,
     )
 
 
-def stock_arena_bytes(model: Model, chip: Chip) -> int | None:
+def stock_arena_bytes(model: Model, target: Target) -> int | None:
     """For the user's file as it stands, or None if the kernels do not take it so."""
     graph = model.graph
     if kernel_problems(graph):
         return None
-    return arena_bytes(graph, chip, run_time_layout(graph, chip), model.unused_tensors)
+    return arena_bytes(graph, target, run_time_layout(graph, target), model.unused_tensors)

@@ -3,11 +3,18 @@
 It follows the path that each kernel takes for a shape, and holds for the pinned version only.
 """
 
-from tflm_gen.backends.memory import align
-from tflm_gen.backends.tflm.window import Window
-from tflm_gen.ir.graph import Operator
-from tflm_gen.pipeline.chips import Chip
+import math
 
+from tflm_gen.backends.memory import align
+from tflm_gen.backends.target import Target
+from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.window import Axis, Window
+
+SIMD_KERNELS = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
+    *("ADD", "MUL", "SOFTMAX"),
+)
+"""The int8 operators for which ESP-NN has vector code."""
 VECTOR = 16
 """Bytes in a SIMD register."""
 S3_WHOLE_INPUT = 40 * 1024
@@ -16,21 +23,42 @@ _P4_WHOLE_INPUT = 32 * 1024
 """Bytes beyond which a kernel works in strips."""
 
 
-def scratch_bytes(op: Operator, chip: Chip) -> int:
-    """It is requested for a dilated convolution too, although ESP-NN does not run those."""
-    match chip.name, op.kind, op.input().dtype:
-        case "esp32s3", "CONV_2D", "int8":
-            return _s3_convolution(Window.of(op)) + 64
-        case "esp32s3", "DEPTHWISE_CONV_2D", "int8":
-            return _s3_depthwise(Window.of(op))
-        case "esp32p4", "CONV_2D", "int8":
-            return _p4_convolution(Window.of(op)) + 32
+def overhang(axis: Axis) -> int:
+    """What the S3's kernels append to an input that has no padding in front."""
+    return max(0, axis.positions * axis.stride + axis.taps - 1 - axis.extent)
+
+
+class EspNnWindow(Window):
+    """The measures by which ESP-NN picks a path. It is told only the padding in front."""
+
+    def __init__(self, op: Operator) -> None:
+        super().__init__(**vars(Window.of(op)))
+        self.output_pixels = math.prod(axis.positions for axis in self)
+        self.padded_pixels = math.prod(axis.extent + 2 * axis.before for axis in self)
+        self.overhung_pixels = math.prod(axis.extent + overhang(axis) for axis in self)
+        self.is_padded_before = any(axis.before for axis in self)
+        self.has_overhang = any(map(overhang, self))
+        self.is_pointwise = all(axis.taps == axis.stride == 1 for axis in self)
+        self.is_3_by_3 = all(axis.taps == 3 for axis in self)
+        self.row_bytes = self.columns.taps * self.channels
+        self.filter_bytes = self.taps * self.channels
+
+
+def scratch_bytes(op: Operator, target: Target) -> int:
+    """The scratch that a layer requests, as a dilated one does too, though it never uses it."""
+    match target.simd, op.kind, op.input().dtype:
+        case "s3", "CONV_2D", "int8":
+            return _s3_convolution(EspNnWindow(op)) + 64
+        case "s3", "DEPTHWISE_CONV_2D", "int8":
+            return _s3_depthwise(EspNnWindow(op))
+        case "p4", "CONV_2D", "int8":
+            return _p4_convolution(EspNnWindow(op)) + 32
     return 0
 
 
-def stack_bytes(op: Operator, chip: Chip) -> int:
+def stack_bytes(op: Operator, target: Target) -> int:
     """Of the arrays that the S3's kernels put on the stack, whose length follows the layer's."""
-    if chip.name != "esp32s3" or not op.outputs or op.output.dtype != "int8":
+    if target.simd != "s3" or not op.outputs or op.output.dtype != "int8":
         return 0
     if op.kind == "FULLY_CONNECTED":
         return 4 * op.output.shape[-1]
@@ -39,44 +67,44 @@ def stack_bytes(op: Operator, chip: Chip) -> int:
     return 0
 
 
-def s3_widens_in_strips(w: Window) -> bool:
+def s3_widens_in_strips(w: EspNnWindow) -> bool:
     return _widened_bytes(w) > _S3_WHOLE_WIDENED_INPUT
 
 
-def p4_reads_in_place(w: Window) -> bool:
+def p4_reads_in_place(w: EspNnWindow) -> bool:
     return not w.is_padded_before and w.row_bytes >= VECTOR
 
 
-def s3_gathers_windows(w: Window) -> bool:
+def s3_gathers_windows(w: EspNnWindow) -> bool:
     return w.row_bytes < VECTOR <= w.filter_bytes
 
 
-def _pointwise(w: Window) -> int:
+def _pointwise(w: EspNnWindow) -> int:
     channels = align(w.channels, 8)
     copied_input = w.pixels * channels if w.channels % 8 else 0
     transposed = 16 * channels if w.pixels >= 8 else 0
-    return copied_input + transposed + channels * w.output_channels
+    return copied_input + transposed + channels * w.filters
 
 
-def _aligned_filters(w: Window) -> int:
-    return w.taps * align(w.channels, VECTOR) * w.output_channels
+def _aligned_filters(w: EspNnWindow) -> int:
+    return w.taps * align(w.channels, VECTOR) * w.filters
 
 
-def _s3_convolution(w: Window) -> int:
+def _s3_convolution(w: EspNnWindow) -> int:
     if w.is_pointwise:
         return _pointwise(w)
-    sums = 4 * w.output_channels
+    sums = 4 * w.filters
     if s3_gathers_windows(w):
-        return sums + (w.output_channels + 1) * align(w.filter_bytes, VECTOR) + 2 * VECTOR
-    aligned_rows = align(w.row_bytes, VECTOR) * w.y.taps * w.output_channels
+        return sums + (w.filters + 1) * align(w.filter_bytes, VECTOR) + 2 * VECTOR
+    aligned_rows = align(w.row_bytes, VECTOR) * w.rows.taps * w.filters
     pixels = w.is_padded_before * w.padded_pixels + w.has_overhang * w.overhung_pixels
     return sums + _aligned_filters(w) + aligned_rows + pixels * w.channels
 
 
-def _p4_convolution(w: Window) -> int:
-    sums = 4 * w.output_channels
+def _p4_convolution(w: EspNnWindow) -> int:
+    sums = 4 * w.filters
     if w.is_pointwise:
-        return sums + VECTOR * (w.output_channels + 2) if w.channels < VECTOR else _pointwise(w)
+        return sums + VECTOR * (w.filters + 2) if w.channels < VECTOR else _pointwise(w)
     if p4_reads_in_place(w):
         return sums + _aligned_filters(w)
     if w.filter_bytes >= VECTOR:
@@ -87,19 +115,19 @@ def _p4_convolution(w: Window) -> int:
         return fixed + w.pixels * VECTOR
     if sums + w.padded_pixels * w.channels <= _P4_WHOLE_INPUT:
         return fixed + w.padded_pixels * w.channels
-    row = (w.x.extent + 2 * w.x.before) * VECTOR
-    spare_rows = max(0, (_P4_WHOLE_INPUT - fixed) // row - w.y.taps)
-    steps = min(spare_rows // w.y.stride, w.y.positions - 1)
-    return fixed + (steps * w.y.stride + w.y.taps + 2 * w.y.before) * row
+    row = (w.columns.extent + 2 * w.columns.before) * VECTOR
+    spare_rows = max(0, (_P4_WHOLE_INPUT - fixed) // row - w.rows.taps)
+    steps = min(spare_rows // w.rows.stride, w.rows.positions - 1)
+    return fixed + (steps * w.rows.stride + w.rows.taps + 2 * w.rows.before) * row
 
 
-def _widened_bytes(w: Window) -> int:
+def _widened_bytes(w: EspNnWindow) -> int:
     """The filter and the input, in 16 bits."""
-    return 2 * (w.taps * w.output_channels + w.pixels * w.channels)
+    return 2 * (w.taps * w.filters + w.pixels * w.channels)
 
 
-def _s3_depthwise(w: Window) -> int:
-    multiplier = w.output_channels // w.channels
+def _s3_depthwise(w: EspNnWindow) -> int:
+    multiplier = w.filters // w.channels
     if multiplier > 1 or w.channels <= 3:
         return 32 + (0 if multiplier % 4 else _widened_bytes(w))
     if w.channels % 8:
@@ -110,19 +138,18 @@ def _s3_depthwise(w: Window) -> int:
         return _s3_depthwise_3_by_3(w)
     if w.is_3_by_3 or not s3_widens_in_strips(w):
         return _widened_bytes(w) + 32
-    return 2 * (w.taps + w.x.extent * w.y.taps) * w.channels + 32
+    return 2 * (w.taps + w.columns.extent * w.rows.taps) * w.channels + 32
 
 
-def _s3_depthwise_3_by_3(w: Window) -> int:
+def _s3_depthwise_3_by_3(w: EspNnWindow) -> int:
     if w.channels % VECTOR:
-        height, width = (axis.extent + 2 * axis.before + axis.overhang for axis in (w.y, w.x))
+        height, width = (axis.extent + 2 * axis.before + overhang(axis) for axis in w)
         return (w.taps + height * width + w.output_pixels) * align(w.channels, VECTOR) + 64
     height, width = (
-        axis.extent + (2 * axis.before if w.is_padded_before else axis.overhang)
-        for axis in (w.y, w.x)
+        axis.extent + (2 * axis.before if w.is_padded_before else overhang(axis)) for axis in w
     )
     if height * width == w.pixels:
         height = 0
     elif height * width * w.channels > S3_WHOLE_INPUT:
-        height = w.y.taps
+        height = w.rows.taps
     return (w.taps + height * width) * w.channels + 16

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.backends.memory import Buffer, MemoryPlan, Overlap, align, first_fit, plan_memory
+from tflm_gen.backends.target import Target
+from tflm_gen.backends.tflm.esp_nn import SIMD_KERNELS
 from tflm_gen.backends.tflm.kernels import KERNELS
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator, Tensor
-from tflm_gen.pipeline.chips import Chip
+from tflm_gen.ir.usedef import UseDef
 
 ALIGNMENT = 16
 """Bytes: of the arena, and of all that kernels keep in it."""
 
 _PLANNED_AT_RUN_TIME = -1
-_SIMD_ELEMENTWISE = ("ADD", "MUL")
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,13 @@ class ArenaLayout:
     """Empty when all is left to TFLite Micro."""
 
 
-def run_time_layout(graph: Graph, chip: Chip) -> ArenaLayout:
-    tensors, scratch = _buffers(graph, chip, share=False)
+def run_time_layout(graph: Graph, target: Target) -> ArenaLayout:
+    tensors, scratch = _buffers(graph, target, share=False)
     return ArenaLayout(tensors, scratch, _complete([*tensors.values(), *scratch], {}).size, {})
 
 
-def offline_layout(graph: Graph, chip: Chip) -> ArenaLayout:
-    tensors, scratch = _buffers(graph, chip, share=True)
+def offline_layout(graph: Graph, target: Target) -> ArenaLayout:
+    tensors, scratch = _buffers(graph, target, share=True)
     plan = plan_memory([*dict.fromkeys(tensors.values()), *scratch])
     # A model cannot carry offsets for scratch: it finds the gaps that our plan left for it.
     size = _complete(scratch, {buffer: plan.offsets[buffer] for buffer in tensors.values()}).size
@@ -56,19 +58,21 @@ def _complete(loose: list[Buffer], fixed: dict[Buffer, int]) -> MemoryPlan:
     return first_fit(sorted(loose, key=lambda buffer: buffer.size)[::-1], fixed)
 
 
-def _buffers(graph: Graph, chip: Chip, share: bool) -> tuple[dict[Tensor, Buffer], list[Buffer]]:
+def _buffers(
+    graph: Graph, target: Target, share: bool
+) -> tuple[dict[Tensor, Buffer], list[Buffer]]:
     first, last, steps = _lifetimes(graph)
-    writers = {tensor: op for op in graph.all_operators() for tensor in op.outputs}
+    uses = UseDef(*graph.graphs())
     # A reshape onto its own input does nothing, so both tensors can have the same bytes for good.
     owners: dict[Tensor, Tensor] = {}
-    for tensor in filter(lambda tensor: _is_planned(tensor, writers.get(tensor)), first):
-        is_view = share and tensor in writers and writers[tensor].kind == "RESHAPE"
-        owners[tensor] = owner = owners.get(writers[tensor].input(), tensor) if is_view else tensor
+    for tensor in filter(lambda tensor: _is_planned(tensor, uses.producer(tensor)), first):
+        view = share and uses.producer(tensor, "RESHAPE")
+        owners[tensor] = owner = owners.get(view.source, tensor) if view else tensor
         last[owner] = max(last[owner], last[tensor])
     results = {owners.get(tensor) for part in graph.graphs() for tensor in part.outputs}
     buffers: dict[Tensor, Buffer] = {}
     for tensor in dict.fromkeys(owners.values()):
-        sources = _overwritable(writers[tensor], chip) if share and tensor in writers else []
+        sources = _overwritable(op, target) if share and (op := uses.producer(tensor)) else []
         spent = [owners[s] for s in sources if s in owners and owners[s] not in results]
         overlaps = tuple(Overlap(buffers[source], exact=True) for source in spent)
         size = align(tensor.nbytes, ALIGNMENT)
@@ -76,7 +80,7 @@ def _buffers(graph: Graph, chip: Chip, share: bool) -> tuple[dict[Tensor, Buffer
     scratch = [
         Buffer(align(size, ALIGNMENT), steps[op], steps[op], ALIGNMENT)
         for op in graph.all_operators()
-        for size in KERNELS[op.kind].needs(op, chip).scratch
+        for size in KERNELS[op.kind].needs(op, target).scratch
     ]
     in_file_order = (tensor for part in graph.graphs() for tensor in part.tensors())
     return {t: buffers[owners[t]] for t in in_file_order if t in owners}, scratch
@@ -88,9 +92,14 @@ def _is_planned(tensor: Tensor, writer: Operator | None) -> bool:
     return tensor.data is None and tensor.size > 0 and not (tensor.is_variable or is_handle)
 
 
-def _overwritable(op: Operator, chip: Chip) -> list[Tensor]:
+def _overwritable(op: Operator, target: Target) -> list[Tensor]:
     # Nothing says that ESP-NN's assembly may work in place.
-    is_simd = chip.has_simd and op.kind in _SIMD_ELEMENTWISE and op.output.dtype == "int8"
+    is_simd = (
+        bool(target.simd)
+        and op.kind in SIMD_KERNELS
+        and op.has(Trait.ELEMENTWISE)
+        and op.output.dtype == "int8"
+    )
     if is_simd or not KERNELS[op.kind].in_place:
         return []
     result = op.output

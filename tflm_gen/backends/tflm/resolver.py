@@ -4,9 +4,8 @@ from collections import defaultdict
 
 from tflm_gen.backends.tflm import constraints
 from tflm_gen.backends.tflm.kernels import KERNELS
-from tflm_gen.errors import Problem
+from tflm_gen.errors import REPLACE_LAYER, Problem
 from tflm_gen.ir.graph import Graph, Operator
-from tflm_gen.passes.refusals import REPLACE_LAYER, short_name
 
 _UNIVERSAL_RULES = (constraints.rank(6), constraints.not_empty)
 
@@ -23,7 +22,7 @@ def kernel_problems(graph: Graph) -> list[Problem]:
     layers: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for op in graph.all_operators():
         if fault := _fault(op):
-            layers[fault][repr(short_name(op))] = None
+            layers[fault][repr(op.short_name)] = None
     return [
         Problem(f"{cause} ({'layers' if len(names) > 1 else 'layer'} {', '.join(names)})", cure)
         for (cause, cure), names in layers.items()
@@ -46,12 +45,12 @@ def _fault(op: Operator) -> tuple[str, str] | None:
 
 
 def _type_cure(op: Operator) -> str:
-    types = {tensor.dtype for tensor in constraints.operands(op)}
+    types = {tensor.dtype for tensor in op.tensors()}
     if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
         return "use a Keras LSTM with no peepholes, projection or layer norm, in float32 or int8"
     if types & {"uint8", "float16", "float64"}:
         return "convert the model to float32 or full int8, as `tflm-gen convert` does"
-    if any(tensor.quantization for tensor in constraints.operands(op)):
+    if any(tensor.quantization for tensor in op.tensors()):
         return "convert the model to float32, by leaving `converter.optimizations` unset"
     if "int64" in types:
         return "use int32 in place of int64, or do this step outside the model"

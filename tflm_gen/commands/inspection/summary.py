@@ -83,7 +83,7 @@ def summarize(model: Model, chip: Chip) -> Summary:
         repairs=repaired.repairs,
         layers=tuple(_layers(graph)),
         macs=total_macs(graph),
-        stock_arena_bytes=stock_arena_bytes(model, chip),
+        stock_arena_bytes=stock_arena_bytes(model, chip.target),
     )
 
 
@@ -141,8 +141,8 @@ def _verdicts(graph: Graph, chip: Chip) -> dict[str, EngineFit]:
 def _try(name: str, graph: Graph, chip: Chip) -> tuple[EngineFit, tuple[Problem, ...]]:
     verdict = EngineFit(supported=False)
     try:
-        refuse(engine_named(name).refusals(graph, chip))
-        deployment = engine_named(name).deploy(graph, chip)
+        refuse(engine_named(name).refusals(graph, chip.target))
+        deployment = engine_named(name).deploy(graph, chip.target)
         verdict = EngineFit(
             supported=True,
             arena_bytes=deployment.arena_bytes,

@@ -9,10 +9,11 @@ from tflm_gen.backends.compiled.program import Loop, Step
 from tflm_gen.commands.profiling.decision import DecisionCost, typical_decision
 from tflm_gen.commands.profiling.program import build_program
 from tflm_gen.ir.costs import macs, total_macs
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
 from tflm_gen.project.pace import Timing, timing_of, too_slow
 from tflm_gen.project.plan import Plan, PlannedModel
-from tflm_gen.project.speed import isa_factor, layer_instructions, model_instructions
+from tflm_gen.project.speed import layer_instructions, model_instructions
 from tflm_gen.verify.emulator.machine import Machine
 
 _DECISIONS = 5
@@ -54,26 +55,26 @@ class Profile:
 
 
 def profile(plan: Plan) -> Profile:
-    spec, program = plan.spec, build_program(plan)
+    spec, target, image = plan.spec, plan.spec.chip.target, build_program(plan)
     is_large = sum(total_macs(model.graph) for model in plan.models) > _LARGE_MACS
-    decision = typical_decision(plan, Machine(program.image), 1 if is_large else _DECISIONS)
+    decision = typical_decision(plan, Machine(image), 1 if is_large else _DECISIONS)
     is_linked, stages = spec.engine == "compiled", _stages(plan, decision)
     modelled = () if is_linked else ("encoder", "model")
-    estimated = [stage for stage in stages if stage in modelled or spec.chip.isa == "xtensa"]
+    estimated = [stage for stage in stages if stage in modelled or not target.is_emulated]
     timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
     slow = timing and too_slow(plan, timing, "by estimate" if estimated else "by these counts")
     return Profile(
         name=spec.name,
         target=spec.chip.name,
         mhz=spec.chip.mhz,
-        isa=program.isa,
+        isa=target.isa,
         engine=spec.engine,
         instructions=sum(stages.values()),
         stages=stages,
         estimated=estimated,
         layers={one.name: _layers(plan, one, decision) for one in reversed(plan.models)},
-        flash_bytes=program.image.flash_bytes if is_linked else plan.budget.flash_bytes,
-        ram_bytes=program.image.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
+        flash_bytes=image.flash_bytes if is_linked else plan.budget.flash_bytes,
+        ram_bytes=image.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
         notes=list(_notes(plan)),
@@ -97,10 +98,14 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
     stages |= named(decision.classifying, per_window | {"model": "model_invoke"})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
-    stages = {stage: round(count * isa_factor(spec.chip)) for stage, count in stages.items()}
+    stages = {
+        stage: round(count * spec.chip.target.instruction_factor) for stage, count in stages.items()
+    }
     for model in plan.models if spec.engine == "tflm" else ():
         stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
-        stages[stage] = runs * model_instructions(model.deployment.graph, spec.engine, spec.chip)
+        stages[stage] = runs * model_instructions(
+            model.deployment.graph, spec.engine, spec.chip.target
+        )
     return stages
 
 
@@ -108,19 +113,24 @@ def _layers(plan: Plan, model: PlannedModel, decision: DecisionCost) -> list[Lay
     deployment, chip = model.deployment, plan.spec.chip
     if not isinstance(deployment, CompiledDeployment):
         return [
-            LayerCost(f"layer_{number}", (op.kind,), macs(op), layer_instructions(op, "tflm", chip))
+            LayerCost(
+                f"layer_{number}", (op.kind,), macs(op), layer_instructions(op, "tflm", chip.target)
+            )
             for number, op in enumerate(deployment.graph.operators, start=1)
         ]
     is_encoder = model is plan.encoder
     counts, runs = (decision.pushing, decision.samples) if is_encoder else (decision.classifying, 1)
+    step_macs = dict(_macs_by_step(deployment.program.body, set()))
     return [
-        LayerCost(step.name, _kinds(step), n, int(counts[step.name] * isa_factor(chip) / runs))
-        for step, n in _macs_by_step(deployment.program.body, set())
+        LayerCost(
+            name,
+            tuple(dict.fromkeys(op.kind for step in steps for op in step.operators)),
+            sum(step_macs[step] for step in steps),
+            int(counts[name] * chip.target.instruction_factor / runs),
+        )
+        for name, steps in deployment.program.layers.items()
+        if steps[0] in step_macs
     ]
-
-
-def _kinds(step: Step) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(op.kind for op in step.operators))
 
 
 def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tuple[Step, int]]:
@@ -145,24 +155,25 @@ def _notes(plan: Plan) -> Iterator[str]:
         "These are instructions, not cycles: cache misses and slow instructions add to them. "
         "Drivers, the console and ESP-IDF are left out."
     )
-    if chip.isa == "xtensa":
+    if not chip.target.is_emulated:
         yield (
             f"The {chip.name} is an Xtensa chip, for which RISC-V stands in. Its counts are "
-            f"multiplied by {isa_factor(chip):g}, as an estimate, and flash and stack are RISC-V's."
+            f"multiplied by {chip.target.instruction_factor:g}, as an estimate, and flash and "
+            "stack are RISC-V's."
         )
     if plan.spec.engine == "tflm":
         yield (
             "esp-tflite-micro is not emulated. The model's instructions are estimated from its "
             "counts on other models, and flash and RAM are calculated."
         )
-        if chip.has_simd and chip.isa != "xtensa":
+        if chip.target.simd and chip.target.is_emulated:
             yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
-    if plan.spec.engine == "compiled" and chip.has_simd and _has_int8_convolutions(plan):
+    if plan.spec.engine == "compiled" and chip.target.simd and _has_int8_convolutions(plan):
         yield "On this chip `engine: tflm` has SIMD for int8 convolutions, and may be faster."
 
 
 def _has_int8_convolutions(plan: Plan) -> bool:
     operators = (op for model in plan.models for op in model.graph.all_operators())
-    return any("CONV_2D" in op.kind and op.output.dtype == "int8" for op in operators)
+    return any(op.has(Trait.CONVOLUTION) and op.output.dtype == "int8" for op in operators)

@@ -4,8 +4,8 @@ A repaired WHILE is a counted loop. Its first value is a scalar counter that sta
 condition is the one operator LESS(counter, steps), and the last operator of its body adds 1.
 """
 
+from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Graph, Operator, Shape, Tensor
-from tflm_gen.ir.operators.definition import Definition, require
 
 
 def trip_count(op: Operator) -> int:
@@ -13,14 +13,8 @@ def trip_count(op: Operator) -> int:
     return int(op.subgraphs["cond"].operators[0].constant(1).item()) if op.kind == "WHILE" else 1
 
 
-def has_effect(op: Operator) -> bool:
-    """Whether it must run even if nothing reads its outputs."""
-    inner = (each for graph in op.subgraphs.values() for each in graph.operators)
-    return op.kind == "ASSIGN_VARIABLE" or any(map(has_effect, inner))
-
-
 def variable_name(handle: Operator) -> tuple[str, str]:
-    """What ties the VAR_HANDLE operators of one variable together, across subgraphs."""
+    """The name that all VAR_HANDLE operators of one variable share, across subgraphs."""
     return handle.options.get("container") or "", handle.options.get("shared_name") or ""
 
 
@@ -61,11 +55,13 @@ def _set_up_shapes(op: Operator) -> list[Shape]:
     return _results(op, op.subgraphs["init"])
 
 
-DEFINITIONS = {
-    "WHILE": Definition("aa*>aa*", _loop_shapes),
-    "IF": Definition("ba*>aa*", _branch_shapes),
-    "CALL_ONCE": Definition(">", _set_up_shapes),
-    "VAR_HANDLE": Definition(">r", lambda op: [op.output.shape]),
-    "READ_VARIABLE": Definition("r>a", lambda op: [op.output.shape]),
-    "ASSIGN_VARIABLE": Definition("ra>", lambda _: []),
+OPERATORS = {
+    "WHILE": Definition("first:any more:any* -> any any*", _loop_shapes),
+    "IF": Definition("condition:bool arguments:any* -> any any*", _branch_shapes),
+    "CALL_ONCE": Definition("->", _set_up_shapes),
+    "VAR_HANDLE": Definition("-> resource", lambda op: [op.output.shape]),
+    "READ_VARIABLE": Definition("variable:resource -> any", lambda op: [op.output.shape]),
+    "ASSIGN_VARIABLE": Definition(
+        "variable:resource value:any ->", lambda _: [], traits=Trait.SIDE_EFFECT
+    ),
 }

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
-from tflm_gen.ir.operators.definition import Definition, require, same_shape
 
 
 def logistic(x: Array) -> Any:
@@ -44,61 +44,105 @@ def _select_shape(op: Operator) -> list[Shape]:
     return [chosen]
 
 
-def _plain(operands: str, function: Callable[..., Any]) -> Definition:
-    return Definition(operands, _broadcast, lambda _, *values: function(*values))
+def same_shape(op: Operator) -> list[Shape]:
+    return [op.input().shape]
 
 
-DEFINITIONS = {
-    "ABS": _plain("x>x", np.abs),
-    "CEIL": _plain("x>x", np.ceil),
-    "COS": _plain("x>x", np.cos),
-    "ELU": _plain("x>x", lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0)))),
-    "EXP": _plain("x>x", np.exp),
-    "FLOOR": _plain("x>x", np.floor),
-    "GELU": Definition("x>x", same_shape, _gelu),
-    "HARD_SWISH": _plain("x>x", lambda x: x * np.clip(x + 3, 0, 6) / 6),
-    "LEAKY_RELU": Definition(
-        "x>x", same_shape, lambda op, x: np.where(x > 0, x, x * op.options["alpha"])
+def _unary(
+    compute: Callable[..., Any], traits: Trait = Trait.NONE, output: str = "T"
+) -> Definition:
+    """`compute` takes the operator too."""
+    return Definition(f"input -> {output}", same_shape, compute, Trait.ELEMENTWISE | traits)
+
+
+def _plain(
+    function: Callable[..., Any], traits: Trait = Trait.NONE, signature: str = "input -> T"
+) -> Definition:
+    traits |= Trait.ELEMENTWISE
+    return Definition(signature, _broadcast, lambda _, *values: function(*values), traits)
+
+
+def _binary(function: Callable[..., Any], traits: Trait = Trait.NONE) -> Definition:
+    return _plain(function, traits, "input other -> T")
+
+
+def _comparison(function: Callable[..., Any]) -> Definition:
+    return _plain(function, Trait.COMPARISON, "input other -> bool")
+
+
+_PIECEWISE_LINEAR = Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS
+_SIGMOIDAL = Trait.MONOTONIC | Trait.TRANSCENDENTAL | Trait.ANY_SCALE
+
+
+OPERATORS = {
+    "ABS": _plain(np.abs, _PIECEWISE_LINEAR),
+    "CEIL": _plain(np.ceil),
+    "COS": _plain(np.cos, Trait.TRANSCENDENTAL),
+    "ELU": _plain(
+        lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+        Trait.MONOTONIC | Trait.RECTIFIES | Trait.TRANSCENDENTAL,
     ),
-    "LOG": _plain("x>x", np.log),
-    "LOGICAL_NOT": _plain("b>b", np.logical_not),
-    "LOGISTIC": _plain("x>x", logistic),
-    "NEG": _plain("x>x", np.negative),
-    "RELU": _plain("x>x", lambda x: np.maximum(x, 0)),
-    "RELU6": _plain("x>x", lambda x: np.clip(x, 0, 6)),
-    "RELU_0_TO_1": _plain("x>x", lambda x: np.clip(x, 0, 1)),
-    "RELU_N1_TO_1": _plain("x>x", lambda x: np.clip(x, -1, 1)),
-    "ROUND": _plain("x>x", np.rint),
-    "RSQRT": _plain("x>x", lambda x: 1 / np.sqrt(x)),
-    "SIGN": _plain("x>x", np.sign),
-    "SIN": _plain("x>x", np.sin),
-    "SQRT": _plain("x>x", np.sqrt),
-    "SQUARE": _plain("x>x", np.square),
-    "TANH": _plain("x>x", np.tanh),
-    "ZEROS_LIKE": _plain("x>x", np.zeros_like),
-    "CAST": Definition("x>y", same_shape, lambda op, x: x.astype(op.output.dtype)),
-    "DEQUANTIZE": Definition("x>y", same_shape, _dequantize),
-    "QUANTIZE": Definition("x>y", same_shape),
-    "ADD": _plain("xx>x", np.add),
-    "ADD_N": Definition("xxx*>x", _equal_shapes, lambda _, *values: sum(values)),
-    "DIV": _plain("xx>x", _divide),
-    "FLOOR_DIV": _plain("xx>x", np.floor_divide),
-    "FLOOR_MOD": _plain("xx>x", np.mod),
-    "MAXIMUM": _plain("xx>x", np.maximum),
-    "MINIMUM": _plain("xx>x", np.minimum),
-    "MUL": _plain("xx>x", np.multiply),
-    "POW": _plain("xx>x", np.power),
-    "PRELU": _plain("xx>x", lambda x, alpha: np.where(x > 0, x, x * alpha)),
-    "SQUARED_DIFFERENCE": _plain("xx>x", lambda a, b: np.square(a - b)),
-    "SUB": _plain("xx>x", np.subtract),
-    "EQUAL": _plain("xx>b", np.equal),
-    "GREATER": _plain("xx>b", np.greater),
-    "GREATER_EQUAL": _plain("xx>b", np.greater_equal),
-    "LESS": _plain("xx>b", np.less),
-    "LESS_EQUAL": _plain("xx>b", np.less_equal),
-    "NOT_EQUAL": _plain("xx>b", np.not_equal),
-    "LOGICAL_AND": _plain("bb>b", np.logical_and),
-    "LOGICAL_OR": _plain("bb>b", np.logical_or),
-    "SELECT": Definition("bxx>x", _select_shape, lambda _, c, a, b: np.where(c.T, a.T, b.T).T),
-    "SELECT_V2": _plain("bxx>x", np.where),
+    "EXP": _plain(np.exp, Trait.TRANSCENDENTAL),
+    "FLOOR": _plain(np.floor),
+    "GELU": _unary(_gelu, Trait.RECTIFIES | Trait.TRANSCENDENTAL),
+    "HARD_SWISH": _plain(lambda x: x * np.clip(x + 3, 0, 6) / 6, Trait.RECTIFIES),
+    "LEAKY_RELU": _unary(
+        lambda op, x: np.where(x > 0, x, x * op.options["alpha"]),
+        _PIECEWISE_LINEAR | Trait.MONOTONIC,
+    ),
+    "LOG": _plain(np.log, Trait.TRANSCENDENTAL),
+    "LOGICAL_NOT": _plain(np.logical_not, signature="input:bool -> bool"),
+    "LOGISTIC": _plain(logistic, _SIGMOIDAL),
+    "NEG": _plain(np.negative, _PIECEWISE_LINEAR),
+    "RELU": _plain(
+        lambda x: np.maximum(x, 0), Trait.HOMOGENEOUS | Trait.MONOTONIC | Trait.RECTIFIES
+    ),
+    "RELU6": _plain(lambda x: np.clip(x, 0, 6), Trait.MONOTONIC),
+    "RELU_0_TO_1": _plain(lambda x: np.clip(x, 0, 1), Trait.MONOTONIC),
+    "RELU_N1_TO_1": _plain(lambda x: np.clip(x, -1, 1), Trait.MONOTONIC),
+    "ROUND": _plain(np.rint),
+    "RSQRT": _plain(lambda x: 1 / np.sqrt(x), Trait.TRANSCENDENTAL),
+    "SIGN": _plain(np.sign),
+    "SIN": _plain(np.sin, Trait.TRANSCENDENTAL),
+    "SQRT": _plain(np.sqrt, Trait.TRANSCENDENTAL),
+    "SQUARE": _plain(np.square),
+    "TANH": _plain(np.tanh, _SIGMOIDAL),
+    "ZEROS_LIKE": _plain(np.zeros_like, Trait.READS_ONLY_SHAPE),
+    "CAST": _unary(lambda op, x: x.astype(op.output.dtype), Trait.KEEPS_ORDER, "U"),
+    "DEQUANTIZE": _unary(_dequantize, Trait.ANY_SCALE, "U"),
+    "QUANTIZE": Definition("input -> U", same_shape, None, Trait.ELEMENTWISE | Trait.ANY_SCALE),
+    "ADD": _binary(np.add, _PIECEWISE_LINEAR | Trait.ANY_SCALE),
+    "ADD_N": Definition(
+        "input other more* -> T", _equal_shapes, lambda _, *x: sum(x), Trait.ELEMENTWISE
+    ),
+    "DIV": _binary(_divide, Trait.KEEPS_PEAKS | Trait.TRANSCENDENTAL),
+    "FLOOR_DIV": _binary(np.floor_divide),
+    "FLOOR_MOD": _binary(np.mod),
+    "MAXIMUM": _binary(np.maximum, Trait.HOMOGENEOUS | Trait.SELECTS_MAX | Trait.ANY_SCALE),
+    "MINIMUM": _binary(np.minimum, Trait.HOMOGENEOUS | Trait.SELECTS_MIN | Trait.ANY_SCALE),
+    "MUL": _binary(np.multiply, Trait.KEEPS_PEAKS | Trait.ANY_SCALE),
+    "POW": _binary(np.power, Trait.TRANSCENDENTAL),
+    "PRELU": _binary(lambda x, alpha: np.where(x > 0, x, x * alpha), _PIECEWISE_LINEAR),
+    "SQUARED_DIFFERENCE": _binary(lambda a, b: np.square(a - b)),
+    "SUB": _binary(np.subtract, _PIECEWISE_LINEAR),
+    "EQUAL": _comparison(np.equal),
+    "GREATER": _comparison(np.greater),
+    "GREATER_EQUAL": _comparison(np.greater_equal),
+    "LESS": _comparison(np.less),
+    "LESS_EQUAL": _comparison(np.less_equal),
+    "NOT_EQUAL": _comparison(np.not_equal),
+    "LOGICAL_AND": _plain(np.logical_and, signature="input:bool other:bool -> bool"),
+    "LOGICAL_OR": _plain(np.logical_or, signature="input:bool other:bool -> bool"),
+    # Its condition may be for the first axis alone, so it does not broadcast as the others do.
+    "SELECT": Definition(
+        "condition:bool input other -> T",
+        _select_shape,
+        lambda _, c, a, b: np.where(c.T, a.T, b.T).T,
+        Trait.ANY_SCALE,
+    ),
+    "SELECT_V2": _plain(
+        np.where, Trait.KEEPS_PEAKS | Trait.ANY_SCALE, "condition:bool input other -> T"
+    ),
+    # No builtin: the compiled engine clips a fused LSTM's cell with it.
+    "CLAMP": _unary(lambda op, x: np.clip(x, op.options["low"], op.options["high"])),
 }

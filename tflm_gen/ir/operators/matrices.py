@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tflm_gen.ir.definition import ACTIVATION_RANGES, Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
-from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, Definition, activation, require
 from tflm_gen.ir.operators.elementwise import logistic
-from tflm_gen.ir.operators.windows import check_bias
+from tflm_gen.ir.operators.sliding import LAYER_SIGNATURE, LAYER_TRAITS, check_bias
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 
@@ -20,10 +20,10 @@ LSTM_STATES = range(18, 20)
 
 
 def _dense_shape(op: Operator) -> list[Shape]:
-    source, (units, depth) = op.input(), op.input(1).shape
+    source, (units, depth) = op.source, op.weights.shape
     require(op.options.get("weights_format", "DEFAULT") == "DEFAULT", "the weights are shuffled")
     require(source.shape and source.size % depth == 0, "the weights do not fit the input")
-    check_bias(op, 2, units)
+    check_bias(op, units)
     if op.options.get("keep_num_dims"):
         require(source.shape[-1] == depth, "the weights do not fit the input")
         return [(*source.shape[:-1], units)]
@@ -32,6 +32,11 @@ def _dense_shape(op: Operator) -> list[Shape]:
 
 def _dense(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
     return (x.reshape(-1, weights.shape[1]) @ weights.T + np.ravel(bias)).reshape(op.output.shape)
+
+
+def product_depth(op: Operator) -> int:
+    """How many terms each sum of a BATCH_MATMUL has."""
+    return op.source.shape[-2 if op.options.get("adj_x") else -1]
 
 
 def _product_shape(op: Operator) -> list[Shape]:
@@ -75,7 +80,7 @@ def _lstm(op: Operator, x: Array, *_: Array) -> Any:
     )
 
     def squash(value: Array) -> Any:
-        name = activation(op)
+        name = op.activation
         return np.tanh(value) if name == "TANH" else np.clip(value, *ACTIVATION_RANGES[name])
 
     time_axis = 0 if op.options.get("time_major") else 1
@@ -91,8 +96,11 @@ def _lstm(op: Operator, x: Array, *_: Array) -> Any:
     return np.stack(steps, time_axis)
 
 
-DEFINITIONS = {
-    "FULLY_CONNECTED": Definition("xya?>x", _dense_shape, _dense),
-    "BATCH_MATMUL": Definition("xy>x", _product_shape, _product),
-    LSTM: Definition(f"x{'y' * 8}{'a?' * 15}>x", _lstm_shape, _lstm),
+_LSTM_SIGNATURE = f"input {'weights:U ' * 8}{'optional:any? ' * 15}-> T"
+_MATMUL = Trait.MATMUL | Trait.HYBRID
+
+OPERATORS = {
+    "FULLY_CONNECTED": Definition(LAYER_SIGNATURE, _dense_shape, _dense, LAYER_TRAITS),
+    "BATCH_MATMUL": Definition("input other:U -> T", _product_shape, _product, _MATMUL),
+    LSTM: Definition(_LSTM_SIGNATURE, _lstm_shape, _lstm, Trait.HYBRID),
 }

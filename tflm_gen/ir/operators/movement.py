@@ -8,25 +8,32 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tflm_gen.ir import limits
+from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
-from tflm_gen.ir.operators.definition import Definition, as_list, require, same_shape
+from tflm_gen.ir.operators.elementwise import same_shape
+
+MOVER_TRAITS = Trait.MOVES_DATA | Trait.KEEPS_PEAKS | Trait.ANY_SCALE
 
 
-def _hollow(shape: Shape) -> Array:
-    """An array whose elements take no room, so that NumPy can work out a shape for nothing."""
-    return np.empty(shape, np.dtype([]))
+def _mover(
+    inputs: str,
+    compute: Callable[..., Any],
+    traits: Trait = Trait.NONE,
+    shapes: Callable[[Operator], list[Shape]] | None = None,
+    outputs: str = "T",
+) -> Definition:
+    """Without `shapes`, they are found by running `compute` on arrays that take no memory."""
 
-
-def _by_trial(operands: str, compute: Callable[..., Any]) -> Definition:
-    def shapes(op: Operator) -> list[Shape]:
+    def by_trial(op: Operator) -> list[Shape]:
+        hollow = np.dtype([])
         values = [
-            tensor.data if letter == "c" else _hollow(tensor.shape)
-            for tensor, letter in zip(op.inputs, operands.ljust(len(op.inputs)), strict=False)
-            if tensor
+            tensor.data if operand.type == "const" else np.empty(tensor.shape, hollow)
+            for operand, tensor in op.typed_inputs()
         ]
-        return [result.shape for result in as_list(compute(op, *values))]
+        results = compute(op, *values)
+        return [np.shape(each) for each in (results if isinstance(results, list) else [results])]
 
-    return Definition(operands, shapes, compute, moves_data=True)
+    return Definition(f"{inputs} -> {outputs}", shapes or by_trial, compute, MOVER_TRAITS | traits)
 
 
 def _reshape(op: Operator, x: Array, shape: Array | None = None) -> Array:
@@ -76,9 +83,9 @@ def slice_index(op: Operator) -> tuple[Any, ...]:
 
     masks = [op.options.get(f"{name}_mask", 0) for name in ("ellipsis", "new_axis", "shrink_axis")]
     require(not op.options.get("offset"), "its ends are given as offsets")
-    count = op.input(1).size
+    count = op.input("begin").size
     require(count <= limits.RANK and not any(m >> count for m in masks), "it names too many axes")
-    bounds = zip(*(op.constant(index).tolist() for index in (1, 2, 3)), strict=True)
+    bounds = zip(*(op.constant(name).tolist() for name in ("begin", "end", "strides")), strict=True)
     index = tuple(entry(position, *bound) for position, bound in enumerate(bounds))
     if ... not in index:
         return (*index, ...)
@@ -125,8 +132,8 @@ def _depth_to_space(op: Operator, x: Array) -> Array:
     return blocks.swapaxes(2, 3).reshape(batch, height * block, width * block, -1)
 
 
-def _margins(op: Operator, index: int, axes: int) -> list[list[int]]:
-    margins = op.constant(index)
+def _margins(op: Operator, axes: int) -> list[list[int]]:
+    margins = op.constant("paddings")
     require(margins.shape == (axes, 2) and margins.min() >= 0, "the margins do not fit")
     return list(margins.tolist())
 
@@ -134,14 +141,14 @@ def _margins(op: Operator, index: int, axes: int) -> list[list[int]]:
 def _padded_shape(op: Operator) -> list[Shape]:
     shape, filler = op.input().shape, op.optional_input(2)
     require(filler is None or filler.size == 1, "there must be one value to pad with")
-    margins = _margins(op, 1, len(shape))
+    margins = _margins(op, len(shape))
     return [tuple(extent + sum(pair) for extent, pair in zip(shape, margins, strict=True))]
 
 
 def _mirrored_shape(op: Operator) -> list[Shape]:
     shapes = _padded_shape(op)
     room = np.array(op.input().shape) - (op.options["mode"] == "REFLECT")
-    require(np.all(room >= op.constant(1).T), "the margins are wider than the input")
+    require(np.all(room >= op.constant("paddings").T), "the margins are wider than the input")
     return shapes
 
 
@@ -155,15 +162,17 @@ def _mirror_pad(op: Operator, x: Array, margins: Array) -> Array:
 
 
 def _tiled_shape(op: Operator) -> list[Shape]:
-    require(op.input(1).shape == (len(op.input().shape),), "there must be a count an axis")
-    return [tuple(map(math.prod, zip(op.input().shape, op.constant(1).tolist(), strict=True)))]
+    require(op.input("counts").shape == (len(op.input().shape),), "there must be a count an axis")
+    return [
+        tuple(map(math.prod, zip(op.input().shape, op.constant("counts").tolist(), strict=True)))
+    ]
 
 
 def _blocks(op: Operator) -> tuple[list[int], list[list[int]]]:
     axes = len(op.input().shape) - 2
-    require(op.input(1).shape == (axes,) and axes in (1, 2), "the blocks do not fit")
-    require(op.constant(1).min() > 0, "a block is empty")
-    return op.constant(1).tolist(), _margins(op, 2, axes)
+    require(op.input("blocks").shape == (axes,) and axes in (1, 2), "the blocks do not fit")
+    require(op.constant("blocks").min() > 0, "a block is empty")
+    return op.constant("blocks").tolist(), _margins(op, axes)
 
 
 def _space_to_batch_shape(op: Operator) -> list[Shape]:
@@ -200,7 +209,7 @@ def _batch_to_space(op: Operator, x: Array, blocks: Array, crops: Array) -> Arra
 
 
 def _gathered_shape(op: Operator) -> list[Shape]:
-    shape, indices = op.input().shape, op.input(1)
+    shape, indices = op.input().shape, op.input("indices")
     axis = normalize_axis_index(op.options.get("axis", 0), len(shape))
     require(not op.options.get("batch_dims"), "batch_dims is not supported")
     _check_indices(indices.data, shape[axis])
@@ -208,15 +217,15 @@ def _gathered_shape(op: Operator) -> list[Shape]:
 
 
 def _gathered_nd_shape(op: Operator) -> list[Shape]:
-    shape, (*outer, depth) = op.input().shape, op.input(1).shape
+    shape, (*outer, depth) = op.input().shape, op.input("indices").shape
     require(depth <= len(shape), "the indices name too many axes")
-    _check_indices(op.input(1).data, shape[:depth])
+    _check_indices(op.input("indices").data, shape[:depth])
     return [(*outer, *shape[depth:])]
 
 
 def _looked_up_shape(op: Operator) -> list[Shape]:
-    (count,), (rows, *row) = op.input(0).shape, op.input(1).shape
-    _check_indices(op.input(0).data, rows)
+    (count,), (rows, *row) = op.input("indices").shape, op.source.shape
+    _check_indices(op.input("indices").data, rows)
     return [(count, *row)]
 
 
@@ -225,8 +234,8 @@ def _check_indices(indices: Array | None, ends: int | Shape) -> None:
 
 
 def _updated_shape(op: Operator) -> list[Shape]:
-    whole, part = op.input(0).shape, op.input(1).shape
-    require(op.input(2).shape == (len(whole),) == (len(part),), "the ranks differ")
+    whole, part = op.source.shape, op.input("update").shape
+    require(op.input("start").shape == (len(whole),) == (len(part),), "the ranks differ")
     require(np.all(np.less_equal(part, whole)), "the update is larger than the whole")
     return same_shape(op)
 
@@ -248,46 +257,57 @@ def _range_shape(op: Operator) -> list[Shape]:
     return [(math.ceil((end - start) / step),)]
 
 
-DEFINITIONS = {
-    "RESHAPE": _by_trial("xc?>x", _reshape),
-    "EXPAND_DIMS": _by_trial("xc>x", lambda _, x, axis: np.expand_dims(x, axis.item())),
-    "SQUEEZE": _by_trial("x>x", _squeeze),
-    "DENSIFY": _by_trial("x>x", lambda _, x: x),
-    "TRANSPOSE": _by_trial("xc>x", _transpose),
-    "REVERSE_V2": _by_trial("xc>x", _reverse),
-    "SLICE": _by_trial("xcc>x", _slice),
-    "STRIDED_SLICE": _by_trial("xccc>x", lambda op, x, *_: x[slice_index(op)]),
-    "SPLIT": _by_trial("cx>xx*", _split),
-    "SPLIT_V": _by_trial("xcc>xx*", _split_by_sizes),
-    "CONCATENATION": _by_trial("xx*>x", lambda op, *x: np.concatenate(x, op.options["axis"])),
-    "PACK": _by_trial("xx*>x", _pack),
-    "UNPACK": _by_trial("x>xx*", _unpack),
-    "BROADCAST_TO": _by_trial("xc>x", lambda _, x, shape: np.broadcast_to(x, shape)),
-    "FILL": _by_trial("cx>x", lambda _, shape, x: np.broadcast_to(x.reshape(()), shape)),
-    "SPACE_TO_DEPTH": _by_trial("x>x", _space_to_depth),
-    "DEPTH_TO_SPACE": _by_trial("x>x", _depth_to_space),
-    "PAD": Definition("xc>x", _padded_shape, _pad, True),
-    "PADV2": Definition("xcx>x", _padded_shape, _pad, True),
-    "MIRROR_PAD": Definition("xc>x", _mirrored_shape, _mirror_pad, True),
-    "TILE": Definition("xc>x", _tiled_shape, lambda _, x, counts: np.tile(x, counts), True),
-    "SPACE_TO_BATCH_ND": Definition("xcc>x", _space_to_batch_shape, _space_to_batch, True),
-    "BATCH_TO_SPACE_ND": Definition("xcc>x", _batch_to_space_shape, _batch_to_space, True),
-    "GATHER": Definition(
-        "xi>x", _gathered_shape, lambda op, x, at: x.take(at, op.options.get("axis", 0)), True
-    ),
-    "GATHER_ND": Definition(
-        "xi>x", _gathered_nd_shape, lambda _, x, at: x[tuple(np.moveaxis(at, -1, 0))], True
-    ),
-    "EMBEDDING_LOOKUP": Definition("ix>x", _looked_up_shape, lambda _, at, x: x[at], True),
-    "DYNAMIC_UPDATE_SLICE": Definition("xxi>x", _updated_shape, _update_slice, True),
-    "SHAPE": Definition(
-        "x>i", lambda op: [(len(op.input().shape),)], lambda _, x: np.array(x.shape)
-    ),
-    "RANK": Definition("x>i", lambda _: [()], lambda _, x: x.ndim),
-    "BROADCAST_ARGS": Definition(
-        "cc>i", lambda op: [_common_shape(op, op.constant(0), op.constant(1)).shape], _common_shape
-    ),
-    "RANGE": Definition(
-        "xxx>x", _range_shape, lambda op, start, _, step: start + np.arange(op.output.size) * step
-    ),
+_RESHAPE = Trait.RESHAPE | Trait.KEEPS_ORDER | Trait.REARRANGES
+_SLICE = Trait.SLICES | Trait.KEEPS_ORDER | Trait.REARRANGES
+_PAD = Trait.PADS | Trait.KEEPS_ORDER
+_BLOCKED = "input blocks:const paddings:const"
+
+# fmt: off
+OPERATORS = {
+    "RESHAPE": _mover("input shape:const?", _reshape, _RESHAPE),
+    "EXPAND_DIMS": _mover("input axis:const", lambda _, x, at: np.expand_dims(x, at.item()),
+        _RESHAPE),
+    "SQUEEZE": _mover("input", _squeeze, _RESHAPE),
+    "DENSIFY": _mover("input", lambda _, x: x),
+    "TRANSPOSE": _mover("input order:const", _transpose, Trait.REARRANGES),
+    "REVERSE_V2": _mover("input axes:const", _reverse, Trait.REARRANGES),
+    "SLICE": _mover("input begin:const size:const", _slice, _SLICE),
+    "STRIDED_SLICE": _mover("input begin:const end:const strides:const",
+        lambda op, x, *_: x[slice_index(op)], Trait.SLICES | Trait.REARRANGES),
+    "SPLIT": _mover("axis:const input", _split, Trait.REARRANGES, outputs="T T*"),
+    "SPLIT_V": _mover("input sizes:const axis:const", _split_by_sizes, Trait.REARRANGES,
+        outputs="T T*"),
+    "CONCATENATION": _mover("input more*", lambda op, *x: np.concatenate(x, op.options["axis"]),
+        Trait.KEEPS_ORDER),
+    "PACK": _mover("input more*", _pack, Trait.KEEPS_ORDER),
+    "UNPACK": _mover("input", _unpack, Trait.KEEPS_ORDER, outputs="T T*"),
+    "BROADCAST_TO": _mover("input shape:const", lambda _, x, shape: np.broadcast_to(x, shape),
+        Trait.KEEPS_ORDER),
+    "FILL": _mover("shape:const input", lambda _, shape, x: np.broadcast_to(x.reshape(()), shape)),
+    "SPACE_TO_DEPTH": _mover("input", _space_to_depth),
+    "DEPTH_TO_SPACE": _mover("input", _depth_to_space),
+    "PAD": _mover("input paddings:const", _pad, _PAD | Trait.REARRANGES, _padded_shape),
+    "PADV2": _mover("input paddings:const filler", _pad, _PAD, _padded_shape),
+    "MIRROR_PAD": _mover("input paddings:const", _mirror_pad, _PAD, _mirrored_shape),
+    "TILE": _mover("input counts:const", lambda _, x, counts: np.tile(x, counts),
+        Trait.KEEPS_ORDER, _tiled_shape),
+    "SPACE_TO_BATCH_ND": _mover(_BLOCKED, _space_to_batch, shapes=_space_to_batch_shape),
+    "BATCH_TO_SPACE_ND": _mover(_BLOCKED, _batch_to_space, shapes=_batch_to_space_shape),
+    "GATHER": _mover("input indices:index", lambda op, x, at: x.take(at, op.options.get("axis", 0)),
+        shapes=_gathered_shape),
+    "GATHER_ND": _mover("input indices:index", lambda _, x, at: x[tuple(np.moveaxis(at, -1, 0))],
+        shapes=_gathered_nd_shape),
+    "EMBEDDING_LOOKUP": _mover("indices:index input", lambda _, at, x: x[at], Trait.HYBRID,
+        _looked_up_shape),
+    "DYNAMIC_UPDATE_SLICE": _mover("input update start:index", _update_slice,
+        shapes=_updated_shape),
+    "SHAPE": Definition("input -> index", lambda op: [(len(op.source.shape),)],
+        lambda _, x: np.array(x.shape), Trait.READS_ONLY_SHAPE),
+    "RANK": Definition("input -> index", lambda _: [()], lambda _, x: x.ndim,
+        Trait.READS_ONLY_SHAPE),
+    "BROADCAST_ARGS": Definition("shape:const other:const -> index",
+        lambda op: [_common_shape(op, op.constant(0), op.constant(1)).shape], _common_shape),
+    "RANGE": Definition("start end step -> T", _range_shape,
+        lambda op, start, _, step: start + np.arange(op.output.size) * step),
 }
+# fmt: on

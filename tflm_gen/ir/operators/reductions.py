@@ -6,17 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
-from tflm_gen.ir.operators.definition import Definition, require, same_shape
+from tflm_gen.ir.operators.elementwise import same_shape
 
-_LEAST_NORM = 1e-6
+LEAST_NORM = 1e-6
 
 
 def reduced_axes(op: Operator) -> tuple[int, ...]:
-    """In order, and none negative."""
+    """The axes that it reduces, sorted and not negative."""
     rank = len(op.input().shape)
-    axes = np.unique(op.constant(1)).tolist()
+    axes = np.unique(op.constant("axes")).tolist()
     return tuple(sorted({normalize_axis_index(axis, rank) for axis in axes}))
+
+
+def reduces_channels(op: Operator) -> bool:
+    return len(op.source.shape) - 1 in reduced_axes(op)
 
 
 def _reduced_shape(op: Operator) -> list[Shape]:
@@ -26,16 +31,19 @@ def _reduced_shape(op: Operator) -> list[Shape]:
     return [tuple(extent for axis, extent in extents if axis not in axes)]
 
 
-def _reduction(operands: str, function: Callable[..., Any]) -> Definition:
+def _reduction(
+    function: Callable[..., Any], traits: Trait = Trait.NONE, dtype: str = "T"
+) -> Definition:
     def compute(op: Operator, x: Array, _: Array) -> Any:
         return function(x, reduced_axes(op), keepdims=bool(op.options.get("keep_dims")))
 
-    return Definition(operands, _reduced_shape, compute)
+    signature = f"input:{dtype} axes:const -> {dtype}"
+    return Definition(signature, _reduced_shape, compute, Trait.REDUCTION | traits)
 
 
 def _along_one_axis(shapes: Callable[[Operator], list[Shape]]) -> Callable[[Operator], list[Shape]]:
     def checked(op: Operator) -> list[Shape]:
-        require(op.input(1).size == len(reduced_axes(op)) == 1, "there must be one axis")
+        require(op.input("axes").size == len(reduced_axes(op)) == 1, "there must be one axis")
         return shapes(op)
 
     return checked
@@ -43,7 +51,9 @@ def _along_one_axis(shapes: Callable[[Operator], list[Shape]]) -> Callable[[Oper
 
 def _position(function: Callable[..., Any]) -> Definition:
     shapes = _along_one_axis(_reduced_shape)
-    return Definition("xc>i", shapes, lambda _, x, axis: function(x, axis.item()))
+    return Definition(
+        "input axes:const -> index", shapes, lambda _, x, axis: function(x, axis.item())
+    )
 
 
 def _cumulative_sum(op: Operator, x: Array, axis: Array) -> Any:
@@ -65,21 +75,23 @@ def _log_softmax(op: Operator, x: Array) -> Any:
 
 
 def _normalize(_: Operator, x: Array) -> Any:
-    return x / np.maximum(np.sqrt(np.square(x).sum(-1, keepdims=True)), _LEAST_NORM)
+    return x / np.maximum(np.sqrt(np.square(x).sum(-1, keepdims=True)), LEAST_NORM)
 
 
-DEFINITIONS = {
-    "MEAN": _reduction("xc>x", np.mean),
-    "SUM": _reduction("xc>x", np.sum),
-    "REDUCE_MAX": _reduction("xc>x", np.max),
-    "REDUCE_MIN": _reduction("xc>x", np.min),
-    "REDUCE_PROD": _reduction("xc>x", np.prod),
-    "REDUCE_ALL": _reduction("bc>b", np.all),
-    "REDUCE_ANY": _reduction("bc>b", np.any),
+_SOFTMAX = Trait.TRANSCENDENTAL | Trait.ANY_SCALE
+
+OPERATORS = {
+    "MEAN": _reduction(np.mean, Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS | Trait.AVERAGES),
+    "SUM": _reduction(np.sum, Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS),
+    "REDUCE_MAX": _reduction(np.max, Trait.HOMOGENEOUS | Trait.SELECTS_MAX),
+    "REDUCE_MIN": _reduction(np.min, Trait.HOMOGENEOUS | Trait.SELECTS_MIN),
+    "REDUCE_PROD": _reduction(np.prod),
+    "REDUCE_ALL": _reduction(np.all, dtype="bool"),
+    "REDUCE_ANY": _reduction(np.any, dtype="bool"),
     "ARG_MAX": _position(np.argmax),
     "ARG_MIN": _position(np.argmin),
-    "CUMSUM": Definition("xc>x", _along_one_axis(same_shape), _cumulative_sum),
-    "SOFTMAX": Definition("x>y", _rows, lambda op, x: np.exp(_log_softmax(op, x))),
-    "LOG_SOFTMAX": Definition("x>x", _rows, _log_softmax),
-    "L2_NORMALIZATION": Definition("x>x", _rows, _normalize),
+    "CUMSUM": Definition("input axes:const -> T", _along_one_axis(same_shape), _cumulative_sum),
+    "SOFTMAX": Definition("input -> U", _rows, lambda op, x: np.exp(_log_softmax(op, x)), _SOFTMAX),
+    "LOG_SOFTMAX": Definition("input -> T", _rows, _log_softmax, _SOFTMAX),
+    "L2_NORMALIZATION": Definition("input -> T", _rows, _normalize),
 }

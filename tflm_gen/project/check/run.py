@@ -79,7 +79,7 @@ def _check(
             repaired = repair(source)
             models[key] = CheckedModel(source, repaired.graph, repaired.repairs)
             problems += stored_label_problems(spec, source) if key == "model" else ()
-            refused = engine_named(spec.engine).refusals(repaired.graph, spec.chip)
+            refused = engine_named(spec.engine).refusals(repaired.graph, spec.chip.target)
             refusals += (_at_key(problem, key) for problem in refused)
         except InputError as error:
             problems += (_at_key(problem, key) for problem in error.problems)

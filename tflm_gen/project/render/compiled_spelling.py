@@ -23,6 +23,7 @@ from tflm_gen.backends.compiled.program import (
 )
 from tflm_gen.project.render.text import c_float
 
+_LONGEST_INLINE = 80
 _Constant = Table | ShapeStruct | ParameterStruct
 
 
@@ -46,47 +47,53 @@ class Spelling:
     deployment: CompiledDeployment
 
     def __post_init__(self) -> None:
+        self.layers = self.deployment.program.layers
+        self.layer_starts = {steps[0]: name for name, steps in self.layers.items()}
         self.names: dict[_Constant, str] = {}
-        for step in self.deployment.program.steps:
-            self._name_constants(step)
+        self.shapes: dict[str, list[ShapeStruct]] = {name: [] for name in self.layers}
+        """Those that each layer is the first to use."""
+        self._counts: Counter[str] = Counter()
+        for name, steps in self.layers.items():
+            for step in steps:
+                self._name_constants(name, step)
         for table in self.deployment.program.tables:
             self.names.setdefault(table, f"{self.prefix}_{table.role}")
         self.buffers = dict(self._buffers())
 
+    def _unique(self, name: str) -> str:
+        self._counts[name] += 1
+        return name + f"_{self._counts[name]}" * (self._counts[name] > 1)
+
     def _buffers(self) -> Iterator[tuple[tuple[Region, str], ArenaEntry]]:
         program, steps = self.deployment.program, self.deployment.program.steps
-        owners = {program.input: ""}
+        names = {program.input: "MODEL_INPUT"}
         for step in steps:
-            for argument in step.arguments():
-                if isinstance(argument, Place):
-                    owners.setdefault(Place(argument.memory, argument.dtype), step.name)
-        lifetimes = lifetimes_of(program)
-        numbers = [int(step.name.split("_")[1]) for step in steps] or [1]
-        seen: Counter[str] = Counter()
-        for place, owner in owners.items():
+            for place in (a for a in step.arguments() if isinstance(a, Place)):
+                role = place.memory.role
+                role = role if step.operators else role.replace("output", "converted")
+                names.setdefault(
+                    Place(place.memory, place.dtype), f"LAYER_{step.layer}_{role.upper()}"
+                )
+        lifetimes, layers = lifetimes_of(program), [step.layer for step in steps] or [1]
+        for place, name in names.items():
             if isinstance(region := place.memory, Region):
-                layer = "_".join(owner.split("_")[:2])
-                name = f"{layer}_{region.role}".upper() if owner else "MODEL_INPUT"
-                seen[name] += 1
-                name += f"_{seen[name]}" * (seen[name] > 1)
                 unit = np.dtype(place.dtype).itemsize
                 extent = self.deployment.offsets[region] // unit, region.size // unit
-                first, last = (numbers[max(min(n, len(steps) - 1), 0)] for n in lifetimes[region])
-                yield (region, place.dtype), ArenaEntry(name, place.dtype, *extent, first, last)
+                first, last = (layers[max(min(n, len(steps) - 1), 0)] for n in lifetimes[region])
+                entry = ArenaEntry(self._unique(name), place.dtype, *extent, first, last)
+                yield (region, place.dtype), entry
 
-    def _name_constants(self, step: Step) -> None:
-        seen: Counter[str] = Counter()
-        tables = [memory for memory in step.memories() if isinstance(memory, Table)]
-        constants: list[_Constant] = [*tables, *self.shapes(step), *self.parameters(step)]
-        for constant in constants:
-            if constant not in self.names:
-                seen[constant.role] += 1
-                role = constant.role + (f"_{n}" if (n := seen[constant.role]) > 1 else "")
-                owner = f"{self.prefix}_{step.name}" if constant in tables else step.name
-                self.names[constant] = f"{owner}_{role}"
+    def _name_constants(self, layer: str, step: Step) -> None:
+        for argument in step.arguments():
+            constant = argument.memory if isinstance(argument, Place) else argument
+            if isinstance(constant, _Constant) and constant not in self.names:
+                owner = f"{self.prefix}_{step.name}" if isinstance(constant, Table) else step.name
+                self.names[constant] = self._unique(f"{owner}_{constant.role}")
+                self.shapes[layer] += [constant] if isinstance(constant, ShapeStruct) else []
 
-    def shapes(self, step: Step) -> list[ShapeStruct]:
-        return list(dict.fromkeys(a for a in step.arguments() if isinstance(a, ShapeStruct)))
+    def indices(self, layer: str) -> list[str]:
+        """The counters of the loops around a layer that its function takes."""
+        return list({index.name: None for step in self.layers[layer] for index in step.indices()})
 
     def parameters(self, *steps: Step) -> list[ParameterStruct]:
         arguments = (argument for step in steps for argument in step.arguments())
@@ -121,10 +128,10 @@ class Spelling:
             case Index():
                 return argument.name
             case Fields():
-                fields = (f".{name} = {self.argument(a)}," for name, a in argument.fields.items())
-                return "{" + " ".join(fields) + "}"
+                fields = [f".{name} = {self.argument(a)}" for name, a in argument.fields.items()]
+                return _braced(fields)
             case tuple():
-                return "{" + ", ".join(map(self.argument, argument)) + "}"
+                return _braced(list(map(self.argument, argument)))
             case str():
                 return self.identifier(argument)
             case None:
@@ -143,3 +150,9 @@ class Spelling:
         terms = [str(place.offset)] * (place.offset != 0)
         terms += [f"{stride} * {index.name}" for index, stride in place.strides]
         return " + ".join([start, *terms]).replace("+ -", "- ").replace(" 1 * ", " ")
+
+
+def _braced(items: list[str]) -> str:
+    """After a last comma, clang-format gives each item a line of its own."""
+    text = ", ".join(items)
+    return "{" + text + "," * (len(text) > _LONGEST_INLINE and "=" in text) + "}"

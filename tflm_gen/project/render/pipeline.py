@@ -88,7 +88,7 @@ def pipeline_switches(plan: Plan) -> dict[str, bool]:
         "activity": spec.capture_trigger,
         "channels_first": spec.window.channels_first,
         "features": spec.features,
-        "fpu": spec.chip.has_fpu,
+        "fpu": spec.chip.target.has_fpu,
         "sums": needed,
         "blocks": needed and block_size(spec),
         "few_bins": _has_few_bins(spec),
@@ -213,4 +213,4 @@ def _circle(spec: Spec) -> Array:
     """Rounded to 30 bits even as floats, so that no machine's last bits show."""
     angles = np.arange(spec.window.size) * math.tau / spec.window.size
     points: Array = np.rint(np.stack([np.cos(angles), np.sin(angles)], -1) * 2**30).astype(np.int64)
-    return points / 2**30 if spec.chip.has_fpu else points
+    return points / 2**30 if spec.chip.target.has_fpu else points

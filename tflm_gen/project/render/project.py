@@ -31,10 +31,12 @@ def _parts(plan: Plan, golden: Golden) -> Iterator[Files]:
 
 
 def model_files(plan: Plan) -> Files:
-    component_files = import_module(f"tflm_gen.project.render.{plan.spec.engine}").component_files
+    """Only the engine in use is imported."""
+    component_files = import_module(f"{__package__}.{plan.spec.engine}").component_files
+    chip = (plan.spec.chip,) if plan.spec.engine == "tflm" else ()
     files: Files = {}
     for model, placement in zip(plan.models, plan.budget.placements, strict=True):
-        component = component_files(model.name, model.deployment, placement)
+        component = component_files(model.name, model.deployment, placement, *chip)
         files |= under(f"components/{model.name}", component)
     return files
 

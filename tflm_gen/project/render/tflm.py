@@ -4,12 +4,15 @@ from tflm_gen.backends.deployment import Placement
 from tflm_gen.backends.tflm.arena import count_variables
 from tflm_gen.backends.tflm.engine import TflmDeployment
 from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
+from tflm_gen.pipeline.chips import Chip
 from tflm_gen.project.render.files import Files, Role
 from tflm_gen.project.render.model_interface import interface_files
 from tflm_gen.project.render.printer import Printer
 
 
-def component_files(name: str, deployment: TflmDeployment, placement: Placement) -> Files:
+def component_files(
+    name: str, deployment: TflmDeployment, placement: Placement, chip: Chip
+) -> Files:
     printer = Printer(name)
     graph = deployment.graph
     return {
@@ -22,8 +25,8 @@ def component_files(name: str, deployment: TflmDeployment, placement: Placement)
             variables=count_variables(graph),
             has_state=any(t.is_variable for part in graph.graphs() for t in part.tensors()),
         ),
-        **printer.file("tflm/model_data.h.j2", "", Role.SUMMARY, deployment=deployment),
+        **printer.file("tflm/model_data.h.j2", "", Role.SUMMARY, deployment=deployment, chip=chip),
         **printer.file("tflm/model_data.c.j2", "", Role.DATA, content=deployment.content),
-        **printer.file("tflm/CMakeLists.txt.j2", chip=deployment.chip),
+        **printer.file("tflm/CMakeLists.txt.j2", chip=chip),
         **printer.file("tflm/idf_component.yml.j2", libraries=LIBRARIES),
     }

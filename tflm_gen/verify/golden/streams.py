@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.costs import total_macs
-from tflm_gen.ir.evaluate import DEFINITIONS
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Tensor
 from tflm_gen.pipeline.oldspec.schema import Spec
 from tflm_gen.project.plan import Plan
@@ -157,7 +157,7 @@ def _first_quantized(graph: Graph) -> Tensor:
     """The tensor in which the input is rounded: an int8 model may take floats."""
     tensor = graph.input
     for op in graph.operators:
-        moves = op.kind == "QUANTIZE" or DEFINITIONS[op.kind].moves_data
+        moves = op.kind == "QUANTIZE" or op.has(Trait.MOVES_DATA)
         if tensor.dtype == "float32" and moves and tensor in op.inputs:
             tensor = op.output
     return tensor

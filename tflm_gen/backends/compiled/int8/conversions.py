@@ -8,11 +8,10 @@ from tflm_gen.backends.compiled.program import Call, InPlace, Kernel, ParameterS
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.ir.graph import Array, Operator, Tensor
 
-_HEADER = "int8/tg_convert.h"
-_LOOK_UP = Kernel("tg_look_up", _HEADER, 100)
-_QUANTIZE = Kernel("tg_quantize", _HEADER, 120)
-_QUANTIZE_BY_SEARCH = Kernel("tg_quantize_by_search", _HEADER, 160)
-_DEQUANTIZE = Kernel("tg_dequantize", _HEADER, 60)
+_LOOK_UP = Kernel("tg_look_up", 100)
+_QUANTIZE = Kernel("tg_quantize", 120)
+_QUANTIZE_BY_SEARCH = Kernel("tg_quantize_by_search", 160)
+_DEQUANTIZE = Kernel("tg_dequantize", 60)
 BYTES = ("int8", "uint8")
 _WORTH_A_TABLE = 32
 """Elements, above which a kilobyte of table is better than soft float."""
@@ -40,7 +39,7 @@ def look_up(
 def lower_dequantize(builder: ProgramBuilder, op: Operator) -> None:
     operand = op.input()
     affine = _affine(operand)
-    if builder.chip.has_fpu or operand.size <= _WORTH_A_TABLE:
+    if builder.target.has_fpu or operand.size <= _WORTH_A_TABLE:
         call = _DEQUANTIZE(operand.size, affine, builder.read(operand), builder.write(op.output))
         builder.step("dequantize", [op], call)
     else:
@@ -53,7 +52,7 @@ def lower_cast(builder: ProgramBuilder, op: Operator) -> None:
 
 def lower_quantize(builder: ProgramBuilder, op: Operator) -> None:
     source, target = builder.read(op.input()), builder.write(op.output)
-    if builder.chip.has_fpu:
+    if builder.target.has_fpu:
         call = _QUANTIZE(op.output.size, _affine(op.output), source, target)
     else:
         call = _by_search(op.output, source, target)

@@ -10,19 +10,20 @@ from tflm_gen.backends.compiled.int8.lanes import (
     LARGEST_WEIGHT_SUM,
     SAFE_TERMS,
     in_tiles,
-    tile_count,
 )
 from tflm_gen.backends.compiled.int8.reductions import lower_pool
 from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
 from tflm_gen.backends.compiled.int8.tiling import Tiling, best_tiling, tilings
-from tflm_gen.backends.compiled.int8.window import Axis, Window, each_batch, window_of
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import tile_count
+from tflm_gen.backends.compiled.windows import window_struct
+from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Array, Operator
-from tflm_gen.ir.operators.definition import activation
+from tflm_gen.ir.window import Axis, Window
 
-_CONVOLUTION = Kernel("tg_convolution", "int8/tg_convolution.h")
+_CONVOLUTION = Kernel("tg_convolution")
 _LARGEST_POOL = 8
 _SHAPE_FIELDS = (
     *("channels", "filters", "pool", "run", "last_run", "group"),
@@ -34,9 +35,9 @@ _SHAPE_FIELDS = (
 def lower_pad(builder: ProgramBuilder, pad: Operator) -> None:
     """Padding of the pixels alone, just before a convolution, becomes that convolution's own."""
     op, shape = builder.follower(pad.output), pad.output.shape
-    if op and op.kind == "CONV_2D" and op.input(1).data is not None:
+    if op and op.kind == "CONV_2D" and op.weights.data is not None:
         same_pixels = op.input().shape == (1,) * (4 - len(shape)) + shape
-        margins = pad.constant(1)
+        margins = pad.constant("paddings")
         if same_pixels and not (margins[-1].any() or margins[:-3].any()):
             lower_convolution(builder, op, pad)
             return
@@ -44,14 +45,14 @@ def lower_pad(builder: ProgramBuilder, pad: Operator) -> None:
 
 
 def lower_convolution(builder: ProgramBuilder, op: Operator, pad: Operator | None = None) -> None:
-    filters = filters_of(op, _ungrouped(constant(op, 1), op.input().shape[3]))
-    operators, window = [pad, op] if pad else [op], window_of(op, pad)
+    filters = filters_of(op, _ungrouped(constant(op, "weights"), op.input().shape[3]))
+    operators, window = [pad, op] if pad else [op], _padded_window(op, pad)
     batches = op.input().shape[0]
     if not (pool := _fusable_pool(builder, op)):
         convolve(builder, operators, filters, [_flattened(window), window.swapped()], batches)
         return
     first, *rest = _one_axis_at_a_time(pool)
-    window, size = _pooled(window, window_of(first))
+    window, size = _pooled(window, Window.of(first))
     convolve(builder, [*operators, first], filters, [window], batches, size)
     builder.absorb(pool)
     for second in rest:
@@ -68,8 +69,7 @@ def convolve(
 ) -> None:
     """Add the step, in the best of these windows."""
     count, *_, channels = filters.weights.shape
-    # Each pixel and filter of a tile takes two registers, and Xtensa has only 16.
-    size = 4 if builder.chip.isa == "xtensa" else 8
+    size = builder.target.registers.swar_accumulators
     choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
     if not choices:
         raise Unsupported(f"its kernel is larger than {SAFE_TERMS} in both directions")
@@ -78,14 +78,16 @@ def convolve(
     shape = ShapeStruct(
         "tg_convolution_shape_t", {name: getattr(tiling, name) for name in _SHAPE_FIELDS}
     )
-    arguments = (tiling.window.shape(), shape, _parameters(builder, filters, weights, tiling))
+    arguments = (
+        window_struct(tiling.window),
+        shape,
+        _parameters(builder, filters, weights, tiling),
+    )
     scratch = (
         builder.allocate("uint32", tiling.patch_words, "patch"),
         builder.allocate("int32", tiling.sum_count, "sums"),
     )
-    first, last = operators[0].input(), operators[-1].output
-    whole = (builder.read(first), first.size), (builder.write(last), last.size)
-    with each_batch(builder, batches, *whole) as (source, target):
+    with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
         builder.step(
             "convolution" if filters.op.kind == "CONV_2D" else "dense",
             operators,
@@ -108,9 +110,7 @@ def _parameters(
         "tg_convolution_t",
         {
             "weights": filters.table(builder, in_tiles(weights, tiling.tile_filters), about),
-            "padding": table("padding", padding)
-            if any(a.is_padded for a in tiling.window)
-            else None,
+            "padding": table("padding", padding) if tiling.window.is_padded else None,
             "stage_turns": stage_turns,
             "channels": filters.channels(sum_offset=LANE_START * tile_count(stage_turns, turns)),
         },
@@ -135,6 +135,17 @@ def _scratch_budget(builder: ProgramBuilder) -> int:
     return min(max(largest // 2, 512), 4096)
 
 
+def _padded_window(op: Operator, pad: Operator | None) -> Window:
+    """The window of `op` on its input, or on the input of the PAD before it."""
+    window = Window.of(op)
+    margins = [[0, 0], [0, 0], *(pad.constant("paddings")[-3:-1].tolist() if pad else [])][-2:]
+    rows, columns = (
+        replace(axis, extent=axis.extent - before - after, before=axis.before + before)
+        for axis, (before, after) in zip(window, margins, strict=True)
+    )
+    return replace(window, rows=rows, columns=columns).packed()
+
+
 def _ungrouped(weights: Array, channels: int) -> Array:
     """A grouped convolution as a whole one, with zeros between the groups."""
     groups = channels // weights.shape[3]
@@ -148,10 +159,10 @@ def _ungrouped(weights: Array, channels: int) -> Array:
 def _flattened(window: Window) -> Window:
     """A pointwise convolution sees all pixels as one row."""
     rows, columns = window
-    if any(axis.size > 1 or axis.stride > 1 or axis.is_padded for axis in window):
+    if any(axis.taps > 1 or axis.stride > 1 or axis.padding for axis in window):
         return window
-    count = rows.input_size * columns.input_size
-    return Window(Axis(), replace(columns, input_size=count, output_size=count))
+    count = rows.extent * columns.extent
+    return replace(window, rows=Axis(), columns=replace(columns, extent=count, positions=count))
 
 
 def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
@@ -159,16 +170,16 @@ def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
     pool = builder.follower(op.output)
     if not pool or pool.kind != "MAX_POOL_2D" or pool.input().shape != op.output.shape:
         return None
-    pooling, window = window_of(pool), window_of(op)
-    if pooling.columns.size == 1:
+    pooling, window = Window.of(pool), Window.of(op)
+    if pooling.columns.taps == 1:
         pooling, window = pooling.swapped(), window.swapped()
     across, along = pooling
     fits = (
-        activation(pool) == "NONE"
-        and (across.size > 1 or across.output_size == across.input_size)
-        and 1 < along.size == along.stride <= _LARGEST_POOL
-        and not along.is_padded
-        and window.columns.size <= SAFE_TERMS
+        pool.activation == "NONE"
+        and (across.taps > 1 or across.positions == across.extent)
+        and 1 < along.taps == along.stride <= _LARGEST_POOL
+        and not along.padding
+        and window.columns.taps <= SAFE_TERMS
     )
     return pool if fits else None
 
@@ -176,21 +187,18 @@ def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
 def _one_axis_at_a_time(pool: Operator) -> list[Operator]:
     if 1 in (pool.options["filter_height"], pool.options["filter_width"]):
         return [pool]
-    narrowed = replace(pool.output, shape=(*pool.input().shape[:2], *pool.output.shape[2:]))
-    across = pool.options | {"filter_height": 1, "stride_h": 1}
-    down = pool.options | {"filter_width": 1, "stride_w": 1}
-    return [
-        replace(pool, outputs=[narrowed], options=across),
-        replace(pool, inputs=[narrowed], options=down),
-    ]
+    b = Builder(pool.output)
+    across = b.clone(pool, filter_height=1, stride_h=1)
+    b.define(b.clone(pool, across, filter_width=1, stride_w=1), pool.output)
+    return b.operators
 
 
 def _pooled(window: Window, pooling: Window) -> tuple[Window, int]:
     """The window with its columns along the pool's one axis, and the pool's size."""
-    if pooling.columns.size == 1:
+    if pooling.columns.taps == 1:
         pooling, window = pooling.swapped(), window.swapped()
     across, along = pooling
-    used = along.output_size * along.size
+    used = along.positions * along.taps
     rows = replace(window.rows, output_pitch=across.output_pitch)
-    columns = replace(window.columns, output_size=used, output_pitch=along.output_pitch)
-    return replace(window, rows=rows, columns=columns), along.size
+    columns = replace(window.columns, positions=used, output_pitch=along.output_pitch)
+    return replace(window, rows=rows, columns=columns), along.taps

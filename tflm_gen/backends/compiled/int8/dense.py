@@ -7,23 +7,18 @@ from functools import partial
 import numpy as np
 
 from tflm_gen.backends.compiled.int8.convolution import convolve
-from tflm_gen.backends.compiled.int8.lanes import (
-    LANE_START,
-    LANES,
-    SAFE_TERMS,
-    pack_lanes,
-    tile_count,
-)
+from tflm_gen.backends.compiled.int8.lanes import LANE_START, LANES, SAFE_TERMS, pack_lanes
 from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
-from tflm_gen.backends.compiled.int8.window import Axis, Window, each_batch, window_of
 from tflm_gen.backends.compiled.program import Call, Kernel, ParameterStruct, Place, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import cheapest, tile_count
 from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.window import Axis, Window
 
-_DENSE = Kernel("tg_dense", "int8/tg_dense.h")
-_SHARED_DENSE = Kernel("tg_shared_dense", "int8/tg_dense.h", 100)
-_SMALL_DENSE = Kernel("tg_small_dense", "int8/tg_small_dense.h")
-_NARROW_DENSE = Kernel("tg_narrow_dense", "int8/tg_narrow_dense.h")
+_DENSE = Kernel("tg_dense")
+_SHARED_DENSE = Kernel("tg_shared_dense", 100)
+_SMALL_DENSE = Kernel("tg_small_dense")
+_NARROW_DENSE = Kernel("tg_narrow_dense")
 _MOST_PADDING = 1024
 """Bytes."""
 _LEAN_SAVING, _LEAN_COST = 700, 1.3
@@ -38,30 +33,25 @@ _Part = Callable[[Place, Place], Call]
 
 
 def covers_its_input(convolution: Operator) -> bool:
-    is_padded = any(axis.is_padded for axis in window_of(convolution))
-    return convolution.input(0).shape[1:] == convolution.input(1).shape[1:] and not is_padded
+    is_padded = Window.of(convolution).is_padded
+    return convolution.input(0).shape[1:] == convolution.weights.shape[1:] and not is_padded
 
 
 def lower_dense(builder: ProgramBuilder, op: Operator) -> None:
-    weights = constant(op, 1)
+    weights = constant(op, "weights")
     filters = filters_of(op, weights.reshape(len(weights), -1))
     outputs, inputs = filters.weights.shape
     rows = op.input().size // inputs
     if rows >= LANES:
-        pixels = Axis(rows, inputs, output_size=rows, output_pitch=outputs)
-        convolve(
-            builder,
-            [op],
-            replace(filters, weights=filters.weights[:, None, None]),
-            [Window(Axis(), pixels)],
-        )
+        window = Window(Axis(), Axis(rows, positions=rows), inputs, outputs).packed()
+        convolve(builder, [op], replace(filters, weights=filters.weights[:, None, None]), [window])
         return
-    is_cramped = builder.chip.isa == "xtensa"  # 16 registers
+    registers = builder.target.registers
     is_small = inputs <= SAFE_TERMS and filters.weights.size <= _SMALL_WEIGHTS
     is_lean = builder.byte_price * _LEAN_SAVING > _LEAN_COST * rows * filters.weights.size
-    if is_lean and len(builder.readers(op.input(1))) >= _MANY_STEPS:
+    if is_lean and len(builder.uses.consumers(op.weights)) >= _MANY_STEPS:
         parts = [(_in_quads(builder, filters, 1, 1, _SHARED_DENSE), 0)]
-    elif is_small and outputs <= (6 if is_lean else 12 if is_cramped else 21):
+    elif is_small and outputs <= (6 if is_lean else registers.small_dense_outputs):
         parts = [(_in_lanes(builder, filters, 1 if is_lean else 40), 0)]
     else:
         # Outputs that would leave a large table's last words part empty go on their own.
@@ -69,12 +59,11 @@ def lower_dense(builder: ProgramBuilder, op: Operator) -> None:
         quads, singles = filters.split(outputs - left_over)
         parts = []
         if left_over < outputs:
-            most_words = 2 if is_cramped or is_lean else 6
+            most_words = 2 if is_lean else registers.dense_words
             parts.append((_in_quads(builder, quads, most_words, 1 if is_lean else 12), 0))
         if left_over:
             parts.append((_in_bytes(builder, singles), outputs - left_over))
-    whole = (builder.read(op.input()), op.input().size), (builder.write(op.output), op.output.size)
-    with each_batch(builder, rows, *whole) as (source, target):
+    with builder.each_image(rows, op.source, op.output) as (source, target):
         calls = (part(source, target + first) for part, first in parts)
         builder.step("dense", [op], *calls)
 
@@ -93,9 +82,10 @@ def _in_quads(
     outputs, inputs = filters.weights.shape
     count = tile_count(4, outputs)
     # A tile's loop costs a few instructions an input, and a last, shorter tile its own code.
-    words = min(
+    words = cheapest(
         range(1, min(most_words, count) + 1),
-        key=lambda size: tile_count(size, count) + (outputs % (4 * size) != 0) * count / 8,
+        lambda size: (tile_count(size, count), (outputs % (4 * size) != 0) * count),
+        byte_price=1 / 8,
     )
     offset = np.pad(filters.weights.view(np.uint8) ^ 0x80, ((0, -outputs % 4), (0, 0)))
     quads = np.ascontiguousarray(offset.T).view("<u4")

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_gen.backends.compiled.copying import Level, copy_shape
-from tflm_gen.backends.compiled.int8.lanes import tile_count
 from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
-from tflm_gen.backends.compiled.int8.window import Axis, Window, each_batch, window_of
 from tflm_gen.backends.compiled.program import (
     Call,
     InPlace,
@@ -16,21 +14,22 @@ from tflm_gen.backends.compiled.program import (
     ShapeStruct,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import cheapest, tile_count
+from tflm_gen.backends.compiled.windows import window_struct
 from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.window import Axis, Window
 
-_DEPTHWISE = Kernel("tg_depthwise", "int8/tg_depthwise.h", switches=("copy",))
-_LINE = Kernel("tg_depthwise_line", "int8/tg_depthwise_line.h")
-_LARGEST_TILE = 6
+_DEPTHWISE = Kernel("tg_depthwise")
+_LINE = Kernel("tg_depthwise_line")
 _LONGEST_LINE_FILTER = 12
 
 
 def lower_depthwise(builder: ProgramBuilder, op: Operator) -> None:
-    filters = filters_of(op, constant(op, 1)[0].transpose(2, 0, 1))
+    filters = filters_of(op, constant(op, "weights")[0].transpose(2, 0, 1))
     batches, _, _, channels = op.input().shape
     multiplier = len(filters.weights) // channels
-    windows = (window_of(op), window_of(op).swapped())
-    whole = (builder.read(op.input()), op.input().size), (builder.write(op.output), op.output.size)
-    with each_batch(builder, batches, *whole) as (source, target):
+    windows = (Window.of(op), Window.of(op).swapped())
+    with builder.each_image(batches, op.source, op.output) as (source, target):
         if line := next((window for window in windows if _slides(builder, window)), None):
             call = _along_line(builder, filters, line, multiplier, source, target)
         else:
@@ -57,14 +56,14 @@ def _parameters(
 def _slides(builder: ProgramBuilder, window: Window) -> bool:
     """Whether the input is one line, and a filter's weights and open sums fit in registers."""
     rows, line = window
-    registers = 6 if builder.chip.isa == "xtensa" else 18
+    registers = builder.target.registers.depthwise_line
     return (
-        rows.input_size == rows.size == 1
+        rows.extent == rows.taps == 1
         and (line.dilation == 1 or line.stride == 1)
-        and line.input_size % line.dilation == line.padding % line.dilation == 0
-        and line.padding <= max(line.size - line.stride, 0) * line.dilation
-        and line.size <= _LONGEST_LINE_FILTER
-        and line.size + tile_count(line.stride, line.size) <= registers
+        and line.extent % line.dilation == line.before % line.dilation == 0
+        and line.before <= max(line.taps - line.stride, 0) * line.dilation
+        and line.taps <= _LONGEST_LINE_FILTER
+        and line.taps + tile_count(line.stride, line.taps) <= registers
     )
 
 
@@ -73,11 +72,11 @@ def _one_phase(line: Axis) -> Axis:
     step = line.dilation
     return replace(
         line,
-        input_size=line.input_size // step,
+        extent=line.extent // step,
         input_pitch=line.input_pitch * step,
         dilation=1,
-        padding=line.padding // step,
-        output_size=line.output_size // step,
+        before=line.before // step,
+        positions=line.positions // step,
         output_pitch=line.output_pitch * step,
     )
 
@@ -88,22 +87,22 @@ def _along_line(
     phases, count = window.columns.dilation, len(filters.weights)
     line = _one_phase(window.columns)
     window = replace(window, columns=line)
-    inside = max((line.input_size + line.padding - line.size) // line.stride + 1, 0)
-    step_bytes = 9 * line.size + 4 * line.stride + 41
+    inside = max((line.extent + line.before - line.taps) // line.stride + 1, 0)
+    step_bytes = 9 * line.taps + 4 * line.stride + 41
 
-    def cost(steps: int) -> float:
+    def cost(steps: int) -> tuple[int, int]:
         """A turn takes three instructions, and a step that is left over about six more."""
         turns, left_over = divmod(inside, steps)
-        return (
-            phases * count * (3 * turns + 6 * left_over) + builder.byte_price * steps * step_bytes
-        )
+        return (phases * count * (3 * turns + 6 * left_over), steps * step_bytes)
 
-    steps = min(range(1, 7), key=cost)
+    steps = cheapest(range(1, 7), cost, builder.byte_price)
     sizes = {"channels": count // multiplier, "multiplier": multiplier, "phases": phases}
     sizes |= {"inside": inside - inside % steps, "steps_a_turn": steps}
-    kernel = replace(_LINE, code_bytes=150 + (steps + 1 + line.size // 3) * step_bytes)
+    kernel = replace(_LINE, code_bytes=150 + (steps + 1 + line.taps // 3) * step_bytes)
     shape = ShapeStruct("tg_depthwise_line_shape_t", sizes)
-    return kernel(window.shape(), shape, _parameters(builder, filters, _LINE, window), *places)
+    return kernel(
+        window_struct(window), shape, _parameters(builder, filters, _LINE, window), *places
+    )
 
 
 def _in_plane(
@@ -113,16 +112,16 @@ def _in_plane(
     multiplier: int,
     *places: Place,
 ) -> Call:
-    largest = _LARGEST_TILE // 2 if builder.chip.isa == "xtensa" else _LARGEST_TILE
+    largest = builder.target.registers.depthwise_accumulators
     choices = [
         (window, tile)
         for window in windows
-        for tile in range(1, min(largest, window.columns.output_size) + 1)
+        for tile in range(1, min(largest, window.columns.positions) + 1)
     ]
-    window, tile = min(choices, key=lambda choice: _instructions(*choice))
-    rows, columns = (max(a.span(a.output_size), a.padding + a.input_size) for a in window)
+    window, tile = cheapest(choices, lambda choice: (_instructions(*choice), 0), byte_price=0)
+    rows, columns = (axis.padded_extent for axis in window)
     filling: list[Level] = [
-        (axis.input_size, axis.input_pitch, pitch)
+        (axis.extent, axis.input_pitch, pitch)
         for axis, pitch in zip(window, (columns, 1), strict=True)
     ]
     shape = ShapeStruct(
@@ -130,21 +129,22 @@ def _in_plane(
         {
             "channels": len(filters.weights) // multiplier,
             "multiplier": multiplier,
-            "plane_size": (rows, columns),
+            "plane_rows": rows,
+            "plane_columns": columns,
             "tile": tile,
             "filling": copy_shape(1, filling),
         },
     )
     parameters = _parameters(builder, filters, _DEPTHWISE, window)
     plane = builder.allocate("int8", rows * columns, "plane")
-    taps = min(window.rows.size, 4) * min(window.columns.size, 15)
+    taps = min(window.rows.taps, 4) * min(window.columns.taps, 15)
     kernel = replace(_DEPTHWISE, code_bytes=350 + tile * (45 + 9 * taps))
-    return kernel(window.shape(), shape, parameters, *places, plane)
+    return kernel(window_struct(window), shape, parameters, *places, plane)
 
 
 def _instructions(window: Window, tile: int) -> int:
     """An estimate for one filter on RV32."""
     rows, columns = window
-    loads = min(tile * columns.size, columns.span(tile))
-    each = rows.size * (2 * tile * columns.size + loads) + 8 * tile + 8
-    return rows.output_size * (tile_count(tile, columns.output_size) * each + 8)
+    loads = min(tile * columns.taps, columns.span(tile))
+    each = rows.taps * (2 * tile * columns.taps + loads) + 8 * tile + 8
+    return rows.positions * (tile_count(tile, columns.positions) * each + 8)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tflm_gen.backends.compiled.copying import loop_nest
+from tflm_gen.backends.compiled.copying import loop_fields, loop_nest
 from tflm_gen.backends.compiled.int8.arithmetic import Factor, factor_of, scale
 from tflm_gen.backends.compiled.int8.requantization import (
     activation_limits,
@@ -20,12 +20,13 @@ from tflm_gen.backends.compiled.program import (
     Kernel,
     ParameterStruct,
     ShapeStruct,
+    Switch,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.graph import Array, Operator
-from tflm_gen.passes.refusals import FULL_INT8
 
-_ELEMENTWISE = Kernel("tg_elementwise", "int8/tg_elementwise.h", 250)
+_ELEMENTWISE = Kernel("tg_elementwise", 250)
 OPERATIONS = {
     "ADD": "add",
     "SUB": "subtract",
@@ -63,7 +64,7 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
         for tensor, place in zip(inputs, (a, b), strict=True)
         if tensor.size == output.size and are_apart
     ]
-    kernel = replace(_ELEMENTWISE, switches=("division",) * (op.kind == "DIV"))
+    kernel = replace(_ELEMENTWISE, switches=(Switch.DIVISION,) * (op.kind == "DIV"))
     call = kernel(shape, parameters, a, b, target)
     builder.step(OPERATIONS[op.kind], [op], call, overlaps=overlaps)
 
@@ -88,14 +89,15 @@ def _shape(op: Operator) -> tuple[ShapeStruct, bool]:
         np.broadcast_to(np.arange(tensor.size).reshape(tensor.shape), op.output.shape)
         for tensor in (op.input(0), op.input(1), op.output)
     )
-    nest = np.array(loop_nest(4, *numbers))
+    levels = loop_nest(4, *numbers)
     # An input that stays the same through the inner loop is scaled only once for it.
-    is_steady = (nest[1:3] == 0).any(axis=0) & (nest[0] >= _LONG_LOOP)
-    inner = max(np.flatnonzero(is_steady).tolist(), default=3)
-    nest = nest[:, [*(level for level in range(4) if level != inner), inner]]
-    names = ("counts", "a_strides", "b_strides", "output_strides")
-    fields: dict[str, Argument] = {"operation": f"TG_{OPERATIONS[op.kind].upper()}"}
-    fields |= {name: tuple(row) for name, row in zip(names, nest.tolist(), strict=True)}
+    steady = [n for n, (count, a, b, _) in enumerate(levels) if count >= _LONG_LOOP and not a * b]
+    inner = max(steady, default=3)
+    levels.append(levels.pop(inner))
+    fields: dict[str, Argument] = {
+        "operation": f"TG_{OPERATIONS[op.kind].upper()}",
+        "loops": loop_fields(levels, "a_stride", "b_stride", "output_stride"),
+    }
     return ShapeStruct("tg_elementwise_shape_t", fields), inner == 3
 
 

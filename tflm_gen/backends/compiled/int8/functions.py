@@ -12,14 +12,18 @@ from tflm_gen.backends.compiled.int8.arithmetic import factor_of, scale
 from tflm_gen.backends.compiled.int8.conversions import BYTES
 from tflm_gen.backends.compiled.int8.requantization import quantization
 from tflm_gen.backends.compiled.lowering import Unsupported
-from tflm_gen.backends.compiled.program_builder import RESHAPES, ProgramBuilder
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.evaluate import compute
-from tflm_gen.ir.graph import Array, Operator, Tensor
-from tflm_gen.ir.operators.elementwise import DEFINITIONS
+from tflm_gen.ir.graph import Array, Operator, Pattern, Tensor
 
-COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
-_ON_STORED_VALUES = (*RESHAPES, "MAXIMUM", "MINIMUM", "SELECT", "SELECT_V2")
-_ON_STEPS = (*ACTIVATIONS, *elementwise.EVALUATED, *COMPARISONS, "DEQUANTIZE")
+_ON_STORED_VALUES = (Trait.RESHAPE, "MAXIMUM", "MINIMUM", "SELECT", "SELECT_V2")
+_ON_STEPS: tuple[Pattern, ...] = (
+    *ACTIVATIONS,
+    *elementwise.EVALUATED,
+    Trait.COMPARISON,
+    "DEQUANTIZE",
+)
 _LARGEST_GROUP = 32
 
 
@@ -46,7 +50,7 @@ def _group(builder: ProgramBuilder, first: Operator, source: Tensor) -> list[Ope
     needed: dict[Tensor, list[Operator]] = {source: []}
     pending = [source]
     while pending and len(needed) < _LARGEST_GROUP:
-        for op in builder.readers(pending.pop(0)):
+        for op in builder.uses.consumers(pending.pop(0)):
             if _fits(op, needed) and not (op.output in needed or builder.is_lowered(op)):
                 before = (
                     member for tensor in op.inputs if tensor for member in needed.get(tensor, ())
@@ -58,7 +62,7 @@ def _group(builder: ProgramBuilder, first: Operator, source: Tensor) -> list[Ope
         for result, group in needed.items()
         if first in group
         and result.dtype in BYTES
-        and group[-1].kind not in RESHAPES
+        and not group[-1].has(Trait.RESHAPE)
         and all(builder.is_read_only_by(member.output, group) for member in group[:-1])
     )
     return max(groups, key=len, default=[])
@@ -69,25 +73,25 @@ def _fits(op: Operator, known: dict[Tensor, list[Operator]]) -> bool:
     operands = _operands(op)
     if not all(t in known or (t.data is not None and t.size == 1) for t in operands):
         return False
-    if op.kind in _ON_STORED_VALUES:
+    if op.matches(*_ON_STORED_VALUES):
         is_known_kind = True
     elif operands[0].dtype in BYTES:
-        is_known_kind = op.kind in _ON_STEPS and op.output.dtype != "int16"
+        is_known_kind = op.matches(*_ON_STEPS) and op.output.dtype != "int16"
     else:
-        is_known_kind = op.kind in DEFINITIONS and op.output.dtype in (*BYTES, "float32", "bool")
+        is_known_kind = op.has(Trait.ELEMENTWISE) and op.output.dtype in (*BYTES, "float32", "bool")
     sizes = {tensor.size for tensor in operands if tensor in known}
     return is_known_kind and op.kind != "CAST" and sizes == {op.output.size}
 
 
 def _operands(op: Operator) -> list[Tensor]:
-    return [op.input()] if op.kind in RESHAPES else [tensor for tensor in op.inputs if tensor]
+    return [op.input()] if op.has(Trait.RESHAPE) else [tensor for tensor in op.inputs if tensor]
 
 
 def _applied(op: Operator, known: dict[Tensor, Array]) -> Array:
     operands = _operands(op)
     values = [known[t] if t.data is None else t.data.ravel() for t in operands]
-    if op.kind in _ON_STORED_VALUES:
-        return values[0] if op.kind in RESHAPES else compute(op, values)[0]
+    if op.matches(*_ON_STORED_VALUES):
+        return values[0] if op.has(Trait.RESHAPE) else compute(op, values)[0]
     if operands[0].dtype not in BYTES:
         if op.kind == "QUANTIZE":
             return conversions.quantized(op.output, values[0])
@@ -96,7 +100,7 @@ def _applied(op: Operator, known: dict[Tensor, Array]) -> Array:
         return conversions.dequantized(op.input(), values[0])
     found = [quantization(tensor) for tensor in operands]
     steps = [v.astype(np.int64) - q.zero_point for v, q in zip(values, found, strict=True)]
-    if op.kind in COMPARISONS:
+    if op.has(Trait.COMPARISON):
         scaled = [scale(s << 8, factor_of(q.scale)) for s, q in zip(steps, found, strict=True)]
         return compute(op, scaled)[0]
     if op.kind in ACTIVATIONS:

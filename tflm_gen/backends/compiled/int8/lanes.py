@@ -1,7 +1,8 @@
-"""The build-time side of tg_lanes.h."""
+"""SWAR: three int8 products in two multiplications. The build-time side of tg_lanes.h."""
 
 import numpy as np
 
+from tflm_gen.backends.compiled.tiling import tile_starts
 from tflm_gen.ir.graph import Array
 
 LANES = 3
@@ -18,11 +19,7 @@ def pack_lanes(values: Array) -> Array:
     return np.stack([a + (c << 10), b + (c << 21)], axis=-1).astype(np.uint32)
 
 
-def tile_count(size: int, total: int) -> int:
-    return -(-total // size)
-
-
 def in_tiles(weights: Array, size: int) -> Array:
     """[channel, ...] to [tile, ..., channel of the tile]. The last steps back, as tg_tile_first."""
-    starts = np.minimum(np.arange(0, len(weights), size), len(weights) - size)
+    starts = tile_starts(size, len(weights))
     return np.moveaxis(weights[starts[:, None] + np.arange(size)], 1, -1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tflm_gen.backends.compiled.copying import loop_nest
+from tflm_gen.backends.compiled.copying import loop_fields, loop_nest
 from tflm_gen.backends.compiled.int8.requantization import (
     output_fields,
     product_factor,
@@ -12,33 +12,29 @@ from tflm_gen.backends.compiled.int8.requantization import (
 )
 from tflm_gen.backends.compiled.program import Kernel, ParameterStruct, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import matrix_fields
 from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.operators.matrices import product_depth
 
-_MATMUL = Kernel("tg_matmul", "int8/tg_matmul.h", 1300)
+_MATMUL = Kernel("tg_matmul", 1300)
 
 
 def lower_matmul(builder: ProgramBuilder, op: Operator) -> None:
     a, b = op.input(0), op.input(1)
     *batch, rows, columns = op.output.shape
-    depth = a.shape[-2 if op.options["adj_x"] else -1]
+    depth = product_depth(op)
     starts = (
         np.broadcast_to(np.arange(0, t.size, math.prod(t.shape[-2:])).reshape(t.shape[:-2]), batch)
         for t in (a, b)
     )
-    batches, a_batch_strides, b_batch_strides = loop_nest(2, *starts)
-    side = 2 if builder.chip.isa == "xtensa" else 4
+    side = builder.target.registers.int8_tile_side
     shape = ShapeStruct(
         "tg_matmul_shape_t",
         {
-            "rows": rows,
-            "columns": columns,
+            "rows": matrix_fields(rows, side, depth, not op.options["adj_x"]),
+            "columns": matrix_fields(columns, side, depth, op.options["adj_y"]),
             "depth": depth,
-            "tile": (min(rows, side), min(columns, side)),
-            "a_strides": (1, rows) if op.options["adj_x"] else (depth, 1),
-            "b_strides": (depth, 1) if op.options["adj_y"] else (1, columns),
-            "batches": batches,
-            "a_batch_strides": a_batch_strides,
-            "b_batch_strides": b_batch_strides,
+            "batches": loop_fields(loop_nest(2, *starts), "a_stride", "b_stride"),
         },
     )
     parameters = ParameterStruct(

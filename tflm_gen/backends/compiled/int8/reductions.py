@@ -1,10 +1,11 @@
 """int8 operators that combine many values: pools, reductions and softmax."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from tflm_gen.backends.compiled.copying import loop_nest
+from tflm_gen.backends.compiled.copying import loop_fields, loop_nest
 from tflm_gen.backends.compiled.int8.arithmetic import (
     INT32_MAX,
     Factor,
@@ -13,38 +14,31 @@ from tflm_gen.backends.compiled.int8.arithmetic import (
     scale,
 )
 from tflm_gen.backends.compiled.int8.requantization import output_fields, quantization, range_fields
-from tflm_gen.backends.compiled.int8.window import each_batch, window_of
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.windows import pixelwise_lead, window_struct
+from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.operators.reductions import reduced_axes
-from tflm_gen.passes.refusals import FULL_INT8
+from tflm_gen.ir.window import Window
 
-_POOL = Kernel("tg_pool", "int8/tg_pool.h", 200)
-_REDUCE = Kernel("tg_reduce", "int8/tg_reduce.h", 200)
-_SOFTMAX = Kernel("tg_softmax", "int8/tg_softmax.h", 1000)
+_POOL = Kernel("tg_pool", 200)
+_REDUCE = Kernel("tg_reduce", 200)
+_SOFTMAX = Kernel("tg_softmax", 1000)
 _EXTREMES = {"REDUCE_MAX": "TG_REDUCE_MAXIMUM", "REDUCE_MIN": "TG_REDUCE_MINIMUM"}
 
 
 def lower_pool(builder: ProgramBuilder, op: Operator) -> None:
-    window = window_of(op)
-    batches, _, _, channels = op.input().shape
-    rows, columns = window
-    y, x = np.ogrid[: rows.output_size, : columns.output_size]
-    first_read = (y * rows.stride - rows.padding).clip(0) * rows.input_pitch
-    first_read = first_read + (x * columns.stride - columns.padding).clip(0) * channels
-    lead = int((y * rows.output_pitch + x * channels - first_read).max())
+    window = Window.of(op)
     clamp = ParameterStruct("tg_range_t", range_fields(op).fields, "range")
     is_average = op.kind == "AVERAGE_POOL_2D"
-    whole = (builder.read(op.input()), op.input().size), (builder.write(op.output), op.output.size)
-    with each_batch(builder, batches, *whole) as (source, target):
+    with builder.each_image(window.images, op.source, op.output) as (source, target):
         builder.step(
             "average_pool" if is_average else "max_pool",
             [op],
-            _POOL(window.shape(), channels, is_average, clamp, source, target),
-            # One pixel more, since the next window may start where this one did.
-            overlaps=[InPlace(target, source, lead + channels)],
+            _POOL(window_struct(window), window.channels, is_average, clamp, source, target),
+            overlaps=[InPlace(target, source, pixelwise_lead(replace(window, images=1)))],
         )
 
 
@@ -53,16 +47,12 @@ def lower_reduction(builder: ProgramBuilder, op: Operator) -> None:
     count = math.prod(source.shape[axis] for axis in axes)
     numbers = np.arange(source.size).reshape(source.shape)
     numbers = np.moveaxis(numbers, axes, range(len(axes))).reshape(count, -1)
-    kept_counts, kept_strides = loop_nest(3, numbers[0])
-    reduced_counts, reduced_strides = loop_nest(2, numbers[:, 0])
     shape = ShapeStruct(
         "tg_reduce_shape_t",
         {
             "reduction": _EXTREMES.get(op.kind, "TG_REDUCE_SUM"),
-            "kept_counts": kept_counts,
-            "kept_strides": kept_strides,
-            "reduced_counts": reduced_counts,
-            "reduced_strides": reduced_strides,
+            "kept": loop_fields(loop_nest(3, numbers[0]), "step"),
+            "reduced": loop_fields(loop_nest(2, numbers[:, 0]), "step"),
         },
     )
     if op.kind in _EXTREMES and source.quantization != op.output.quantization:

@@ -9,9 +9,9 @@ from tflm_gen.backends.compiled.int8.arithmetic import Factor, factor_of, neares
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import Argument, Fields, Place, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.errors import FULL_INT8
+from tflm_gen.ir.definition import ACTIVATION_RANGES
 from tflm_gen.ir.graph import Array, Operator, Quantization, Tensor
-from tflm_gen.ir.operators.definition import ACTIVATION_RANGES, activation
-from tflm_gen.passes.refusals import FULL_INT8
 
 _QUICK_SUM = 2**29
 _QUICK_SHIFTS = range(2, 23)
@@ -34,9 +34,9 @@ def limits(tensor: Tensor, low: float, high: float) -> tuple[int, int]:
 
 
 def activation_limits(op: Operator) -> tuple[int, int]:
-    if activation(op) not in ACTIVATION_RANGES:
-        raise Unsupported(f"its fused activation is {activation(op)}", "make it a layer of its own")
-    return limits(op.output, *ACTIVATION_RANGES[activation(op)])
+    if op.activation not in ACTIVATION_RANGES:
+        raise Unsupported(f"its fused activation is {op.activation}", "make it a layer of its own")
+    return limits(op.output, *ACTIVATION_RANGES[op.activation])
 
 
 def factor_words(factor: Factor, zero_point: int) -> Array:
@@ -111,7 +111,7 @@ class Filters:
 
     def table(self, builder: ProgramBuilder, laid_out: Array, about: str) -> Place:
         """The weights as a kernel reads them. Layers that share weights share the table."""
-        return builder.shared(self.op.input(1), table("weights", laid_out, about))
+        return builder.shared(self.op.weights, table("weights", laid_out, about))
 
     def channels(self, input_offset: int = 0, sum_offset: int = 0) -> Fields:
         """A tg_channels_t, for a kernel that adds these to each stored input and to each sum."""
@@ -131,20 +131,20 @@ class Filters:
 
 def filters_of(op: Operator, weights: Array) -> Filters:
     """`weights` are those of the operator's second input, with the output channel first."""
-    source, found = quantization(op.input()), quantization(op.input(1))
+    source, found = quantization(op.input()), quantization(op.weights)
     if any(found.zero_points):
         raise Unsupported("its weights have a zero point", FULL_INT8)
     if len(found.scales) == 1 and op.kind == "FULLY_CONNECTED":
-        factor = Factor(*map(np.atleast_1d, product_factor(op.input(), op.input(1), op.output)))
+        factor = Factor(*map(np.atleast_1d, product_factor(op.input(), op.weights, op.output)))
     else:
         factor = factor_of(source.scale * np.array(found.scales) / quantization(op.output).scale)
-    biases = constant(op, 2).ravel() if op.optional_input(2) else np.zeros(len(weights))
+    biases = constant(op, "bias").ravel() if op.bias else np.zeros(len(weights))
     filters = Filters(op, weights, biases.astype(np.int64), factor, np.zeros(0))
     return _with_dead_channels_tamed(filters)
 
 
-def constant(op: Operator, index: int) -> Array:
-    if (data := op.input(index).data) is None:
+def constant(op: Operator, operand: str) -> Array:
+    if (data := op.input(operand).data) is None:
         raise Unsupported("its weights are computed at run time")
     return data
 

@@ -6,7 +6,7 @@ from tflm_gen.backends.compiled.program import Kernel, ShapeStruct, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.ir.graph import Array, Operator
 
-_BILINEAR = Kernel("tg_bilinear", "int8/tg_bilinear.h")
+_BILINEAR = Kernel("tg_bilinear")
 _ONE = 1024
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tflm_gen.backends.compiled.copying import Level, loop_levels
+from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision
 from tflm_gen.backends.compiled.program import Argument, Call, InPlace, Kernel, Place
-from tflm_gen.backends.compiled.program_builder import RESHAPES, ProgramBuilder, Value
-from tflm_gen.backends.compiled.real import balance, fixed
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.backends.compiled.real.counters import counters, moving
 from tflm_gen.backends.compiled.real.curves import curve_for
-from tflm_gen.backends.compiled.real.forms import is_fixed
 from tflm_gen.backends.compiled.real.functions import (
     FUNCTIONS,
     constant_bound,
@@ -19,15 +19,14 @@ from tflm_gen.backends.compiled.real.functions import (
     fixed_function,
     is_elementwise,
 )
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Shape, Tensor
 
-_FLOAT_HEADER = "floating/tg_float_elements.h"
-_FIXED_HEADER = "floating/tg_fixed_elements.h"
 _EXPONENTIALS = ("exp", "sigmoid", "tanh", "elu", "gelu", "approximate_gelu")
 _SMALL, _LARGE = 40, 150
 """Bytes of code for an operator."""
-_RELU6 = Kernel("tg_fixed_relu6", _FIXED_HEADER, _SMALL)
-_GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", _FIXED_HEADER, 500, ("curve", "fixed_gelu"))
+_RELU6 = Kernel("tg_fixed_relu6", _SMALL)
+_GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", 500)
 _MOST_SLACK = 6
 """Bits that fixed-point arithmetic may give up before its exponent must follow its values again."""
 _MOST_INPUT_SLACK = 3
@@ -37,7 +36,11 @@ _MOST_OPERATORS = 24
 def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
     graph = next(part for part in builder.graph.graphs() if op in part.operators)
     later = graph.operators[graph.operators.index(op) :]
-    if op.kind == "RELU6" and is_fixed(op) and not any(map(is_elementwise, later[1:2])):
+    if (
+        op.kind == "RELU6"
+        and builder.precision.is_fixed(op)
+        and not any(map(is_elementwise, later[1:2]))
+    ):
         _lower_lone_relu6(builder, op)
         return
     run = _Run(builder, op)
@@ -84,27 +87,30 @@ class _Run:
     def size(self) -> int:
         return self.first.output.size
 
+    def is_fixed(self, op: Operator) -> bool:
+        return self.builder.precision.is_fixed(op)
+
     def admits(self, op: Operator) -> bool:
-        if op.kind in RESHAPES:
+        if op.has(Trait.RESHAPE):
             return op.input() in self.names
         return op is self.first or (
             is_elementwise(op)
             and len(self.operators) < _MOST_OPERATORS
             and op.output.size == self.size
-            and is_fixed(op) == is_fixed(self.first)
+            and self.is_fixed(op) == self.is_fixed(self.first)
             and all(self.builder.is_ready(t) or t in self.names for t in op.inputs if t)
-            and (not is_fixed(op) or self._slack(op) <= _MOST_SLACK)
+            and (not self.is_fixed(op) or self._slack(op) <= _MOST_SLACK)
             and self._levels(*self._broadcasts(op)) is not None
         )
 
     def add(self, op: Operator) -> None:
         self.operators.append(op)
-        if op.kind in RESHAPES:
+        if op.has(Trait.RESHAPE):
             self.names[op.output] = self.names[op.input()]
             self.slacks[op.output] = self.slacks[op.input()]
             return
-        self.slacks[op.output] = self._slack(op) if is_fixed(op) else 0
-        call = self._fixed_call(op) if is_fixed(op) else self._float_call(op)
+        self.slacks[op.output] = self._slack(op) if self.is_fixed(op) else 0
+        call = self._fixed_call(op) if self.is_fixed(op) else self._float_call(op)
         self.names[op.output] = name = self._name(FUNCTIONS[op.kind].name)
         self.calls.append(replace(call, result=(self._c_type(op.output.dtype), name)))
 
@@ -115,18 +121,13 @@ class _Run:
             for tensor in op.inputs
             if tensor
         ]
-        if op.kind == "GELU" and not self.builder.chip.has_fpu:
+        if op.kind == "GELU" and self.builder.precision.is_soft(op):
             return _GELU_OF_FLOAT(*arguments, curve_for(op))
         fixed.note_if_emulated(self.builder, op)
         function = FUNCTIONS[op.kind]
         name = "approximate_" * bool(op.options.get("approximate")) + function.name
-        switches = ("exponential",) if name in _EXPONENTIALS else ()
-        kernel = Kernel(
-            name if function.from_library else f"tg_float_{name}",
-            _FLOAT_HEADER,
-            _LARGE if switches or function.from_library else _SMALL,
-            switches,
-        )
+        code_bytes = _LARGE if name in _EXPONENTIALS or function.from_library else _SMALL
+        kernel = Kernel(name if function.from_library else f"tg_float_{name}", code_bytes)
         return kernel(*arguments, *map(float, function.extras(op)))
 
     def _fixed_call(self, op: Operator) -> Call:
@@ -139,13 +140,7 @@ class _Run:
             blocks = fixed.constant_block(*map(np.array, extras))
             arguments += [self._load(None, b.mantissas, b.exponent, (), op) for b in blocks]
         curve = curve_for(op)
-        switches = ("curve",) if curve else ()
-        kernel = Kernel(
-            f"tg_fixed_{function.name}",
-            _FIXED_HEADER,
-            _LARGE if curve or extras else _SMALL,
-            switches,
-        )
+        kernel = Kernel(f"tg_fixed_{function.name}", _LARGE if curve or extras else _SMALL)
         return kernel(*arguments, *([curve] if curve else []))
 
     def _fixed_operand(self, op: Operator, index: int) -> str:
@@ -158,7 +153,7 @@ class _Run:
                 tensor.shape,
             )
         else:
-            values = _balanced_constant(op, index)
+            values = _equalized_constant(self.builder.precision, op, index)
             block, shape = fixed.constant_block(values)[0], values.shape
         return self._load(tensor, block.mantissas, block.exponent, shape, op)
 
@@ -192,8 +187,8 @@ class _Run:
     def _broadcasts(self, op: Operator) -> list[Array | None]:
         return [
             _broadcast(
-                _balanced_constant(op, index).shape
-                if is_fixed(op) and op.input(index).data is not None
+                _equalized_constant(self.builder.precision, op, index).shape
+                if self.is_fixed(op) and op.input(index).data is not None
                 else op.input(index).shape,
                 op.output,
             )
@@ -210,12 +205,12 @@ class _Run:
         return f"{word}_{self._counts[word]}"
 
     def _c_type(self, dtype: str) -> str:
-        return "tg_fixed_t" if is_fixed(self.first) else {"bool": "bool"}.get(dtype, "float")
+        return "tg_fixed_t" if self.is_fixed(self.first) else {"bool": "bool"}.get(dtype, "float")
 
     def _access(self, verb: str, dtype: str) -> Kernel:
-        if is_fixed(self.first):
-            return Kernel(f"tg_fixed_{verb}", _FIXED_HEADER, 15)
-        return Kernel(f"tg_{self._c_type(dtype)}_{verb}", _FLOAT_HEADER, 10)
+        if self.is_fixed(self.first):
+            return Kernel(f"tg_fixed_{verb}", 15)
+        return Kernel(f"tg_{self._c_type(dtype)}_{verb}", 10)
 
     def finish(self) -> None:
         levels = self._levels()
@@ -261,7 +256,7 @@ class _Run:
         stores: dict[str, Value] = {}
         for tensor, name in self.names.items():
             if not self.builder.is_read_only_by(tensor, self.operators):
-                if name not in stores and is_fixed(self.first):
+                if name not in stores and self.is_fixed(self.first):
                     stores[name] = fixed.new_block(
                         self.builder, self.size, self.slacks[tensor]
                     ).value
@@ -282,12 +277,12 @@ def _broadcast(shape: Shape, output: Tensor) -> Array | None:
     return np.broadcast_to(np.arange(size).reshape(shape), output.shape).ravel()
 
 
-def _balanced_constant(op: Operator, index: int) -> Array:
+def _equalized_constant(precision: Precision, op: Operator, index: int) -> Array:
     """A constant operand, scaled so that the result has its gains."""
-    values, gains = op.constant(index), [balance.gains(op, balance.OUTPUT)]
+    values, gains = op.constant(index), [precision.gains(op, OUTPUT)]
     if found := constant_factor(op):
         values = found[1]
-        gains.append(-balance.gains(op, 1 - index))
+        gains.append(-precision.gains(op, 1 - index))
     if (op.kind, index) == ("PRELU", 1) or all(len(gain) == 1 for gain in gains):
         return values
     exponents = sum(np.resize(gain, op.output.shape[-1]) for gain in gains)

@@ -1,31 +1,34 @@
-"""Tensors in fixed point: 32-bit mantissas with one exponent that is found at run time."""
+"""Block floating point: 32-bit mantissas with one exponent that is found at run time."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tflm_gen.backends.compiled.program import (
+    Argument,
     Call,
+    Fields,
     InPlace,
     Kernel,
     ParameterStruct,
     Place,
     ShapeStruct,
+    Switch,
     table,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
-from tflm_gen.backends.compiled.real import balance, forms
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
+from tflm_gen.ir.window import Axis, Window
 
 LOWEST_EXPONENT = -126
 WORD_BYTES = 4
 TO_FLOAT = "Turns fixed point into floats"
-_HEADER = "floating/tg_fixed_tensor.h"
-_FROM_FLOAT = Kernel("tg_fixed_from_float", _HEADER, 400, ("fixed_point",))
-_SATURATE = Kernel("tg_fixed_from_float_saturated", _HEADER, 100, ("fixed_point",))
-_TIGHTEN = Kernel("tg_fixed_tighten", _HEADER, 150, ("fixed_point",))
-_LOGITS_TO_FLOAT = Kernel("tg_fixed_logits_to_float", _HEADER, 200, ("fixed_point",))
-_TO_FLOAT = Kernel("tg_fixed_to_float", _HEADER, 200, ("fixed_point",))
+_FROM_FLOAT = Kernel("tg_fixed_from_float", 400, (Switch.FIXED_POINT,))
+_SATURATE = Kernel("tg_fixed_from_float_saturated", 100, (Switch.FIXED_POINT,))
+_TIGHTEN = Kernel("tg_fixed_tighten", 150, (Switch.FIXED_POINT,))
+_LOGITS_TO_FLOAT = Kernel("tg_fixed_logits_to_float", 200, (Switch.FIXED_POINT,))
+_TO_FLOAT = Kernel("tg_fixed_to_float", 200, (Switch.FIXED_POINT,))
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Fixed:
         return floats
 
     def moved(self, builder: ProgramBuilder, op: Operator) -> "Fixed | None":
-        return self if forms.keeps_exponent(op) else None
+        return self if op.has(Trait.REARRANGES) else None
 
     def to_float(self, mantissas: Place, floats: Place, count: int) -> Call:
         return _TO_FLOAT(count, mantissas, self.exponent, floats)
@@ -66,47 +69,28 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Padding:
-    """A border for [images, rows, columns, channels]."""
-
-    shape: tuple[int, ...]
-    down: tuple[int, int] = (0, 0)
-    across: tuple[int, int] = (0, 0)
-
-    @property
-    def padded(self) -> tuple[int, ...]:
-        images, rows, columns, channels = self.shape
-        return images, rows + sum(self.down), columns + sum(self.across), channels
-
-    @property
-    def size(self) -> int:
-        return int(np.prod(self.padded))
-
-    @property
-    def added(self) -> int:
-        return self.size - int(np.prod(self.shape))
-
-    def fields(self) -> dict[str, int]:
-        images, rows, columns, channels = self.shape
-        above, below = (count * self.padded[2] * channels for count in self.down)
-        left, right = (count * channels for count in self.across)
-        if not left + right:
-            rows, columns = 1, rows * columns
-        sizes = {"images": images, "rows": rows, "row_size": columns * channels}
-        borders = {"above": above, "below": below, "left": left, "right": right}
-        return sizes | {name: size for name, size in borders.items() if size}
-
-
-@dataclass(frozen=True)
 class Fit:
     """What a reader asks of a tensor that is brought into fixed point for it."""
 
-    padding: Padding | None = None
+    window: Window | None = None
+    """That of the layer, whose padding it gets."""
     gains: Array = field(default_factory=lambda: np.zeros(1, int))
     lowest_exponent: int | None = None
     keep_zeros: bool = False
     purpose: str = ""
     """The end of the step's comment."""
+
+
+def padding_fields(window: Window) -> dict[str, int]:
+    """A tg_padding_t."""
+    rows, columns, channels = window.rows.extent, window.columns.extent, window.channels
+    above, below = (n * window.columns.padded_extent * channels for n in window.rows.margins)
+    left, right = (n * channels for n in window.columns.margins)
+    if not left + right:
+        rows, columns = 1, rows * columns
+    sizes = {"images": window.images, "rows": rows, "row_size": columns * channels}
+    borders = {"above": above, "below": below, "left": left, "right": right}
+    return sizes | {name: size for name, size in borders.items() if size}
 
 
 def new_block(builder: ProgramBuilder, count: int, slack: int = 0, role: str = "output") -> Block:
@@ -140,9 +124,9 @@ def input_block(builder: ProgramBuilder, op: Operator, index: int, most_slack: i
     block = stored_block(builder, op.input(index))
     if block and block.encoding.slack <= most_slack:
         return block
-    if not block and op.options.get("saturates"):
+    if not block and op in builder.precision.saturating:
         return _saturated(builder, op.input(index))
-    return fitted(builder, op.input(index), Fit(gains=balance.gains(op, index)))
+    return fitted(builder, op.input(index), Fit(gains=builder.precision.gains(op, index)))
 
 
 def _saturated(builder: ProgramBuilder, tensor: Tensor) -> Block:
@@ -155,10 +139,11 @@ def _saturated(builder: ProgramBuilder, tensor: Tensor) -> Block:
 
 def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | None = None) -> Block:
     """Add the step that gives a tensor the lowest exponent that it can have, and any padding."""
-    padding = fit.padding or Padding((1, 1, 1, tensor.size))
-    target = target or new_block(builder, padding.size)
+    window = fit.window or Window(Axis(), Axis(), tensor.size, tensor.size)
+    added = window.padded_size - tensor.size
+    target = target or new_block(builder, window.padded_size)
     block = stored_block(builder, tensor) if tensor.data is None else constant_block(tensor.data)[0]
-    fields = {f"padding.{name}": size for name, size in padding.fields().items()}
+    fields: dict[str, Argument] = {"padding": Fields(padding_fields(window))}
     fields |= {"lowest_bit": int(not fit.keep_zeros)}
     fields |= {} if block else {"channels": len(fit.gains)}
     shape = ShapeStruct("tg_fixed_fit_t", fields)
@@ -175,9 +160,9 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
         unit = "Each channel is stored times 2 to this power."
         gains = table("gains", fit.gains.astype(np.int8), unit) if len(fit.gains) > 1 else None
         call = _FROM_FLOAT(shape, floor, gains, source, target.mantissas, target.exponent)
-    overlap = InPlace(target.mantissas, source, padding.added * WORD_BYTES)
+    overlap = InPlace(target.mantissas, source, added * WORD_BYTES)
     about = "Fits the exponent to the values" if block else "Turns floats into fixed point"
-    about += ", and pads them" * bool(padding.added) + fit.purpose
+    about += ", and pads them" * bool(added) + fit.purpose
     builder.step("rescale" if block else "to_fixed", [], call, overlaps=[overlap], about=about)
     return target
 
@@ -192,7 +177,7 @@ def logits_as_floats(builder: ProgramBuilder, block: Block, gains: Array) -> Val
 
 def note_if_emulated(builder: ProgramBuilder, op: Operator) -> None:
     """Tell the user of an operator that stays float on a chip without an FPU."""
-    if not builder.chip.has_fpu:
+    if builder.precision.is_soft(op):
         builder.notes.append(
             f"{op.kind} stays in floating point for accuracy, which is slow without an FPU."
         )

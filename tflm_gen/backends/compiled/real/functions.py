@@ -24,12 +24,6 @@ class Function:
     """Constant arguments after the operator's inputs."""
 
 
-def _within_limit(op: Operator) -> tuple[float, float]:
-    """The fused LSTM's expansion clips its cell with a limit other than 1."""
-    limit = op.options.get("limit", 1.0)
-    return -limit, limit
-
-
 FUNCTIONS = {
     "ADD": Function("add", "sum"),
     "SUB": Function("subtract", "sum"),
@@ -41,7 +35,8 @@ FUNCTIONS = {
     "ABS": Function("absolute", "exact"),
     "RELU": Function("relu", "exact"),
     "RELU6": Function("clamp", "gate", extras=lambda op: (0.0, 6.0)),
-    "RELU_N1_TO_1": Function("clamp", "gate", extras=_within_limit),
+    "RELU_N1_TO_1": Function("clamp", "gate", extras=lambda op: (-1.0, 1.0)),
+    "CLAMP": Function("clamp", "gate", extras=lambda op: (op.options["low"], op.options["high"])),
     "LEAKY_RELU": Function("leaky_relu", "sum", extras=lambda op: (op.options["alpha"],)),
     "PRELU": Function("leaky_relu", "sum"),
     "LOGISTIC": Function("sigmoid", "gate"),
@@ -79,7 +74,7 @@ _BOUNDS = {"MAXIMUM": Function("at_least", "exact"), "MINIMUM": Function("at_mos
 
 def is_elementwise(op: Operator) -> bool:
     """Whether it is one of FUNCTIONS, on floats and truth values alone."""
-    types = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
+    types = {tensor.dtype for tensor in op.tensors()}
     return op.kind in FUNCTIONS and types <= {"float32", "bool"}
 
 

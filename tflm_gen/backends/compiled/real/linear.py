@@ -7,52 +7,51 @@ from functools import cached_property
 import numpy as np
 
 from tflm_gen.backends.compiled.lowering import Unsupported
+from tflm_gen.backends.compiled.precision.precision import OUTPUT
 from tflm_gen.backends.compiled.program import (
     Argument,
+    Fields,
     InPlace,
     Kernel,
     ParameterStruct,
     ShapeStruct,
+    Switch,
+    in_place_lead,
     table,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.real import balance, fixed, forms, tiles
-from tflm_gen.backends.compiled.real.fixed import WORD_BYTES, Padding
+from tflm_gen.backends.compiled.real import fixed, tiles
+from tflm_gen.backends.compiled.real.fixed import WORD_BYTES
 from tflm_gen.backends.compiled.real.patchwise import lower_patchwise
 from tflm_gen.backends.compiled.real.scaling import FlatRegion, Parts, logit_gains, scale_weights
-from tflm_gen.backends.compiled.real.weights import (
-    LINEAR,
-    ROLES,
-    bias_rows,
-    grouped_weights,
-    windows,
-)
+from tflm_gen.backends.compiled.real.weights import ROLES, bias_rows, grouped_weights
+from tflm_gen.backends.compiled.tiling import tile_starts
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
-from tflm_gen.ir.operators.definition import activation
-from tflm_gen.ir.operators.windows import Sweep, sweeps
+from tflm_gen.ir.window import Axis, Window
 
-_PAD = Kernel("tg_float_pad", "floating/tg_real_padding.h", 100)
-_BIAS = Kernel("tg_fixed_bias", "floating/tg_fixed_tensor.h", 150, ("fixed_point",))
+_PAD = Kernel("tg_float_pad", 100)
+_BIAS = Kernel("tg_fixed_bias", 150, (Switch.FIXED_POINT,))
 _ORDER = "By group, tile of filters, channel, kernel row and column, tap, filter."
 
 
 def lower_linear(builder: ProgramBuilder, op: Operator) -> None:
-    if any(tensor and tensor.data is None for tensor in op.inputs[1:]):
+    if not op.has_constant_parameters:
         raise Unsupported("its weights are computed at run time")
-    if builder.chip.has_fpu:
-        _lower_float(builder, _layer(builder, op))
-    elif forms.is_fixed(op):
-        _lower_fixed(builder, _layer(builder, op))
-    else:
+    if builder.precision.is_soft(op):
         lower_patchwise(builder, op)
+    else:
+        lower = _lower_fixed if builder.precision.is_fixed(op) else _lower_float
+        lower(builder, _layer(builder, op))
 
 
 @dataclass(frozen=True)
 class _Layer:
     operators: tuple[Operator, ...]
     """The layer, and a max pool if one is folded in."""
-    padding: Padding
-    geometry: tiles.Geometry
+    window: Window
+    is_rectified: bool
+    nest: tiles.LoopNest
     tile: tiles.Tile
 
     @property
@@ -64,12 +63,8 @@ class _Layer:
         return self.operators[-1].output
 
     @property
-    def is_rectified(self) -> bool:
-        return bool(self.op.options["rectified_input"])
-
-    @property
     def skips_zeros(self) -> bool:
-        is_one_row = self.op.kind == "FULLY_CONNECTED" and self.geometry.outputs == (1, 1)
+        is_one_row = self.op.kind == "FULLY_CONNECTED" and self.nest.outputs == (1, 1)
         return self.is_rectified and is_one_row
 
     @cached_property
@@ -82,13 +77,13 @@ class _Layer:
 
     @property
     def flags(self) -> dict[str, bool]:
-        flags = {"skip_zeros": self.skips_zeros, "clamp": "limits" in self.op.options}
+        flags = {"skip_zeros": self.skips_zeros, "clamp": self.op.clamp is not None}
         return {name: True for name, is_set in flags.items() if is_set}
 
     @property
     def turns(self) -> list[int]:
         """Of the loops over the channels, the kernel's rows and its columns."""
-        return [n // part for n, part in zip(self.geometry.terms, self.tile.unrolled, strict=True)]
+        return [n // part for n, part in zip(self.nest.terms, self.tile.unrolled, strict=True)]
 
     def in_order(self, weights: Array) -> Array:
         """As [group, filter, turn of the channel loop, term], in the order of the kernel's sums."""
@@ -105,19 +100,19 @@ class _Layer:
         return np.hstack([np.moveaxis(block, 1, -1).reshape(groups, -1) for block in blocks])
 
     def shape(self, **more: Argument) -> ShapeStruct:
-        geometry, tile = self.geometry, self.tile
-        images, *image = self.padding.padded
-        loops = zip(self.turns, tile.unrolled, geometry.term_steps, strict=True)
+        nest, tile = self.nest, self.tile
+        images = self.window.images
+        loops = zip(self.turns, tile.unrolled, nest.term_steps, strict=True)
         channels, rows, columns = (_axis(count, part * step) for count, part, step in loops)
-        relu = {"relu": True} if activation(self.op) == "RELU" else {}
+        relu = {"relu": True} if self.op.activation == "RELU" else {}
         fields: dict[str, Argument] = {
-            "images": _axis(images, math.prod(image)),
-            "rows": (geometry.outputs[0], geometry.position_steps[0]),
-            "columns": (geometry.outputs[1], geometry.position_steps[1]),
-            "groups": _axis(len(self.weights), geometry.terms[0]),
-            "filters": geometry.filters,
-            "pool_rows": geometry.pool[0],
-            "pool_columns": geometry.pool[1],
+            "images": _axis(images, self.window.padded_size // images),
+            "rows": Fields({"count": nest.outputs[0], "step": nest.position_steps[0]}),
+            "columns": Fields({"count": nest.outputs[1], "step": nest.position_steps[1]}),
+            "groups": _axis(len(self.weights), nest.terms[0]),
+            "filters": nest.filters,
+            "pool_rows": nest.pool[0],
+            "pool_columns": nest.pool[1],
             "tile_rows": tile.outputs[0],
             "tile_columns": tile.outputs[1],
             "tile_filters": tile.filters,
@@ -125,40 +120,35 @@ class _Layer:
             "kernel_rows": rows,
             "kernel_columns": columns,
             "tap_count": len(tile.taps),
-            "taps": tuple(tiles.offset(geometry, tap) for tap in tile.taps),
+            "taps": tuple(tiles.offset(nest, tap) for tap in tile.taps),
         }
         return ShapeStruct("tg_real_convolve_t", fields | more | self.flags | relu)
 
-    def kernel(self, *switches: str) -> Kernel:
-        return Kernel(
-            "tg_real_convolve", "floating/tg_real_convolve.h", self.tile.code_bytes, switches
-        )
+    def kernel(self, *switches: Switch) -> Kernel:
+        return Kernel("tg_real_convolve", self.tile.code_bytes, switches)
 
     def lead(self) -> int:
-        """How many bytes the output must start before the input, to spare what is still unread."""
-        geometry, (images, *image) = self.geometry, self.padding.padded
-        (rows, columns), (height, width) = geometry.outputs, self.tile.outputs
-        ys = np.arange(0, rows, height).clip(max=rows - height)
-        xs = np.arange(0, columns, width).clip(max=columns - width)
-        n, y, x = np.ix_(np.arange(images), ys, xs)
-        down, across = np.multiply(geometry.pool, geometry.position_steps)
-        read = (n * math.prod(image) + y * down + x * across).ravel()
-        written = ((n * rows + y + height - 1) * columns + x + width).ravel() * self.depth
-        return int((written - np.minimum.accumulate(read[::-1])[::-1]).max()) * WORD_BYTES
+        """How many bytes the output must start before the input."""
+        nest, images = self.nest, self.window.images
+        (rows, columns), (height, width) = nest.outputs, self.tile.outputs
+        n, y, x = np.ix_(np.arange(images), tile_starts(height, rows), tile_starts(width, columns))
+        down, across = np.multiply(nest.pool, nest.position_steps)
+        read = n * (self.window.padded_size // images) + y * down + x * across
+        written = ((n * rows + y + height - 1) * columns + x + width) * self.depth
+        return in_place_lead(read, written) * WORD_BYTES
 
 
-def _axis(count: int, step: int) -> tuple[int, int]:
-    return count, step if count > 1 else 0
+def _axis(count: int, step: int) -> Fields:
+    return Fields({"count": count, "step": step} if count > 1 else {"count": 1})
 
 
 def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
     _, filters, kernel_rows, kernel_columns, depth = grouped_weights(op).shape
-    shape, down, across = windows(op)
-    padding = Padding(shape, down.margins, across.margins)
-    row, pixel = padding.padded[2] * shape[3], shape[3]
+    down, across = window = Window.of(op)
+    row, pixel = across.padded_extent * window.channels, window.channels
     pool = _foldable_pool(builder, op)
-    pooling = sweeps(pool) if pool else [Sweep(s.positions, 1, 1, 1, False) for s in (down, across)]
-    geometry = tiles.Geometry(
+    pooling = [*Window.of(pool)] if pool else [Axis(positions=axis.positions) for axis in window]
+    nest = tiles.LoopNest(
         outputs=(pooling[0].positions, pooling[1].positions),
         pool=(pooling[0].taps, pooling[1].taps),
         position_steps=(down.stride * row, across.stride * pixel),
@@ -166,9 +156,13 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         terms=(depth, kernel_rows, kernel_columns),
         term_steps=(1, down.dilation * row, across.dilation * pixel),
     )
-    layers = sum(other.kind in LINEAR for other in builder.graph.all_operators())
-    tile = tiles.choose_tile(geometry, tiles.TileBudget.of(builder.chip, layers))
-    return _Layer((op, pool) if pool else (op,), padding, geometry, tile)
+    layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
+    tile = tiles.choose_tile(
+        nest, tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), layers)
+    )
+    return _Layer(
+        (op, pool) if pool else (op,), window, op in builder.precision.rectified, nest, tile
+    )
 
 
 def _foldable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
@@ -176,27 +170,26 @@ def _foldable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
     pool = builder.follower(op.output)
     if not pool or pool.kind != "MAX_POOL_2D" or op.kind == "FULLY_CONNECTED":
         return None
-    down, across = sweeps(pool)
+    window = Window.of(pool)
     foldable = (
         pool.input().shape == op.output.shape
-        and forms.is_fixed(pool) == forms.is_fixed(op)
-        and down.taps * across.taps <= tiles.MOST_POOLED
-        and all(
-            s.margins == (0, 0) and (s.stride == s.taps or s.positions == 1) for s in (down, across)
-        )
+        and builder.precision.is_fixed(pool) == builder.precision.is_fixed(op)
+        and window.taps <= tiles.MOST_POOLED
+        and not window.is_padded
+        and all(axis.stride == axis.taps or axis.positions == 1 for axis in window)
     )
     return pool if foldable else None
 
 
 def _lower_float(builder: ProgramBuilder, layer: _Layer) -> None:
     source = builder.read(layer.op.input())
-    if layer.padding.added:
-        bare, source = source, builder.allocate("float32", layer.padding.size, "padded")
-        call = _PAD(ShapeStruct("tg_padding_t", layer.padding.fields()), bare, source)
-        overlap = InPlace(source, bare, layer.padding.added * WORD_BYTES)
+    if added := layer.window.padded_size - layer.op.source.size:
+        bare, source = source, builder.allocate("float32", layer.window.padded_size, "padded")
+        call = _PAD(ShapeStruct("tg_padding_t", fixed.padding_fields(layer.window)), bare, source)
+        overlap = InPlace(source, bare, added * WORD_BYTES)
         builder.step("pad", [], call, overlaps=[overlap], about="Pads the next layer's input")
     weights = table("weights", layer.interleaved(layer.in_order(layer.weights)), _ORDER)
-    weights = builder.shared(layer.op.input(1), weights)
+    weights = builder.shared(layer.op.weights, weights)
     target = builder.write(layer.output)
     call = layer.kernel()(
         layer.shape(), source, weights, table("bias", bias_rows(layer.op)), target
@@ -206,8 +199,8 @@ def _lower_float(builder: ProgramBuilder, layer: _Layer) -> None:
 
 
 def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
-    op, terms = layer.op, math.prod(layer.geometry.terms)
-    weights, bias = _balanced(layer)
+    op, terms = layer.op, math.prod(layer.nest.terms)
+    weights, bias = _equalized(builder, layer)
     parts = Parts.of(layer.turns[0], terms)
     saturation = _saturation(builder, layer)
     gains = logit_gains(weights, bias) if _gives_logits(builder, layer) else None
@@ -216,8 +209,8 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
         saturation = "none"
     scaled = scale_weights(layer.in_order(weights), bias, parts, layer.is_rectified, saturation)
     fit = fixed.Fit(
-        layer.padding,
-        balance.gains(op, 0),
+        layer.window,
+        builder.precision.gains(op, 0),
         scaled.lowest_input_exponent,
         keep_zeros=layer.skips_zeros,
     )
@@ -230,15 +223,15 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     start = _BIAS(
         ShapeStruct("tg_fixed_bias_t", {**counts, **layer.flags}, "bias_shape"),
         ParameterStruct("tg_fixed_weights_t", {"exponent_rise": scaled.rise}),
-        table("bias", scaled.bias) if op.optional_input(2) else None,
+        table("bias", scaled.bias) if op.bias else None,
         *(source.mantissas, source.exponent, starts, target.exponent),
     )
     about = f"{_ORDER} Unit: 2^{scaled.exponent}."
     mantissas = table("weights", layer.interleaved(scaled.mantissas), about)
     if gains is None and _is_scaled_alike(builder, op):
-        mantissas = builder.shared(op.input(1), mantissas)
+        mantissas = builder.shared(op.weights, mantissas)
     cuts = {"part_channels": parts.channels, "part_shift": parts.shift} if parts.shift else {}
-    kernel = layer.kernel("sum_in_parts") if cuts else layer.kernel()
+    kernel = layer.kernel(Switch.SUM_IN_PARTS) if cuts else layer.kernel()
     call = kernel(layer.shape(**cuts), source.mantissas, mantissas, starts, target.mantissas)
     overlap = InPlace(target.mantissas, source.mantissas, layer.lead())
     builder.step(ROLES[op.kind], layer.operators, start, call, overlaps=[overlap])
@@ -251,7 +244,7 @@ def _gives_logits(builder: ProgramBuilder, layer: _Layer) -> bool:
     follower = builder.follower(layer.output)
     return (
         layer.op.kind == "FULLY_CONNECTED"
-        and "limits" not in layer.op.options
+        and layer.op.clamp is None
         and layer.output.size == layer.depth > 1
         and follower is not None
         and follower.kind in ("SOFTMAX", "LOGISTIC")
@@ -261,19 +254,19 @@ def _gives_logits(builder: ProgramBuilder, layer: _Layer) -> bool:
 def _is_scaled_alike(builder: ProgramBuilder, op: Operator) -> bool:
     """Whether the layers that read these weights, such as the steps of an unrolled GRU, give them
     the same mantissas whatever their values. Otherwise retraining could change which are shared."""
-    has_gains = any(len(balance.gains(op, operand)) > 1 for operand in (0, balance.OUTPUT))
+    has_gains = any(len(builder.precision.gains(op, operand)) > 1 for operand in (0, OUTPUT))
     ways = {
-        (reader.optional_input(2), reader.options.get("rectified_input"))
-        for reader in builder.readers(op.input(1))
+        (reader.has(Trait.LINEAR) and reader.bias, reader in builder.precision.rectified)
+        for reader in builder.uses.consumers(op.weights)
     }
     return not has_gains and len(ways) == 1
 
 
-def _balanced(layer: _Layer) -> tuple[Array, Array]:
+def _equalized(builder: ProgramBuilder, layer: _Layer) -> tuple[Array, Array]:
     """The weights and the bias that undo the input's gains and give the output its own."""
     groups, filters, _, _, depth = layer.weights.shape
-    before = np.resize(balance.gains(layer.op, 0), (groups, 1, 1, 1, depth))
-    after = np.resize(balance.gains(layer.op, balance.OUTPUT), (groups, filters, 1, 1, 1))
+    before = np.resize(builder.precision.gains(layer.op, 0), (groups, 1, 1, 1, depth))
+    after = np.resize(builder.precision.gains(layer.op, OUTPUT), (groups, filters, 1, 1, 1))
     weights = np.ldexp(np.nan_to_num(layer.weights).astype(np.float64), after - before)
     return weights, np.ldexp(bias_rows(layer.op), after.ravel()).astype(np.float32)
 
@@ -281,13 +274,9 @@ def _balanced(layer: _Layer) -> tuple[Array, Array]:
 def _saturation(builder: ProgramBuilder, layer: _Layer) -> FlatRegion:
     follower = builder.follower(layer.output)
     following = follower.kind if follower else ""
-    if activation(layer.op) == "RELU" or following in ("RELU", "RELU6"):
+    if layer.op.activation == "RELU" or following in ("RELU", "RELU6"):
         return "below zero"
-    is_plain = (
-        "limits" not in layer.op.options
-        and follower
-        and follower.input().shape[-1:] == (layer.depth,)
-    )
+    is_plain = layer.op.clamp is None and follower and follower.input().shape[-1:] == (layer.depth,)
     if following == "SOFTMAX" and is_plain:
         return "below the rest"
     return "both ways" if following in ("LOGISTIC", "TANH") else "none"

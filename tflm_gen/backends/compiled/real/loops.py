@@ -8,11 +8,11 @@ from tflm_gen.backends.compiled.copying import copy_run
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import Index, Place, Region
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
-from tflm_gen.backends.compiled.real import fixed, forms
-from tflm_gen.backends.compiled.real.wiring import Wiring
+from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.ir.evaluate import compute
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
 from tflm_gen.ir.operators.control import trip_count
+from tflm_gen.ir.usedef import UseDef
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +32,17 @@ class _Counted:
 
 def lower_loop(builder: ProgramBuilder, op: Operator) -> None:
     body = op.subgraphs["body"]
-    wiring = Wiring(body)
+    uses = builder.uses
     states = []
     for index in range(1, len(body.inputs)):
         inner, result, start = body.inputs[index], body.outputs[index], op.input(index)
         if result is inner:
             value = Value(builder.read(start))
-        elif _is_collected(wiring, inner, result, trip_count(op)):
+        elif _is_collected(uses, inner, result, trip_count(op)):
             value = Value(builder.allocate(inner.dtype, inner.size, "sequence"))
         else:
             value = Value(builder.allocate(inner.dtype, inner.size, "state"))
-            if forms.has_exponent(wiring, result):
+            if builder.precision.has_exponent(uses, result):
                 value = fixed.new_block(builder, inner.size, role="state").value
             _assign(builder, value, start, "the first state")
             states.append((value, result))
@@ -62,37 +62,37 @@ def lower_step_input(builder: ProgramBuilder, op: Operator) -> None:
     """A GATHER of one row of a sequence is a pointer that moves along it."""
     sequence = op.input()
     axis = op.options.get("axis", 0) % len(sequence.shape)
-    if op.input(1).size != 1 or np.prod(sequence.shape[:axis]) != 1:
+    if op.input("indices").size != 1 or np.prod(sequence.shape[:axis]) != 1:
         raise Unsupported("it gathers more than one row at run time")
-    place = _row(builder, sequence, op.input(1), [op.output.size], op.output.size)
+    place = _row(builder, sequence, op.input("indices"), [op.output.size], op.output.size)
     builder.bind(op.output, Value(place))
 
 
 def lower_step_output(builder: ProgramBuilder, op: Operator) -> None:
     """A DYNAMIC_UPDATE_SLICE that collects a row on each turn writes it in place."""
-    collected, row = op.input(0), op.input(1)
+    collected, row = op.source, op.input("update")
     body = next(part for part in builder.graph.graphs() if op in part.operators)
     if (
         collected not in body.inputs[1:]
-        or builder.readers(collected) != [op]
+        or builder.uses.consumers(collected) != [op]
         or row.shape[1:] != collected.shape[1:]
     ):
         raise Unsupported("it does not collect the results of a loop's steps")
     strides = [collected.size // collected.shape[0], *[0] * (len(row.shape) - 1)]
-    target = _row(builder, collected, op.input(2), strides, row.size)
+    target = _row(builder, collected, op.input("start"), strides, row.size)
     _assign(builder, Value(target), row, "this step's result", op)
     builder.bind(op.output, builder.value(collected))
 
 
-def _is_collected(wiring: Wiring, inner: Tensor, result: Tensor, turns: int) -> bool:
+def _is_collected(uses: UseDef, inner: Tensor, result: Tensor, turns: int) -> bool:
     """Whether each turn fills one row of it, so that its first value is never seen."""
-    update = wiring.producers.get(result)
+    update = uses.producer(result)
     return (
         update is not None
         and update.kind == "DYNAMIC_UPDATE_SLICE"
         and update.input() is inner
-        and not wiring.readers[result]
-        and update.input(1).size * turns == inner.size
+        and not uses.consumers(result)
+        and update.input("update").size * turns == inner.size
     )
 
 

@@ -7,20 +7,20 @@ import numpy as np
 from tflm_gen.backends.compiled.copying import loop_levels
 from tflm_gen.backends.compiled.program import Argument, Index, InPlace, Kernel, Place, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.real import fixed, forms
+from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.backends.compiled.real.counters import counters, moving
+from tflm_gen.backends.compiled.tiling import matrix_fields
 from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.operators.matrices import product_depth
 
-_FLOAT_SOFTMAX = Kernel(
-    "tg_float_softmax", "floating/tg_float_softmax.h", 400, ("float_exp", "exponential")
-)
-_FIXED_SOFTMAX = Kernel("tg_fixed_softmax", "floating/tg_fixed_softmax.h", 1200, ("float_rank",))
-_MATMUL = Kernel("tg_real_matmul", "floating/tg_real_matmul.h", 500)
+_FLOAT_SOFTMAX = Kernel("tg_float_softmax", 400)
+_FIXED_SOFTMAX = Kernel("tg_fixed_softmax", 1200)
+_MATMUL = Kernel("tg_real_matmul", 500)
 
 
 def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
     source, target, count = builder.read(op.input()), builder.write(op.output), op.output.shape[-1]
-    kernel = _FIXED_SOFTMAX if forms.is_fixed(op) else _FLOAT_SOFTMAX
+    kernel = _FIXED_SOFTMAX if builder.precision.is_fixed(op) else _FLOAT_SOFTMAX
     call = kernel(count, source, target)
     if op.output.size > count:
         row = Index("row", op.output.size // count)
@@ -31,18 +31,14 @@ def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
 
 def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
     *batches, rows, columns = op.output.shape
-    depth = op.input().shape[-2 if op.options.get("adj_x") else -1]
-    tile = 2 if forms.is_fixed(op) else 3 if builder.chip.isa == "xtensa" else 4
+    depth = product_depth(op)
+    tile = 2 if builder.precision.is_fixed(op) else builder.target.registers.float_tile_side
     fields: dict[str, Argument] = {
-        "rows": (rows, min(rows, tile), *((1, rows) if op.options.get("adj_x") else (depth, 1))),
-        "columns": (
-            columns,
-            min(columns, tile),
-            *((depth, 1) if op.options.get("adj_y") else (1, columns)),
-        ),
+        "rows": matrix_fields(rows, tile, depth, not op.options["adj_x"]),
+        "columns": matrix_fields(columns, tile, depth, op.options["adj_y"]),
         "depth": depth,
     }
-    if forms.is_fixed(op):
+    if builder.precision.is_fixed(op):
         fields["shift"] = depth.bit_length()
     factors = [_factor(builder, op, index) for index in (0, 1)]
     operands = [*factors, [builder.write(op.output)]]
@@ -63,7 +59,7 @@ def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
 
 def _factor(builder: ProgramBuilder, op: Operator, index: int) -> list[Place]:
     """Its elements, and in fixed point its exponent."""
-    if not forms.is_fixed(op):
+    if not builder.precision.is_fixed(op):
         return [builder.read(op.input(index))]
     block = fixed.fitted(builder, op.input(index), fixed.Fit(keep_zeros=True))
     return [block.mantissas, block.exponent]

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.equalization import LOWEST_GAIN
 from tflm_gen.backends.compiled.program import Argument, InPlace, Kernel, ShapeStruct, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.real.balance import LOWEST_GAIN
 from tflm_gen.backends.compiled.real.fixed import WORD_BYTES
-from tflm_gen.backends.compiled.real.weights import ROLES, bias_rows, grouped_weights, windows
+from tflm_gen.backends.compiled.real.weights import ROLES, bias_rows, grouped_weights
+from tflm_gen.backends.compiled.windows import axis_fields, pixelwise_lead
 from tflm_gen.ir.graph import Array, Operator
-from tflm_gen.ir.operators.definition import activation
-from tflm_gen.ir.operators.windows import Sweep
+from tflm_gen.ir.window import Window
 
-_KERNEL = Kernel("tg_patchwise", "floating/tg_patchwise.h", 150, ("float_rank",))
+_KERNEL = Kernel("tg_patchwise", 150)
 _NOTE = (
     "The layers before an operator that can discard large values, such as a tanh or a layer norm, "
     "keep float results for accuracy, and take three to five times as long as they would otherwise."
@@ -29,18 +29,18 @@ def lower_patchwise(builder: ProgramBuilder, op: Operator) -> None:
     headroom = terms.bit_length() // 4
     gains = _gains(weights)
     mantissas, exponents = _scaled(np.ldexp(weights, -gains).reshape(groups, filters, -1), headroom)
-    shape, down, across = windows(op)
+    window = Window.of(op)
     fields: dict[str, Argument] = {
-        "images": shape[0],
-        "down": _sweep_fields(down),
-        "across": _sweep_fields(across),
+        "images": window.images,
+        "down": axis_fields(window.rows),
+        "across": axis_fields(window.columns),
         "groups": groups,
         "channels": depth,
         "filters": filters,
         "headroom": headroom,
         "low_shift": (terms - 1).bit_length(),
     }
-    flags = {"relu": activation(op) == "RELU", "clamp": "limits" in op.options}
+    flags = {"relu": op.activation == "RELU", "clamp": op.clamp is not None}
     source, target = builder.read(op.input()), builder.write(op.output)
     tables = (
         table("gains", gains.astype(np.int8), "Each input channel is taken times 2 to this power."),
@@ -49,17 +49,17 @@ def lower_patchwise(builder: ProgramBuilder, op: Operator) -> None:
     )
     call = _KERNEL(
         ShapeStruct("tg_patchwise_t", fields | {name: True for name in flags if flags[name]}),
-        *(builder.shared(op.input(1), place) for place in tables),
-        table("bias", bias_rows(op)) if op.optional_input(2) else None,
+        *(builder.shared(op.weights, place) for place in tables),
+        table("bias", bias_rows(op)) if op.bias else None,
         *(source, builder.allocate("int32", terms, "patch"), target),
     )
-    overlap = InPlace(target, source, _lead(shape, down, across, groups * filters))
+    overlap = InPlace(target, source, pixelwise_lead(window) * WORD_BYTES)
     builder.notes.append(_NOTE)
     builder.step(ROLES[op.kind], [op], call, overlaps=[overlap])
 
 
 def _gains(weights: Array) -> Array:
-    """With these, the largest value of a patch is the one that can add most to a sum."""
+    """A power of two for each channel, with which a patch's largest value adds most to a sum."""
     largest = np.abs(weights).max(axis=(1, 2, 3), keepdims=True)
     bits = np.where(largest > 0, np.frexp(largest)[1], -1000)
     return np.asarray(np.maximum(bits - bits.max(axis=4, keepdims=True), LOWEST_GAIN))
@@ -81,16 +81,3 @@ def _tiled(weights: Array) -> Array:
     whole = filters - filters % _TILE_FILTERS
     tiles = weights[:, :whole].reshape(groups, -1, _TILE_FILTERS, terms).swapaxes(2, 3)
     return np.hstack([part.reshape(groups, -1) for part in (tiles, weights[:, whole:])])
-
-
-def _sweep_fields(sweep: Sweep) -> tuple[int, ...]:
-    return sweep.extent, sweep.taps, sweep.stride, sweep.dilation, sweep.margins[0], sweep.positions
-
-
-def _lead(shape: tuple[int, ...], down: Sweep, across: Sweep, depth: int) -> int:
-    """How many bytes the output must start before the input, to spare what is still unread."""
-    starts = ((np.arange(s.positions) * s.stride - s.margins[0]).clip(0) for s in (down, across))
-    image, row, column = np.ix_(np.arange(shape[0]), *starts)
-    read = ((image * shape[1] + row) * shape[2] + column).ravel() * shape[3]
-    written = np.arange(1, read.size + 1) * depth
-    return int((written - np.minimum.accumulate(read[::-1])[::-1]).max()) * WORD_BYTES

@@ -6,24 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.precision import Precision, computed_floats
 from tflm_gen.backends.compiled.program import Call, Kernel, Place, Program, Region, Step, table
-from tflm_gen.backends.compiled.real import forms
 from tflm_gen.backends.compiled.real.functions import is_elementwise
-from tflm_gen.backends.compiled.real.weights import LINEAR, under_windows, windows
-from tflm_gen.backends.compiled.real.wiring import computed_floats
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.evaluate import compute
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
+from tflm_gen.ir.window import Window
 
-_HEADER = "floating/tg_fixed_screen.h"
-_CLEAR = Kernel("tg_clear_unread", _HEADER, 60)
-_FIND_NAN = Kernel("tg_find_nan", _HEADER, 120)
-_PASS_NAN_ON = Kernel("tg_pass_nan_on", _HEADER, 30)
+_CLEAR = Kernel("tg_clear_unread", 60)
+_FIND_NAN = Kernel("tg_find_nan", 120)
+_PASS_NAN_ON = Kernel("tg_pass_nan_on", 30)
 
 
-def screened(program: Program, graph: Graph) -> Program:
-    """`graph` is the prepared one. A program with no fixed point in it stays as it is."""
+def screened(program: Program, graph: Graph, precision: Precision) -> Program:
+    """The program between the two steps that screen it, if it has any fixed point."""
     is_real = program.input.dtype == program.output.dtype == "float32"
-    is_fixed = any(map(forms.is_fixed, graph.all_operators())) or any(
+    is_fixed = bool(precision.fixed) or any(
         call.kernel.function == "tg_patchwise" for step in program.steps for call in step.calls
     )
     if not (is_real and is_fixed and isinstance(program.output.memory, Region)):
@@ -31,13 +30,13 @@ def screened(program: Program, graph: Graph) -> Program:
     has_nan = Place(Region(1, "has_nan"), "bool")
     clearing = tuple(_clearing(_needed(graph), program.input))
     first = Step(
-        "layer_0_screen_input",
+        "screen_input",
         (),
         (*clearing, _FIND_NAN(graph.input.size, program.input, has_nan)),
         about="Clears what nothing reads, and looks for NaN" if clearing else "Looks for NaN",
     )
     last = Step(
-        f"layer_{len(program.steps) + 1}_pass_nan_on",
+        "pass_nan_on",
         (),
         (_PASS_NAN_ON(graph.output.size, has_nan, program.output),),
         about="Makes the output NaN if the input held one",
@@ -59,15 +58,15 @@ def _needed(graph: Graph) -> Array:
 
 def _read_by(op: Operator, tensor: Tensor, needed: Array) -> Array:
     """The elements of `tensor` that go into the `needed` ones of the operator's output."""
-    if op.kind in (*LINEAR, *forms.POOLS):
-        shape, down, across = windows(op)
-        outputs = needed.reshape(shape[0], down.positions, across.positions, -1)
-        pixels = under_windows(under_windows(outputs.max(axis=3), down, 1), across, 2)
-        return np.repeat(pixels, shape[3]).reshape(tensor.shape)
+    if op.has(Trait.LINEAR | Trait.POOL):
+        window = Window.of(op)
+        outputs = needed.reshape(window.images, *(axis.positions for axis in window), -1)
+        pixels = window.columns.covered(window.rows.covered(outputs.max(axis=3), 1), 2)
+        return np.repeat(pixels, window.channels).reshape(tensor.shape)
     if is_elementwise(op) and tensor.shape == needed.shape:
         return needed
     operands = [other for other in op.inputs if other]
-    if forms.keeps_exponent(op) and all(t is tensor or t.data is not None for t in operands):
+    if op.has(Trait.REARRANGES) and all(t is tensor or t.data is not None for t in operands):
         numbers = np.arange(1.0, tensor.size + 1).reshape(tensor.shape)
         moved = compute(op, [numbers if t.data is None else t.data for t in operands])[0]
         return np.isin(numbers, moved.reshape(needed.shape)[needed])

@@ -1,0 +1,1 @@
+"""The analyses that choose a number format for each float operator."""

@@ -1,0 +1,60 @@
+"""Reorders and merges float operators, where the compiled kernels then do less work."""
+
+import numpy as np
+
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.passes.batch_norm import Affine, channel_affine, followed_by
+
+
+@rule("MAX_POOL_2D")
+def pool_first(b: Rewriter, op: Operator) -> Replacement:
+    """Moves a max pool before a monotonic activation, where it can join the convolution."""
+    rising = b.uses.private_producer(op.source, Trait.MONOTONIC)
+    if not rising or rising.options.get("alpha", 0) < 0 or op.output.dtype != "float32":
+        return None
+    return b.clone(rising, b.clone(op, rising.source))
+
+
+@rule("MUL", "ADD")
+def fold_scaling_after_relu(b: Rewriter, op: Operator) -> Replacement:
+    """Folds the batch norm that follows a ReLU into the layer before.
+
+    scale * relu(y) + shift is scale * y + shift, clamped at shift: from below or from above, by
+    the sign of the scale.
+    """
+    if not (last := channel_affine(op)):
+        return None
+    if op.kind == "MUL" and (add := b.uses.sole_consumer(op.output, "ADD")) and channel_affine(add):
+        return None  # The two are folded together, when the sweep reaches the ADD.
+    product = op if op.kind == "MUL" else b.uses.private_producer(last.source, "MUL")
+    first = product and channel_affine(product)
+    layer = first and b.uses.private_producer(first.source, Trait.LINEAR)
+    if not (first and layer and layer.activation == "RELU" and layer.has_constant_parameters):
+        return None
+    scale, shift = (
+        np.resize(0.0 if values is None else values, op.output.shape[-1])
+        for values in (first.scale, last.shift)
+    )
+    operands = followed_by(layer, Affine(first.source, scale, shift))
+    result = b.clone(layer, **operands, fused_activation_function="NONE")
+    limits = np.where(scale < 0, -np.inf, shift), np.where(scale < 0, shift, np.inf)
+    b.operators[-1].clamp = np.array(limits, np.float32)
+    return result
+
+
+@rule("SPLIT")
+def split_first(b: Rewriter, op: Operator) -> Replacement:
+    """Splits the two vectors that an LSTM adds, so that their sums can share the gates' loop."""
+    whole, add = op.source, b.uses.private_producer(op.source, "ADD")
+    if not add or whole.dtype != "float32" or whole.size != whole.shape[-1]:
+        return None
+    if not all(t and t.data is None and t.shape == whole.shape for t in add.inputs):
+        return None
+    count, axis = len(op.outputs), op.input("axis")
+    parts = [b.add_many(count, "SPLIT", axis, term, **op.options) for term in add.inputs]
+    return [b.add("ADD", *pair) for pair in zip(*parts, strict=True)]
+
+
+RULES = (fold_scaling_after_relu, pool_first, split_first)

@@ -1,0 +1,43 @@
+"""The search that picks a kernel's register tiles. Each kernel brings its own cost model."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from tflm_gen.backends.compiled.program import Fields
+from tflm_gen.ir.graph import Array
+
+_Tile = TypeVar("_Tile")
+
+
+def cheapest(
+    tiles: Iterable[_Tile], cost: Callable[[_Tile], tuple[float, float]], byte_price: float
+) -> _Tile:
+    """`cost` estimates instructions and bytes of code, and a byte is worth `byte_price` of those.
+
+    Costs depend on shapes alone, so that retraining never changes the choice.
+    """
+
+    def total(tile: _Tile) -> float:
+        instructions, code_bytes = cost(tile)
+        return instructions + byte_price * code_bytes
+
+    return min(tiles, key=total)
+
+
+def tile_count(size: int, total: int) -> int:
+    return -(-total // size)
+
+
+def tile_starts(size: int, total: int) -> Array:
+    """As tg_tile_first gives them: the last tile steps back, so that none is partial."""
+    return np.arange(0, total, size).clip(max=total - size)
+
+
+def matrix_fields(count: int, tile: int, depth: int, is_depth_last: bool) -> Fields:
+    """A tg_matrix_t: one factor of a matrix product."""
+    step, depth_step = (depth, 1) if is_depth_last else (1, count)
+    return Fields(
+        {"count": count, "tile": min(count, tile), "step": step, "depth_step": depth_step}
+    )
