@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.timing import time_command
 from tflm_gen.api import Recording, Span, load_spec
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.own_format import head_text, rows_text
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from benchmarks.pipelines import motion_plan
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.signal import Window
+from tflm_gen.pipeline.stages.feature_table import FEATURES, band_bins
+from tflm_gen.pipeline.stages.window import WindowSettings
 from tflm_gen.project.output.scratch import scratch_folder
 from tflm_gen.project.plan import Plan
-from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.program import program_files
 from tflm_gen.project.render.project import model_files
-from tflm_gen.reference.features import FEATURES, band_bins
 from tflm_gen.verify.emulator.compiler import build_image
 from tflm_gen.verify.emulator.machine import Machine
 from tflm_gen.verify.golden.samples import make_track
@@ -44,13 +44,13 @@ ROWS = [
 
 
 def golden_samples(plan: Plan) -> Array:
-    track = make_track(plan.spec, {})
+    track = make_track(plan.pipeline, {})
     return track.table.reshape(-1, track.stride)
 
 
 def load(plan: Plan, isa: str, *parts: str) -> Machine:
     """The project's portable C, or only the sources whose names end in one of `parts`."""
-    with scratch_folder(model_files(plan) | pipeline_files(plan)) as folder:
+    with scratch_folder(model_files(plan) | program_files(plan, {})) as folder:
         sources = [s for s in folder.glob("*/*/*.c") if s.stem.endswith(parts or "")]
         return Machine(build_image(sorted(sources), folder.glob("*/*/include"), isa))
 
@@ -61,14 +61,14 @@ def feature_costs(plan: Plan, row: Row, isa: str) -> tuple[int, int]:
     changes: dict[str, object] = {
         "features": (feature,),
         "bands_hz": bands,
-        "window": Window(size=size, hop=size),
+        "window": WindowSettings(size=size, hop=size),
     }
     changes["target"] = ISAS[isa]
     spec = plan.spec.model_copy(update=changes)
     samples = golden_samples(plan)[3 * size : 4 * size]
 
-    ours = load(replace(plan, spec=spec), isa, "_features", "_window", "_circle")
-    ours.write(ours.address(f"{spec.name}_window") + 12, samples)  # after its three counters
+    ours = load(replace(plan, spec=spec), isa, "_features", "_window")
+    ours.write(ours.address(f"{spec.name}_window") + 16, samples)  # after its four counters
 
     bins = ",".join(str(index) for band in band_bins(spec) for index in band) or "0"
     defines = {"N": size, "CHANNELS": samples.shape[1], "FEATURE": feature, "BINS": bins}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.golden.cases import ModelGolden
 

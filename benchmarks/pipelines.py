@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tflm_gen.commands.profiling.profile import Profile, profile
-from tflm_gen.project.check.run import load_checked, load_spec
+from tflm_gen.pipeline.loader import load_spec
+from tflm_gen.project.checking import load_checked
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.planner import plan_checked
 

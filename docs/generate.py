@@ -10,12 +10,13 @@ from typing import Literal, get_args, get_origin
 from tflm_gen.backends.compiled.engine import LOWERINGS
 from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
 from tflm_gen.frontend import document
+from tflm_gen.frontend.keys import KeyInfo, spec_keys
 from tflm_gen.ir.definition import DEFINITIONS
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import CHIPS
-from tflm_gen.pipeline.motion import MOTION_SENSORS
-from tflm_gen.pipeline.oldspec.keys import SCHEMA_FILE, KeyInfo, json_schema, spec_keys
-from tflm_gen.reference.features import FEATURES
+from tflm_gen.pipeline.schema import SCHEMA_FILE, SOURCES, FullSpec, json_schema
+from tflm_gen.pipeline.sensors.motion import MotionSensor
+from tflm_gen.pipeline.stages.feature_table import FEATURES
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by `python -m docs.generate`: change the definitions, not this page. -->"
@@ -42,7 +43,9 @@ def pages() -> dict[str, str]:
 
 
 def _spec_page() -> str:
-    keys = [(f"`{'.'.join(key.path)}`", _default(key), _meaning(key)) for key in spec_keys()]
+    keys = [
+        (f"`{'.'.join(key.path)}`", _default(key), _meaning(key)) for key in spec_keys(FullSpec)
+    ]
     chips = [
         (
             f"`{chip.name}`",
@@ -63,7 +66,10 @@ def _spec_page() -> str:
         "[The pipeline](pipeline.md) gives their order in the model's input.",
         _table(("Name", "Value"), ((f"`{n}`", f.description) for n, f in FEATURES.items())),
         "## Motion sensors",
-        _table(("Type", "Sensor"), ((f"`{n}`", s.description) for n, s in MOTION_SENSORS.items())),
+        _table(
+            ("Type", "Sensor"),
+            ((f"`{n}`", s.description) for n, s in SOURCES.items() if issubclass(s, MotionSensor)),
+        ),
         "## Boards",
         _table(
             ("Name", "Chip", "Board"),

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tflm_gen.api import Recording, load_recordings, load_spec, model_inputs, save_recordings
     from tflm_gen.commands.conversion.convert import convert
     from tflm_gen.errors import CheckFailed, InputError
-    from tflm_gen.pipeline.oldspec.schema import Spec
+    from tflm_gen.pipeline.spec import Spec
 
 __all__ = [
     "CheckFailed",
@@ -30,7 +30,7 @@ __all__ = [
 _HOMES = {
     "CheckFailed": "errors",
     "InputError": "errors",
-    "Spec": "pipeline.oldspec.schema",
+    "Spec": "pipeline.schema",
     "convert": "commands.conversion.convert",
 }
 
@@ -39,4 +39,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'tflm_gen' has no attribute {name!r}")
-        return getattr(import_module(f"tflm_gen.{_HOMES.get(name, 'api')}"), name)
+        module = import_module(f"tflm_gen.{_HOMES.get(name, 'api')}")
+        return getattr(module, "FullSpec" if name == "Spec" else name)

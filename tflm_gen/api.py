@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.project.check.run import load_spec
+from tflm_gen.pipeline.loader import load_spec
+from tflm_gen.pipeline.signal import Encode
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.load import load_recordings
 from tflm_gen.recordings.notes import Notes, RecordingWarning
 from tflm_gen.recordings.recording import Recording, Span
 from tflm_gen.recordings.save import save_recordings
 from tflm_gen.recordings.windows import NO_LABEL, Windower
-from tflm_gen.reference.frames import Encode
 
 __all__ = [
     "Recording",

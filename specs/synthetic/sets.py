@@ -4,7 +4,7 @@ import numpy as np
 
 from specs.synthetic import hand, motion, swipe, wand
 from tflm_gen.api import Recording
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 
 _CLIPS = {"wand": wand.clip, "motion": motion.clip, "hand": hand.clip, "swipe": swipe.clip}
 

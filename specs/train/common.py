@@ -10,7 +10,7 @@ from specs.synthetic.sets import synthesize
 from tflm_gen.api import load_spec
 from tflm_gen.commands.conversion.convert import convert
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 
 TRAINING_SEED = 1
 CALIBRATION_SEED = 2

@@ -15,7 +15,7 @@ from specs.synthetic.swipe import FRAMES, POSES, SIDE, clip, film
 from specs.train.common import TRAINING_SEED, finish, fit, start
 from tflm_gen.api import Recording, model_inputs
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 
 NO_HAND = "no_hand"
 

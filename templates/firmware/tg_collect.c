@@ -8,14 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tg_app.h"
 #include "tg_port.h"
 #if TG_USE_ACTIVITY
-#include "tg_trigger.h"
+#include "tg_window.h"
 #endif
 
 #define DIGITS_PER_VALUE (2 * sizeof(tg_sample_t))
 #define LEASE_US 30000000
+#define BOUNCE_US 30000
+#define LONG_PRESS_US 2000000
 #if TG_USE_ACTIVITY
 #define STUCK_US 10000000 /* no gesture lasts this long */
 #endif
@@ -28,11 +29,9 @@ static int64_t lease_end_us; /* 0 when there is no lease */
 #if TG_USE_ACTIVITY
 static tg_trigger_t trigger;
 #endif
-#if TG_USE_CAPTURE_HISTORY
 
 static tg_sample_t history[TG_TRIGGER_BEFORE][TG_SAMPLE_SIZE];
 static unsigned oldest;
-#endif
 
 static void add_to_crc(char character)
 {
@@ -213,5 +212,36 @@ void tg_collect_check_lease(void)
 {
     if (lease_end_us != 0 && tg_port_microseconds() >= lease_end_us) {
         tg_collect_set_mode(TG_APP_MODE_INFERENCE);
+    }
+}
+
+/* Tells short presses from long ones. */
+void tg_button_poll(void)
+{
+    static bool was_down;
+    static int64_t changed_us;
+    /* A press that began before boot does not count. */
+    static enum { SPENT, RELEASED, PRESSED } state = SPENT;
+
+    const bool is_down = tg_port_button_is_down();
+    const int64_t now = tg_port_microseconds();
+
+    if (is_down != was_down) {
+        was_down = is_down;
+        changed_us = now;
+    }
+    if (now - changed_us < BOUNCE_US) {
+        return;
+    }
+    if (!is_down) {
+        if (state == PRESSED) {
+            tg_feed_command(TG_COMMAND_SHORT_PRESS);
+        }
+        state = RELEASED;
+    } else if (state == RELEASED) {
+        state = PRESSED;
+    } else if (state == PRESSED && now - changed_us >= LONG_PRESS_US) {
+        tg_feed_command(TG_COMMAND_LONG_PRESS);
+        state = SPENT;
     }
 }

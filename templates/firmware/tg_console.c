@@ -7,10 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tg_app.h"
-#if TG_USE_SERIAL
-#include "tg_number.h"
-#endif
 #include "tg_port.h"
 
 static const struct {
@@ -43,7 +39,6 @@ static struct {
     float values[TG_SAMPLE_SIZE];
 #endif
 } line;
-#if TG_USE_SERIAL
 
 /* The line ends since the last word. Lines may end in \n, \r, \r\n, \n\r or \r\r\n, so a run of
  * them holds one line for each \n or, if it has none, for each \r. */
@@ -51,10 +46,7 @@ static struct {
     uint32_t feeds, returns;
     bool follows_line; /* the first of them then ends that line */
 } ends;
-#if !TG_USE_LANDMARKS
 static uint32_t rows_in_take;
-#endif
-#endif
 
 void tg_console_help(void)
 {
@@ -92,8 +84,6 @@ static void end_word(void)
 #endif
 }
 
-#if TG_USE_SERIAL
-#if !TG_USE_LANDMARKS
 static void check_take(void)
 {
     static bool was_short;
@@ -107,7 +97,6 @@ static void check_take(void)
     rows_in_take = 0;
 }
 
-#endif
 static void take_empty_lines(void)
 {
     const uint32_t lines = ends.feeds > 0 ? ends.feeds : ends.returns;
@@ -124,7 +113,6 @@ static void take_empty_lines(void)
     ends.follows_line = true;
 }
 
-#endif
 static void end_line(void)
 {
     end_word();

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "tg_feed.h"
+#include "tg_app.h"
 
 int64_t tg_port_microseconds(void);
 
@@ -19,6 +19,9 @@ unsigned tg_port_waiting(void);
 unsigned tg_port_sampling_stack_free(void);
 unsigned tg_port_recognition_stack_free(void);
 
+/* What the models take of the RAM. */
+unsigned tg_port_arena_bytes(void);
+
 /* Each takes one line, without its end. */
 void tg_port_print(const char *line);
 void tg_port_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -28,7 +31,6 @@ size_t tg_port_read(char *bytes, size_t size);
 
 /* Hands a gesture to the application. */
 void tg_port_notify(const tg_result_t *result);
-#if TG_USE_IMU
 
 /* Waits for at least this long. */
 void tg_port_sleep(unsigned milliseconds);
@@ -37,8 +39,6 @@ void tg_port_sleep(unsigned milliseconds);
 #define TG_I2C_LONGEST_WRITE 32 /* bytes */
 bool tg_port_i2c_read(uint8_t address, uint8_t first_register, uint8_t *bytes, size_t size);
 bool tg_port_i2c_write(uint8_t address, uint8_t first_register, const uint8_t *bytes, size_t size);
-#endif
-#if TG_USE_CAMERA
 
 typedef struct {
     void *handle;
@@ -54,20 +54,9 @@ bool tg_port_camera_start(void);
 bool tg_port_camera_take(tg_port_frame_t *frame);
 void tg_port_camera_release(void *handle);
 bool tg_port_camera_is_idle(void); /* whether all have been */
-#endif
-#if TG_USE_BUTTON
 
 bool tg_port_button_is_down(void);
-#endif
-#if TG_USE_GPIO
 
 void tg_port_set_pin(int pin, bool is_high);
-#endif
-#if TG_USE_MQTT
-
-/* Never waits for the network. */
-void tg_port_publish(const char *json);
-uint64_t tg_port_unpublished(void);
-#endif
 
 #endif

@@ -5,14 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#if TG_USE_ENCODER
-#include "tg_encoder_check.h"
-#endif
-#include "tg_golden_report.h"
-#include "tg_model_check.h"
-#if TG_USE_PIPELINE
-#include "tg_pipeline.h"
-#endif
+#include "tg_golden_checks.h"
 
 #define FAILURES_SHOWN 3 /* for each stage */
 
@@ -20,10 +13,10 @@ static const char *const stage_names[TG_STAGE_COUNT] = {
 #if TG_USE_COUNTS
     [TG_STAGE_UNITS] = "units",
 #endif
-#if TG_USE_PIPELINE
+#if TG_USE_SENSOR
     [TG_STAGE_RING] = "ring buffer",
 #endif
-#if TG_USE_ENCODER
+#if TG_USE_EMBEDDING
     [TG_STAGE_FRAME] = "frame",
     [TG_STAGE_ENCODER] = "encoder output",
 #endif
@@ -31,11 +24,11 @@ static const char *const stage_names[TG_STAGE_COUNT] = {
     [TG_STAGE_FEATURES] = "features",
 #endif
     [TG_STAGE_QUANTIZATION] = "quantization",
-#if TG_USE_PIPELINE
+#if TG_USE_SENSOR
     [TG_STAGE_INPUT] = "model input",
 #endif
     [TG_STAGE_MODEL] = "model output",
-#if TG_USE_PIPELINE
+#if TG_USE_SENSOR
     [TG_STAGE_EVENTS] = "events",
     [TG_STAGE_STREAM] = "stream",
 #endif
@@ -73,7 +66,7 @@ static void check_models(void (*pause)(void))
 {
     model_stage = TG_STAGE_QUANTIZATION;
     tg_model_check_quantization(expect_of_model);
-#if TG_USE_ENCODER
+#if TG_USE_EMBEDDING
     tg_encoder_check_quantization(expect_of_model);
 #endif
 #if TG_USE_TFLM
@@ -81,7 +74,7 @@ static void check_models(void (*pause)(void))
         return;
     }
 #endif
-#if TG_USE_ENCODER
+#if TG_USE_EMBEDDING
     model_stage = TG_STAGE_ENCODER;
     tg_encoder_check_outputs(expect_of_model, pause);
 #endif
@@ -117,7 +110,7 @@ int tg_golden_run(void (*print)(const char *line), void (*pause)(void))
     pause = pause ? pause : no_pause;
     memset(tallies, 0, sizeof tallies);
     check_models(pause);
-#if TG_USE_PIPELINE
+#if TG_USE_SENSOR
     tg_golden_check_pipeline(pause);
     tg_pipeline_init();
 #else

@@ -2,14 +2,7 @@
 #include <math.h>
 #include <stddef.h>
 
-#if TG_USE_TFLM && TG_USE_ENCODER
-#include "tg_encoder_check.h"
-#endif
-#include "tg_golden_data.h"
-#include "tg_golden_report.h"
-#if TG_USE_TFLM
-#include "tg_model_check.h"
-#endif
+#include "tg_golden_checks.h"
 #include "tg_window.h"
 
 #define EXPECT(stage, vector, index, expected, actual, tolerance) \
@@ -30,7 +23,6 @@ static uint32_t window_end(const tg_golden_stream_t *stream, uint32_t window)
 {
     return window < stream->window_count ? tg_golden_windows[stream->first_window + window].end : 0;
 }
-#if TG_USE_COUNTS
 
 static void check_units(void)
 {
@@ -47,7 +39,6 @@ static void check_units(void)
         }
     }
 }
-#endif
 
 /* A value that tells its time and channel, and fits any type. */
 static tg_value_t marker(uint32_t time, uint32_t channel)
@@ -57,13 +48,13 @@ static tg_value_t marker(uint32_t time, uint32_t channel)
 
 static void check_ring_rows(const tg_golden_stream_t *stream, uint32_t end)
 {
-#if !TG_USE_FEATURES
+#if TG_USE_RAW_WINDOW
     tg_value_t *copy = tg_model_input();
     tg_window_copy(copy);
 #endif
     for (uint32_t row = 0; row < TG_WINDOW_SIZE; row++) {
         for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
-#if TG_USE_FEATURES
+#if !TG_USE_RAW_WINDOW
             const tg_value_t found = tg_window.rows[(tg_window.oldest + row) % TG_WINDOW_SIZE][channel];
 #elif TG_USE_CHANNELS_FIRST
             const tg_value_t found = copy[channel * TG_WINDOW_SIZE + row];
@@ -85,11 +76,7 @@ static void check_ring(const tg_golden_stream_t *stream)
         for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
             tg_window_next_row()[channel] = marker(time, channel);
         }
-#if TG_USE_TRIGGER
-        if (tg_window_advance(tg_sample_activity(sample_at(stream, time)) > TG_TRIGGER_THRESHOLD)) {
-#else
-        if (tg_window_advance()) {
-#endif
+        if (tg_window_advance(sample_at(stream, time))) {
             EXPECT(TG_STAGE_RING, "window ends", window, window_end(stream, window), time + 1, 0);
             if (++window == stream->window_count) {
                 check_ring_rows(stream, time + 1);
@@ -98,18 +85,16 @@ static void check_ring(const tg_golden_stream_t *stream)
     }
     EXPECT(TG_STAGE_RING, "window count", 0, stream->window_count, window, 0);
 }
-#if TG_USE_ENCODER
 
 static void check_frame(void)
 {
     tg_pixel_t *pixels = tg_encoder_input();
     const tg_pixel_t *expected = tg_golden_pixels;
-    tg_frame_convert(tg_golden_samples, pixels);
+    tg_frame_apply(tg_golden_samples, pixels);
     for (uint32_t index = 0; index < TG_ENCODER_INPUT_SIZE; index += tg_golden_pixel_stride) {
         EXPECT(TG_STAGE_FRAME, "first frame", index, *expected++, pixels[index], 0);
     }
 }
-#endif
 
 #if TG_USE_QUANTIZED_INPUT
 static uint32_t input_tolerance(const tg_golden_stream_t *stream, uint32_t index)
@@ -167,6 +152,11 @@ static void check_window(const tg_golden_stream_t *stream, uint32_t number)
             EXPECT(TG_STAGE_STREAM, stream->name, number * TG_MODEL_OUTPUT_SIZE + index, output[index],
                    tg_model_output()[index], window->tolerance);
         }
+        if (result.label >= 0) {
+            static float probabilities[TG_LABEL_COUNT];
+            tg_pipeline_probabilities(probabilities);
+            EXPECT(TG_STAGE_STREAM, "probabilities", number, result.confidence, probabilities[result.label], 0);
+        }
     } else {
         tg_pipeline_decide(output, &result);
     }
@@ -178,7 +168,7 @@ static void check_stream(const tg_golden_stream_t *stream, void (*pause)(void))
 {
     uint32_t window = 0;
     for (uint32_t time = 0; time < stream->sample_count; time++) {
-#if TG_USE_ENCODER
+#if TG_USE_EMBEDDING
         pause();
 #if TG_USE_TFLM
 #if TG_GOLDEN_REPLAY
@@ -208,11 +198,7 @@ static void check_decision(void)
             output[place] = place == step->place ? step->peak : step->rest;
         }
         tg_result_t result;
-#if TG_USE_REJECTION
         tg_decision_update(step->place < 0 ? NULL : output, step->elapsed, &result);
-#else
-        tg_decision_update(output, step->elapsed, &result);
-#endif
         EXPECT(TG_STAGE_EVENTS, "scripted labels", number, step->label, result.label, 0);
         EXPECT(TG_STAGE_EVENTS, "scripted confidences", number, step->confidence, result.confidence, 1e-5);
         EXPECT(TG_STAGE_EVENTS, "scripted events", number, step->is_event, result.is_event, 0);
@@ -235,7 +221,7 @@ void tg_golden_check_pipeline(void (*pause)(void))
     if (!starts()) {
         return;
     }
-#if TG_USE_ENCODER
+#if TG_USE_EMBEDDING
     check_frame();
 #endif
     for (uint32_t number = 0; number < tg_golden_stream_count; number++) {

@@ -24,21 +24,19 @@ typedef struct {
     float variance, third_moment, fourth_moment; /* about the mean */
 #endif
 } channel_t;
-#if TG_USE_VARIANCE || TG_USE_BAND_POWER && !TG_USE_FPU || TG_USE_MOMENTS || TG_USE_ROOT && TG_USE_FPU
 
 /* In halves, which is several times cheaper than a cast from 64 bits. */
 static float as_float(uint64_t value)
 {
     return (float)(uint32_t)(value >> 32) * 4294967296.0f + (float)(uint32_t)value;
 }
-#endif
-#if TG_USE_ROOT && TG_USE_FPU
+#if TG_USE_FPU
 
 static float root(uint64_t value)
 {
     return sqrtf(as_float(value));
 }
-#elif TG_USE_ROOT
+#else
 
 /* The square root, to a float's precision, by Newton's steps in 32 bits. */
 static float root(uint64_t value)
@@ -63,22 +61,17 @@ static float root(uint64_t value)
     return ldexpf((float)((int32_t)guess * 8192 + left / (int32_t)(2 * guess)), exponent + 3);
 }
 #endif
-#if TG_USE_STD || TG_USE_VARIANCE || TG_USE_CORRELATION || TG_USE_MOMENTS
 
 /* The variance times N squared, exactly. */
 static uint64_t spread(const sums_t *sums)
 {
     return sums->squares * N - (uint64_t)((int64_t)sums->total * sums->total);
 }
-#endif
-#if TG_USE_MOMENTS || TG_USE_SPECTRUM
 
 static int32_t rounded_mean(const sums_t *sums)
 {
     return (sums->total + (sums->total < 0 ? -N / 2 : N / 2)) / N;
 }
-#endif
-#if TG_USE_MOMENTS
 
 static void find_moments(channel_t *channel)
 {
@@ -121,8 +114,6 @@ static void find_moments(channel_t *channel)
     channel->third_moment = third;
     channel->fourth_moment = fourths * (1.0f / N) - rest * (4.0f * third + rest * (6.0f * variance + rest * rest));
 }
-#endif
-#if TG_USE_ZERO_CROSSINGS || TG_USE_MEAN_CROSSINGS
 
 static float crossings(uint32_t channel, int32_t level)
 {
@@ -138,7 +129,6 @@ static float crossings(uint32_t channel, int32_t level)
     const int32_t newest = tg_window.rows[(tg_window.oldest + N - 1) % N][channel];
     return (float)(count - ((oldest < level) != (newest < level)));
 }
-#endif
 
 /* Does the work that a channel's features share. */
 static void read_channel(uint32_t index, channel_t *channel)
@@ -154,42 +144,31 @@ static void read_channel(uint32_t index, channel_t *channel)
     find_spectrum(index, rounded_mean(&channel->sums));
 #endif
 }
-#if TG_USE_MEAN
 
 static float feature_mean(const channel_t *channel)
 {
     return (float)channel->sums.total * (1.0f / N);
 }
-#endif
-#if TG_USE_STD
 
 static float feature_std(const channel_t *channel)
 {
     return root(spread(&channel->sums)) * (1.0f / N);
 }
-#endif
-#if TG_USE_RMS
 
 static float feature_rms(const channel_t *channel)
 {
     return root(channel->sums.squares * N) * (1.0f / N);
 }
-#endif
-#if TG_USE_MIN
 
 static float feature_min(const channel_t *channel)
 {
     return (float)channel->sums.lowest;
 }
-#endif
-#if TG_USE_MAX
 
 static float feature_max(const channel_t *channel)
 {
     return (float)channel->sums.highest;
 }
-#endif
-#if TG_USE_MEAN_ABS_DIFF
 
 static float feature_mean_abs_diff(const channel_t *channel)
 {
@@ -197,29 +176,21 @@ static float feature_mean_abs_diff(const channel_t *channel)
     const int32_t descent = sums->climb - (sums->last - sums->first);
     return (float)(sums->climb + descent) * (1.0f / (N - 1));
 }
-#endif
-#if TG_USE_VARIANCE
 
 static float feature_variance(const channel_t *channel)
 {
     return as_float(spread(&channel->sums)) * (1.0f / N / N);
 }
-#endif
-#if TG_USE_PEAK_TO_PEAK
 
 static float feature_peak_to_peak(const channel_t *channel)
 {
     return (float)(channel->sums.highest - channel->sums.lowest);
 }
-#endif
-#if TG_USE_ZERO_CROSSINGS
 
 static float feature_zero_crossings(const channel_t *channel)
 {
     return crossings(channel->index, 0);
 }
-#endif
-#if TG_USE_MEAN_CROSSINGS
 
 static float feature_mean_crossings(const channel_t *channel)
 {
@@ -227,24 +198,18 @@ static float feature_mean_crossings(const channel_t *channel)
     const int32_t total = channel->sums.total;
     return crossings(channel->index, total / N + (total % N > 0));
 }
-#endif
-#if TG_USE_SKEWNESS
 
 static float feature_skewness(const channel_t *channel)
 {
     const float variance = channel->variance;
     return variance > 0.0f ? channel->third_moment / (variance * sqrtf(variance)) : 0.0f;
 }
-#endif
-#if TG_USE_KURTOSIS
 
 static float feature_kurtosis(const channel_t *channel)
 {
     const float variance = channel->variance;
     return variance > 0.0f ? channel->fourth_moment / (variance * variance) - 3.0f : 0.0f;
 }
-#endif
-#if TG_USE_BAND_POWER
 
 /* Of the channel that was read last, from bin `start` up to bin `end`. */
 static float feature_band_power(uint32_t start, uint32_t end)
@@ -267,8 +232,6 @@ static float feature_band_power(uint32_t start, uint32_t end)
     return ldexpf(total * (1.0f / N / N), -2 * spectrum_shift);
 #endif
 }
-#endif
-#if TG_USE_PEAK_FREQUENCY
 
 static float feature_peak_frequency(const channel_t *channel)
 {
@@ -284,8 +247,6 @@ static float feature_peak_frequency(const channel_t *channel)
     }
     return (float)peak * (TG_RATE_HZ / N);
 }
-#endif
-#if TG_USE_CORRELATION
 
 static float feature_correlation(const channel_t *a, const channel_t *b)
 {
@@ -297,6 +258,5 @@ static float feature_correlation(const channel_t *a, const channel_t *b)
     const int64_t together = products * N - (int64_t)a->sums.total * b->sums.total;
     return together ? (float)together / (root(spread(&a->sums)) * root(spread(&b->sums))) : 0.0f;
 }
-#endif
 
 #endif

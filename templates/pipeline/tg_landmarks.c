@@ -3,14 +3,12 @@
 
 #include "tg_stages.h"
 
-#if TG_USE_DIRECTIONS || TG_USE_REJECTION
 enum { INDEX_KNUCKLE = 5, MIDDLE_KNUCKLE = 9, RING_KNUCKLE = 13, LITTLE_KNUCKLE = 17 };
 
 typedef struct {
     float x, y;
 } vector_t;
 
-#endif
 #if TG_USE_SMOOTHING
 static float smoothed[TG_SAMPLE_SIZE];
 static bool has_previous;
@@ -69,7 +67,6 @@ static void center(float points[TG_SAMPLE_SIZE], bool is_hand)
         }
     }
 }
-#if TG_USE_DIRECTIONS || TG_USE_REJECTION
 
 /* Along one axis, from the wrist to the middle of the knuckles. */
 static float upward(const float *axis)
@@ -88,8 +85,6 @@ static float length(vector_t vector)
 {
     return sqrtf(vector.x * vector.x + vector.y * vector.y);
 }
-#endif
-#if TG_USE_DIRECTIONS
 
 static void write_direction(vector_t vector, vector_t otherwise, float direction[2])
 {
@@ -97,16 +92,24 @@ static void write_direction(vector_t vector, vector_t otherwise, float direction
     direction[0] = size > 1e-6f ? vector.x / size : otherwise.x;
     direction[1] = size > 1e-6f ? vector.y / size : otherwise.y;
 }
-#endif
 
-bool tg_landmarks_normalize(const float frame[TG_SAMPLE_SIZE], float values[TG_ROW_SIZE])
+#if TG_USE_MIN_DIRECTION
+static uint32_t spoilt_for; /* samples until the last rejected hand has left the window */
+
+bool tg_landmarks_rejects(void)
+{
+    return spoilt_for > 0;
+}
+
+#endif
+void tg_landmarks_apply(const float frame[TG_SAMPLE_SIZE], float *values)
 {
     const bool is_hand = read_points(frame, values);
 #if TG_USE_SMOOTHING
     smooth(values, is_hand);
 #endif
     center(values, is_hand);
-#if TG_USE_DIRECTIONS || TG_USE_REJECTION
+#if TG_USE_DIRECTIONS || TG_USE_MIN_DIRECTION
 
     const vector_t up = {upward(values), upward(values + 1)};
     const vector_t across = {sideways(values), sideways(values + 1)};
@@ -116,9 +119,11 @@ bool tg_landmarks_normalize(const float frame[TG_SAMPLE_SIZE], float values[TG_R
     write_direction(up, (vector_t){0.0f, -1.0f}, directions);
     write_direction(across, (vector_t){-directions[1], directions[0]}, directions + 2);
 #endif
-#if TG_USE_REJECTION
-    return length(up) >= TG_MIN_DIRECTION && length(across) >= TG_MIN_DIRECTION;
-#else
-    return true;
+#if TG_USE_MIN_DIRECTION
+    if (!(length(up) >= TG_MIN_DIRECTION && length(across) >= TG_MIN_DIRECTION)) {
+        spoilt_for = TG_WINDOW_SIZE;
+    } else if (spoilt_for > 0) {
+        spoilt_for--;
+    }
 #endif
 }

@@ -3,9 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#if TG_USE_INTEGER_EMBEDDING
-#include "tg_encoder_quantization.h"
-#endif
 #if TG_USE_QUANTIZED_INPUT
 #include "tg_model_quantization.h"
 #endif
@@ -113,25 +110,28 @@ static float scaled(const line_t *line, float value)
 }
 #endif
 
+static const struct {
+    float unit, mean, std;
+} scales[TG_SCALE_COUNT] = TG_SCALES;
+
 static line_t lines[TG_SCALE_COUNT];
 
 void tg_scaling_init(void)
 {
     for (uint32_t index = 0; index < TG_SCALE_COUNT; index++) {
-        const tg_scale_t *scale = &tg_scales[index];
-        lines[index] = line_for(scale->unit / scale->std, -scale->mean / scale->std);
+        const float std = scales[index].std;
+        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std);
     }
 }
 
 void tg_scaling_apply(const tg_unscaled_t values[TG_UNSCALED_SIZE], tg_model_input_t *inputs)
 {
     for (uint32_t index = 0; index < TG_UNSCALED_SIZE; index++) {
-#if TG_USE_INTEGER_EMBEDDING
-        inputs[index] = scaled(&lines[0], values[index] - TG_ENCODER_OUTPUT_ZERO_POINT);
-#elif TG_USE_ONE_SCALE
-        inputs[index] = scaled(&lines[0], values[index]);
+        const line_t *line = &lines[TG_SCALE_COUNT > 1 ? index : 0];
+#if TG_USE_ZERO_POINT
+        inputs[index] = scaled(line, values[index] - TG_UNSCALED_ZERO_POINT);
 #else
-        inputs[index] = scaled(&lines[index], values[index]);
+        inputs[index] = scaled(line, values[index]);
 #endif
     }
 }

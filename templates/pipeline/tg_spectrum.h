@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #endif
-#include "tg_stages.h"
+#include "tg_tables.h"
 #include "tg_window.h"
 
 #if TG_USE_FPU
@@ -29,6 +29,9 @@ static number_t narrowed(product_t product)
     return (number_t)(product >> 30);
 }
 #endif
+
+/* The cosine and sine at equal steps round a circle. */
+static const number_t circle[TG_WINDOW_SIZE][2] = TG_CIRCLE;
 
 typedef struct {
     number_t real, imaginary;
@@ -66,14 +69,14 @@ static complex_t plain_bin(number_t first, uint32_t pairs, uint32_t turn)
 {
     product_t real = 0, imaginary = 0;
     const uint32_t back = TG_WINDOW_SIZE - turn; /* the same turn, the other way round */
-    const number_t(*point)[2] = tg_circle;
+    const number_t(*point)[2] = circle;
     for (uint32_t index = 0; index != pairs; index++) {
 #if TG_USE_ONE_BIN
         const complex_t pair = fold(index);
 #else
         const complex_t pair = folded[index];
 #endif
-        point = point < tg_circle + back ? point + turn : point - back;
+        point = point < circle + back ? point + turn : point - back;
         real += (product_t)pair.real * (*point)[0];
         imaginary += (product_t)pair.imaginary * (*point)[1];
     }
@@ -113,7 +116,7 @@ static void transform(const number_t *values, uint32_t stride, uint32_t count, c
     transform(values, 2 * stride, half, bins);
     transform(values + stride, 2 * stride, half, bins + half);
     for (uint32_t bin = 0; bin < half; bin++) {
-        const product_t cosine = tg_circle[bin * stride][0], sine = tg_circle[bin * stride][1];
+        const product_t cosine = circle[bin * stride][0], sine = circle[bin * stride][1];
         const complex_t even = bins[bin], odd = bins[half + bin];
         const number_t real = narrowed(odd.real * cosine + odd.imaginary * sine);
         const number_t imaginary = narrowed(odd.imaginary * cosine - odd.real * sine);

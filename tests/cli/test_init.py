@@ -10,7 +10,7 @@ from tests.support.kernel_cases import running_sum
 from tests.support.pipeline import classifier
 from tflm_gen.frontend.labels import with_labels
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.project.checking import load_checked
 
 
 def starter(run, content, *options):

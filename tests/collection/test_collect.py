@@ -25,7 +25,7 @@ from tests.support.recordings import (
 from tflm_gen.api import load_recordings
 from tflm_gen.commands.collection.recorder import Recorder
 from tflm_gen.commands.main import program
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 from tflm_gen.recordings.expected import expected_by
 
 tty = pytest.importorskip("tty")

@@ -10,7 +10,7 @@ from tflm_gen.commands.conversion.convert import convert
 from tflm_gen.commands.main import program
 from tflm_gen.errors import CheckFailed, InputError
 from tflm_gen.frontend.labels import stored_labels
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.project.checking import load_checked
 from tflm_gen.reference.interpreter import run_model
 
 SPEC = """\

@@ -13,7 +13,7 @@ from tflm_gen.commands.conversion.convert import convert
 from tflm_gen.commands.conversion.saved import Saved
 from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.project.checking import load_checked
 from tflm_gen.reference.interpreter import run_model
 
 INPUTS = np.random.default_rng(0).normal(0, 2, (4, 8, 3)).astype(np.float32)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from tflm_gen.api import load_recordings, load_spec, model_inputs
 from tflm_gen.commands.main import program
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
 from tflm_gen.project.render.files import Role
 
 SPEC = """\

@@ -4,8 +4,8 @@ import pytest
 from tflm_gen.api import Recording, load_spec, model_inputs
 from tflm_gen.commands.conversion.convert import convert
 from tflm_gen.errors import InputError
-from tflm_gen.project.check.run import load_checked
-from tflm_gen.reference.frames import encoder_function
+from tflm_gen.pipeline.stages.embedding import encoder_function
+from tflm_gen.project.checking import load_checked
 from tflm_gen.reference.interpreter import run_model
 
 SPEC = """\

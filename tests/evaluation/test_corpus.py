@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from tests.support.recordings import SENSOR, load_with_warnings, make_spec, rows, write_spec
 from tflm_gen.api import load_recordings, load_spec
 from tflm_gen.commands.main import program
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 
 def score(spec, data):

@@ -12,7 +12,8 @@ from tflm_gen.commands.evaluation import evaluate
 from tflm_gen.commands.main import program
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.reference import frames, signal
+from tflm_gen.pipeline import signal
+from tflm_gen.pipeline.stages import embedding
 
 SENSOR = {"type": "custom", "rate_hz": 10, "channels": ["a", "b", "c"]}
 DECISION = {"background": ["idle"], "vote": {"need": 2, "of": 2}}
@@ -188,8 +189,10 @@ def test_a_camera_s_frames_are_encoded_once(tmp_path, spec, monkeypatch):
     write_spec(tmp_path, sensor=sensor, encoder="encoder.tflite", target=None, board="esp32-s3-eye")
     colours = np.eye(3, dtype=np.uint8)[:, None, None, None] * 255
     np.savez(tmp_path / "clips.npz", x=np.broadcast_to(colours, (3, 8, 96, 96, 3)), y=[0, 1, 1])
-    encoded, run_model = [], frames.run_model
-    monkeypatch.setattr(frames, "run_model", lambda g, x: encoded.append(len(x)) or run_model(g, x))
+    encoded, run_model = [], embedding.run_model
+    monkeypatch.setattr(
+        embedding, "run_model", lambda g, x: encoded.append(len(x)) or run_model(g, x)
+    )
     result = scores(spec, tmp_path / "clips.npz", "--plots", tmp_path)
     assert result["confusion"] == [[3, 0, 0], [0, 3, 3], [0, 0, 0]]
     assert sum(encoded) == 24

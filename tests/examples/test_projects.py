@@ -11,12 +11,12 @@ from click.testing import CliRunner
 
 from specs.synthetic.sets import synthesize
 from tests.support.host import compile_c, write_files
+from tests.support.pipeline import to_counts
 from tflm_gen.commands.main import program
+from tflm_gen.pipeline.stages.frame import rgb565
 from tflm_gen.project.planner import make_plan
-from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.program import program_files
 from tflm_gen.project.render.project import model_files
-from tflm_gen.reference.frames import rgb565
-from tflm_gen.reference.signal import to_counts
 
 SPECS = Path(__file__).parents[2] / "specs"
 UNSEEN = 100
@@ -51,7 +51,7 @@ def test_it_builds_and_passes_its_golden_tests(tmp_path, name, engine):
 )
 def test_its_c_tells_unseen_gestures_apart(tmp_path, name, per_label, as_samples):
     plan = make_plan(with_engine(name, "compiled", tmp_path))
-    write_files(model_files(plan) | pipeline_files(plan), tmp_path)
+    write_files(model_files(plan) | program_files(plan, {}), tmp_path)
     driver = Path(__file__).with_name("classify.c").read_text()
     driver = driver.replace("tg_", f"{name}_").replace("TG_", f"{name.upper()}_")
     (tmp_path / "classify.c").write_text(driver)

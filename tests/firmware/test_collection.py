@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.boards import board
-from tflm_gen.pipeline.oldspec.capture import capture_format
+from tflm_gen.pipeline.pipeline import Pipeline
 
 
 def windows(name, run, dtype=">i2"):
@@ -17,7 +17,10 @@ def windows(name, run, dtype=">i2"):
     for body, number, form, rows, crc in re.findall(
         r"(@begin (\d+) (.*)\n((?:@ .*\n)*))@end \2 (.*)", text
     ):
-        assert (form, int(crc, 16)) == (capture_format(board(name).spec), zlib.crc32(body.encode()))
+        assert (form, int(crc, 16)) == (
+            Pipeline(board(name).spec).collection.capture_format,
+            zlib.crc32(body.encode()),
+        )
         values = np.frombuffer(bytes.fromhex(rows.replace("@", "")), dtype)
         found[int(number)] = values.reshape(board(name).spec.window.size, -1)
     return found

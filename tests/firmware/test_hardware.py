@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.pipeline import ACCEL, make_spec
 from tflm_gen.errors import InputError
 from tflm_gen.pipeline.boards import BOARDS
-from tflm_gen.pipeline.motion import MOTION_SENSORS
-from tflm_gen.pipeline.oldspec.loader import read_spec
-from tflm_gen.project.check.hardware import hardware_problems
+from tflm_gen.pipeline.loader import read_checked
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.schema import SOURCES
+from tflm_gen.pipeline.sensors.motion import MotionSensor
 
 GYRO = "rate_hz: 100, channels: [gyro_x], gyro: {range_dps: 250, unit: dps}"
 CAMERA = "sensor: {type: camera, rate_hz: 5, camera: {pixel_range: [0, 1]}}"
@@ -23,12 +25,16 @@ def imu(pins="sda: 4, scl: 5", rest=GYRO, kind="bmi270"):
 def problems(tmp_path):
     def of(*lines):
         path = tmp_path / "spec.yaml"
-        path.write_text("\n".join(["name: a", "model: a.tflite", "labels: [on, rest]", *lines]))
+        text = "".join(lines)
+        window = ["window: {size: 50}"] * ("sensor:" in text and "window:" not in text)
+        path.write_text(
+            "\n".join(["name: a", "model: a.tflite", "labels: [on, rest]", *lines, *window])
+        )
         try:
-            spec, found = read_spec(path)
+            _, found = read_checked(path)
         except InputError as error:
             return [str(problem) for problem in error.problems]
-        return [str(problem) for problem in (*found, *hardware_problems(spec))]
+        return [str(problem) for problem in found]
 
     return of
 
@@ -103,9 +109,14 @@ def test_all_faults_are_reported_at_once(problems):
     assert len(problems("target: esp32", sensor)) == 4
 
 
-@given(st.sampled_from(list(MOTION_SENSORS.values())), st.floats(1, 1000))
-def test_any_rate_is_met_closely_within_the_resamplers_arithmetic(part, rate_hz):
-    sampling = part.sampling(rate_hz)
+@given(
+    st.sampled_from([name for name, kind in SOURCES.items() if issubclass(kind, MotionSensor)]),
+    st.floats(1, 1000),
+)
+def test_any_rate_is_met_closely_within_the_resamplers_arithmetic(kind, rate_hz):
+    sampling = Pipeline(
+        make_spec(sensor=ACCEL | {"type": kind, "rate_hz": rate_hz})
+    ).source.sampling
     assert float(sampling.native_hz * sampling.ratio) == pytest.approx(rate_hz, rel=2e-4)
     assert 0 < sampling.ratio <= 1
     assert sampling.ratio.denominator * 32769 < 2**31

@@ -15,7 +15,7 @@ from specs.synthetic import wand
 from tests.firmware.boards import EXAMPLES, board, spec_path
 from tests.support.firmware import STAND_INS, compile_project, link, write_sdkconfig
 from tests.support.host import WARNINGS, write_files
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
 from tflm_gen.project.pace import pace_warning
 from tflm_gen.project.planner import make_plan
 from tflm_gen.project.render.files import Role
@@ -195,7 +195,7 @@ def test_wokwi_gets_the_circuit_of_an_mpu6050_spec():
         "esp:22",
         "$serialMonitor:RX",
     )
-    assert wiring(plan.spec) == [("MPU6050 SDA", "GPIO 21"), ("MPU6050 SCL", "GPIO 22")]
+    assert wiring(plan) == [("MPU6050 SDA", "GPIO 21"), ("MPU6050 SCL", "GPIO 22")]
 
     on_usb = json.loads(firmware_files(make_plan(spec_path("odd_mpu")))["diagram.json"].text)
     assert on_usb["parts"][0]["attrs"]["serialInterface"] == "USB_SERIAL_JTAG"
@@ -222,7 +222,7 @@ def test_a_presets_button_can_be_left_out(tmp_path, line):
     (tmp_path / "spec.yaml").write_text(f"{spec_path('wand').read_text()}{line}\n")
     plan = make_plan(tmp_path / "spec.yaml")
     assert not [path for path in firmware_files(plan) if "button" in path]
-    assert "button" not in dict(wiring(plan.spec))
+    assert "button" not in dict(wiring(plan))
 
 
 def test_the_firmware_asks_for_an_esp_idf_that_has_what_it_needs():

@@ -14,7 +14,13 @@ from tests.support.firmware import with_source
         ("bosch", "bmi270", "at / 2 >> 4", "at >> 5 ^ 1", "incomplete or out of order"),
         ("bosch", "bmi270", "FIFO_BITS | FIFO_HEADERS", "FIFO_BITS", "without headers"),
         ("invensense", "mpu6050", "sleep(100)", "sleep(50)", "within 100 ms of a reset"),
-        ("invensense", "mpu6050", "set(USER_CTRL, 0) &&", "", "while the FIFO is on"),
+        (
+            "invensense",
+            "mpu6050",
+            "invensense_imu_set(USER_CTRL, 0) &&",
+            "",
+            "while the FIFO is on",
+        ),
         ("invensense", "tasks", "vTaskSuspend(recognition_task);", "", "the watchdog tripped"),
     ],
 )

@@ -5,7 +5,8 @@ import pytest
 
 from tests.firmware.boards import board
 from tests.firmware.test_collection import windows
-from tflm_gen.reference.signal import to_counts, window_ends
+from tests.support.pipeline import to_counts
+from tflm_gen.pipeline.pipeline import Pipeline
 
 STEADY = np.full(60, 200.0)
 LOBES = np.where(np.arange(48) % 8 < 5, 200.0, 0)
@@ -72,9 +73,9 @@ def test_recognition_and_collection_take_the_windows_of_the_reference(seed):
         script = board("led_in").file(f"{command}\n{rows(values)}stats\n".encode())
         return board("led_in").run(3, (1, f"send {script}"))
 
-    assert run("infer").stats["windows"] == len(window_ends(spec, counts)) > 5
+    assert run("infer").stats["windows"] == len(Pipeline(spec).window.ends(counts)) > 5
     collecting = spec.window.model_copy(update={"trigger": spec.capture_trigger})
-    ends = window_ends(spec.model_copy(update={"window": collecting}), counts)
+    ends = Pipeline(spec.model_copy(update={"window": collecting})).window.ends(counts)
     found = windows("led_in", run("stream")).values()
     assert [window.tolist() for window in found] == [counts[e - 6 : e].tolist() for e in ends]
 

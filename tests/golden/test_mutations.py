@@ -31,8 +31,8 @@ MUTATIONS = {
         "model input",
     ),
     "output scale": ("demo_model_quantization.h", r"0\.00390625", "0.0039", "quantization"),
-    "unit": ("demo_tables.c", r"0\.000122", "0.000123", "units"),
-    "normalization": ("demo_scales.c", r"\.std = 1\.5f", ".std = 1.6f", "model input"),
+    "unit": ("demo_config.h", r"0\.000122", "0.000123", "units"),
+    "normalization": ("demo_trained.h", r"\.std = 1\.5f", ".std = 1.6f", "model input"),
     "feature order": ("demo_features.c", r"_min(.*\n.*)_max", r"_max\1_min", "features"),
     "sample std": (
         "demo_feature.h",
@@ -47,10 +47,10 @@ MUTATIONS = {
         "next == DEMO_WINDOW_SIZE - 1",
         "ring buffer",
     ),
-    "hop": ("demo_config.h", "HOP 10", "HOP 11", "ring buffer"),
-    "confidence": ("demo_tables.c", r"0\.8f", "0.78f", "events"),
-    "votes": ("demo_settings.h", "VOTES_KEPT 3", "VOTES_KEPT 2", "events"),
-    "release": ("demo_settings.h", "RELEASE 2", "RELEASE 3", "events"),
+    "hop": ("demo_pipeline.h", "HOP 10", "HOP 11", "ring buffer"),
+    "confidence": ("demo_config.h", r"0\.8f", "0.78f", "events"),
+    "votes": ("demo_config.h", "VOTES_KEPT 3", "VOTES_KEPT 2", "events"),
+    "release": ("demo_config.h", "RELEASE 2", "RELEASE 3", "events"),
     "cooldown": ("demo_decision.c", "waited < DEMO_COOLDOWN", "waited <= DEMO_COOLDOWN", "events"),
 }
 

@@ -10,16 +10,16 @@ from tests.support.pipeline import (
     NO_FPU,
     classifier,
     frame_encoder,
+    input_columns,
     make_spec,
     portable_files,
     run_golden,
     write_spec,
 )
 from tflm_gen.frontend.reader import read_model
+from tflm_gen.pipeline.stages.decision import label_names
+from tflm_gen.pipeline.stages.feature_table import FEATURES
 from tflm_gen.project.planner import make_plan
-from tflm_gen.project.render.pipeline import label_names
-from tflm_gen.reference.columns import input_columns
-from tflm_gen.reference.features import FEATURES
 
 AWKWARD = ['say "%s"', "*/ é??/", "count"]
 EVERY_FEATURE = {

@@ -11,20 +11,20 @@ from tests.support.pipeline import (
     frame_encoder,
     portable_files,
     run_golden,
+    window_inputs,
     write_spec,
 )
 from tflm_gen.errors import InputError
+from tflm_gen.pipeline.stages.embedding import encoder_function
 from tflm_gen.project.planner import make_plan
 from tflm_gen.project.render.files import Role
-from tflm_gen.reference.frames import encoder_function
-from tflm_gen.reference.signal import window_inputs
 from tflm_gen.reference.tensors import quantize
 from tflm_gen.verify.golden.noise import TURN, noise, wave
 from tflm_gen.verify.golden.vectors import make_golden
 
 RAW = {"window": {"size": 40, "hop": 10}, "engine": "tflm"}
 FEATURES = RAW | {"features": ["mean", "std", "rms", "min", "max", "mean_abs_diff"]}
-EXPECTED = "components/demo_golden/demo_model_expected.c"
+EXPECTED = "components/demo_golden/demo_golden_expected.c"
 
 
 def golden_of(path):
@@ -48,15 +48,15 @@ def test_retraining_changes_no_logic_and_no_golden_input(tmp_path, make, keys, d
     changed = {path for path in before | after if before.get(path) != after.get(path)}
     assert EXPECTED in changed
     assert all(before[path].role is not Role.LOGIC for path in changed)
-    assert not any(path.endswith(("_samples.c", "_probes.c")) for path in changed)
+    assert not any(path.endswith("_inputs.c") for path in changed)
 
 
 @pytest.mark.parametrize(("error", "is_kept"), [(2e-5, True), (2e-4, False)])
 def test_a_stored_float_is_kept_while_it_is_within_tolerance(tmp_path, error, is_kept):
     plan = make_plan(write_spec(tmp_path, gesture_cnn(), **RAW))
     fresh = portable_files(plan)[EXPECTED].text
-    first = float(re.search(r"outputs\[\] = \{\s*(\S+)f,", fresh)[1])
-    stored = re.sub(r"(outputs\[\] = \{\s*)\S+f,", rf"\g<1>{first + error:.6f}f,", fresh)
+    first = float(re.search(r"model_outputs\[\] = \{\s*(\S+)f,", fresh)[1])
+    stored = re.sub(r"(model_outputs\[\] = \{\s*)\S+f,", rf"\g<1>{first + error:.6f}f,", fresh)
     golden = make_golden(plan, {EXPECTED: stored}.get)
     assert golden.model.outputs[0, 0] == pytest.approx(first + error * is_kept, abs=1e-6)
 

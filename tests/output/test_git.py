@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
 from tflm_gen.project.output.git import completed_gitignore
 from tflm_gen.project.output.survey import survey
 from tflm_gen.project.output.write import write_project

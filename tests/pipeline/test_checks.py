@@ -7,6 +7,7 @@ from tests.support.pipeline import (
     ACCEL,
     CAMERA,
     HAND,
+    NO_FPU,
     classifier,
     frame_encoder,
     make_spec,
@@ -14,17 +15,20 @@ from tests.support.pipeline import (
 )
 from tflm_gen.errors import InputError
 from tflm_gen.frontend.labels import with_labels
-from tflm_gen.project.check.pipeline import model_problems, spec_problems
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.pipeline.checks import model_problems, spec_problems
+from tflm_gen.project.checking import load_checked
 
 WINDOW = {"size": 10, "hop": 5}
 OWN = {"type": "custom", "rate_hz": 10, "channels": ["p", "q"]}
-TRIGGERED = {"size": 10, "trigger": {"threshold": 1}}
+TRIGGERED = {"size": 10, "trigger": {"threshold": 3}}
 FAULTS = [
     ({"labels": ["a", "b", "a"]}, "labels[2]: the label 'a' is listed twice"),
     ({"labels": None}, "labels: a spec with a sensor needs labels"),
     ({"sensor": None}, "window: `window` does nothing without a sensor"),
-    ({"sensor": ACCEL | {"type": "bmi270"}, "window": None}, "window: this key is missing"),
+    (
+        {"sensor": ACCEL | {"type": "bmi270"}, "window": None, "board": NO_FPU},
+        "window: this key is missing",
+    ),
     ({"features": ["mean", "sdt"]}, "features[1]: unknown feature 'sdt'; did you mean 'std'?"),
     ({"features": ["mean"], "sensor": OWN}, "every channel needs a range; add `sensor.range`"),
     ({"features": ["band_power"]}, "`band_power` has no bands"),
@@ -34,7 +38,7 @@ FAULTS = [
     ({"normalize": {"mean": [0, 0], "std": "1"}}, "normalize.mean: found 2 values for 3 channels"),
     ({"window": TRIGGERED | {"hop": 2}}, "window.hop: a trigger takes one window for each"),
     ({"window": {"size": 10, "trigger": {"threshold": 100}}}, "12 at most, so this never"),
-    ({"window": {"size": 4, "trigger": {"threshold": 1, "before": 4}}}, "cannot open with 4"),
+    ({"window": {"size": 4, "trigger": {"threshold": 3, "before": 4}}}, "cannot open with 4"),
     ({"decision": {"background": ["C"]}}, "background[0]: unknown label 'C'; did you mean 'c'?"),
     ({"decision": {"repeat_ms": {"up": 1}}}, "decision.repeat_ms.up: unknown label 'up'"),
     ({"decision": {"wake": {"label": "a"}, "background": ["a"]}}, "'a' is a background label"),

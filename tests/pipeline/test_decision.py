@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.graphs import Net
-from tests.support.pipeline import HAND, NO_FPU, Pipeline, classifier, make_spec, write_spec
-from tflm_gen.reference.decision import decide, entropy, output_kind, probabilities
-from tflm_gen.reference.signal import Windows
+from tests.support.pipeline import HAND, NO_FPU, CPipeline, classifier, make_spec, write_spec
+from tflm_gen.pipeline.signal import Windows
+from tflm_gen.pipeline.stages.decision import decide, entropy, output_kind, probabilities
 from tflm_gen.reference.tensors import quantize
 
 # A letter for each window. A capital is sure, "." is nothing in particular, "x" is rejected.
@@ -95,7 +95,7 @@ def pipeline(request, tmp_path_factory):
     dtype, end, board = request.param
     graph, keys = classifier([42], dtype, end=end), KEYS | {"board": board}
     folder = tmp_path_factory.mktemp("decision")
-    return Pipeline(write_spec(folder, graph, labels=list("ABC"), decision=EVERY_RULE, **keys))
+    return CPipeline(write_spec(folder, graph, labels=list("ABC"), decision=EVERY_RULE, **keys))
 
 
 def stored(pipeline, scores):
@@ -152,7 +152,7 @@ def test_a_gap_clears_votes_and_counts_as_time(pipeline):
 
 def test_an_output_that_is_no_number_raises_no_event(tmp_path):
     graph = classifier([42], end=None)
-    pipeline = Pipeline(write_spec(tmp_path, graph, decision={"vote": EACH}, board=NO_FPU, **KEYS))
+    pipeline = CPipeline(write_spec(tmp_path, graph, decision={"vote": EACH}, board=NO_FPU, **KEYS))
     for output in ([np.nan] * 3, [9, np.nan, 0], [np.nan, 9, 0]):
         assert not pipeline.decide(output).event
     assert pipeline.decide([0, 9, 0]).event

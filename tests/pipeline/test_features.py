@@ -7,10 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tests.support.pipeline import NO_FPU, Pipeline, classifier, make_spec, write_spec
-from tflm_gen.reference.columns import input_columns
-from tflm_gen.reference.features import FEATURES, band_bins, compute_features, feature_doubts
-from tflm_gen.reference.signal import window_inputs, with_magnitudes
+from tests.support.pipeline import (
+    NO_FPU,
+    CPipeline,
+    classifier,
+    input_columns,
+    make_spec,
+    window_inputs,
+    write_spec,
+)
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.stages.feature_table import (
+    FEATURES,
+    band_bins,
+    compute_features,
+    feature_errors,
+)
 
 # With this range a count is 1, so that values can be worked out by hand.
 WHOLE = {"type": "custom", "rate_hz": 4, "channels": ["x"], "range": 32768}
@@ -91,7 +103,7 @@ def test_channels_come_in_turn_then_magnitudes_then_pairs():
 def pipeline(request, tmp_path_factory):
     keys = EVERYTHING | request.param
     graph = classifier([len(input_columns(make_spec(**keys)))], "int8")
-    return Pipeline(write_spec(tmp_path_factory.mktemp("features"), graph, **keys))
+    return CPipeline(write_spec(tmp_path_factory.mktemp("features"), graph, **keys))
 
 
 def assert_matches_float64(pipeline, counts, every=1):
@@ -100,12 +112,13 @@ def assert_matches_float64(pipeline, counts, every=1):
     found = np.ctypeslib.as_array(
         (ctypes.c_float * len(full_scales)).in_dll(pipeline.c, "demo_features")
     )
-    checked = 0
+    checked, reference = 0, Pipeline(spec)
+    values = counts * reference.sample.units
     for number, end in enumerate(pipeline.windows(counts)):
         if number % every == 0:
             pipeline.model_input()
-            window = with_magnitudes(spec, counts[end - size : end]).T[None]
-            expected, doubts = compute_features(spec, window)[0], feature_doubts(spec, window)[0]
+            window = reference.rows(values[None, end - size : end])[1].swapaxes(1, 2)
+            expected, doubts = compute_features(spec, window)[0], feature_errors(spec, window)[0]
             errors = np.abs(found - expected)
             assert (errors <= doubts + 1e-6 * np.abs(expected)).all()
             assert (errors <= 1e-5 * full_scales)[np.isfinite(doubts)].all()
@@ -128,7 +141,7 @@ def test_one_spike_does_not_swallow_the_rest_with_an_fpu(tmp_path):
     keys = {"window": {"size": 1000}, "features": ["skewness", "kurtosis"]}
     counts = np.tile(np.int16([[0, 400, 500], [0, -400, -500]]), (500, 1))
     counts[0] = 32767
-    assert_matches_float64(Pipeline(write_spec(tmp_path, classifier([6], "int8"), **keys)), counts)
+    assert_matches_float64(CPipeline(write_spec(tmp_path, classifier([6], "int8"), **keys)), counts)
 
 
 def test_the_largest_window_at_full_scale_overflows_nothing(tmp_path):
@@ -140,4 +153,4 @@ def test_the_largest_window_at_full_scale_overflows_nothing(tmp_path):
     graph = classifier([len(input_columns(make_spec(**keys)))], "int8")
     counts = np.full((16384, 2), -32768, np.int16)
     counts[::2, 0] = counts[0, 1] = 32767
-    assert_matches_float64(Pipeline(write_spec(tmp_path, graph, **keys)), counts)
+    assert_matches_float64(CPipeline(write_spec(tmp_path, graph, **keys)), counts)

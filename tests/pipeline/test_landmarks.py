@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.pipeline import HAND, Pipeline, classifier, make_spec, write_spec
+from tests.support.pipeline import HAND, CPipeline, classifier, make_spec, write_spec
 from tests.support.windows import make_windows
 from tflm_gen.frontend.reader import read_model
 
@@ -52,7 +52,7 @@ def test_a_pose_does_not_outlive_the_hand(nobody):
 
 def test_c_matches_the_reference(tmp_path):
     keys = {"landmarks": {"directions": True, "smoothing": 0.7}, "window": {"size": 2, "hop": 1}}
-    pipeline = Pipeline(write_spec(tmp_path, classifier([2, 46]), sensor=HAND, **keys))
+    pipeline = CPipeline(write_spec(tmp_path, classifier([2, 46]), sensor=HAND, **keys))
     frames = np.random.default_rng(0).uniform(-0.2, 1.2, (200, 42)).astype(np.float32)
     frames[[20, 21, 90]], frames[50, 7], frames[60, 8] = 0, np.nan, np.inf
     expected = make_windows(pipeline.spec, frames)
@@ -71,6 +71,6 @@ def test_generated_c_scores_as_litert_does_on_real_hands(corpus, tmp_path, board
     rows = np.loadtxt(corpus / "data" / "keypoints" / "keypoint.csv", delimiter=",")
     keys = {"landmarks": {"clip": False, "smoothing": 0, "min_direction": 0}, "board": board}
     labels = [str(index) for index in range(graph.output.size)]
-    pipeline = Pipeline(write_spec(tmp_path, graph, sensor=HAND, labels=labels, **keys))
+    pipeline = CPipeline(write_spec(tmp_path, graph, sensor=HAND, labels=labels, **keys))
     found = [pipeline.classify().label for _ in pipeline.windows(np.float32(rows[:, 1:]))]
     assert (np.sum(found == rows[:, 0]), len(rows)) == (4295, 4450)

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 from tests.support.graphs import Net, as_model
 from tests.support.kernel_cases import running_sum
-from tests.support.pipeline import Pipeline, write_spec
+from tests.support.pipeline import CPipeline, write_spec
 from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
+from tflm_gen.generate import generate
 from tflm_gen.passes.repair import repair
-from tflm_gen.project.check.run import load_checked
-from tflm_gen.project.generate import generate
+from tflm_gen.project.checking import load_checked
 from tflm_gen.reference.scores import scores_of
 
 WINDOW = {"size": 6, "hop": 6}
@@ -138,7 +138,7 @@ def test_the_kind_follows_from_the_graph(name, dtype):
 
 def test_the_mean_of_two_softmaxes_gets_no_second_softmax(tmp_path):
     path = write_spec(tmp_path, graph_of(mean), window=WINDOW)
-    assert Pipeline(path).decide([0.05, 0.9, 0.05]).confidence == pytest.approx(0.9)
+    assert CPipeline(path).decide([0.05, 0.9, 0.05]).confidence == pytest.approx(0.9)
     assert "Scores: probabilities" in generate(path).files["README.md"].text
     inspect = ["inspect", str(tmp_path / "model.tflite")]
     assert "Scores:  probabilities" in CliRunner().invoke(program, inspect).stdout
@@ -151,7 +151,7 @@ def test_the_mean_of_two_softmaxes_gets_no_second_softmax(tmp_path):
 )
 def test_the_spec_has_the_last_word(head, scores, confidence, tmp_path):
     path = write_spec(tmp_path, graph_of(head), window=WINDOW, decision={"scores": scores})
-    assert Pipeline(path).decide([0.05, 0.9, 0.05]).confidence == pytest.approx(confidence, 1e-3)
+    assert CPipeline(path).decide([0.05, 0.9, 0.05]).confidence == pytest.approx(confidence, 1e-3)
 
 
 def test_scores_of_no_known_kind_are_refused_only_where_they_are_decided_on(tmp_path):

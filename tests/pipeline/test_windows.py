@@ -6,10 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tests.support.pipeline import CAMERA, Pipeline, classifier, make_spec, write_spec
+from tests.support.pipeline import (
+    CAMERA,
+    CPipeline,
+    classifier,
+    make_spec,
+    to_counts,
+    window_inputs,
+    write_spec,
+)
 from tests.support.windows import make_windows
-from tflm_gen.project.check.pipeline import spec_problems
-from tflm_gen.reference.signal import iter_windows, to_counts, window_inputs
+from tflm_gen.pipeline.checks import spec_problems
+from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.reference.tensors import quantize
 
 ONE = {"type": "custom", "rate_hz": 10, "channels": ["x"]}
@@ -54,7 +62,7 @@ def test_a_burst_that_is_under_way_at_the_start_gives_no_window():
 def test_a_rest_of_2_to_the_32_samples_does_not_bring_a_cooldown_back(tmp_path):
     keys = {"window": {"size": 2, "trigger": {"threshold": 1}}, "sensor": ONE}
     decision = {"cooldown_ms": 60_000, "min_confidence": 0}
-    pipeline = Pipeline(write_spec(tmp_path, classifier([2]), decision=decision, **keys))
+    pipeline = CPipeline(write_spec(tmp_path, classifier([2]), decision=decision, **keys))
 
     def burst():
         assert [pipeline.c.demo_pipeline_push(np.float32([x]).ctypes) for x in (0, 5, 0)][-1]
@@ -76,7 +84,7 @@ def test_values_are_rounded_and_clipped_as_the_sensor_would():
 
 def test_a_long_stretch_comes_in_bounded_pieces():
     spec = make_spec(window={"size": 200, "hop": 1}, features=["max"])
-    pieces = list(iter_windows(spec, np.zeros((3000, 3))))
+    pieces = list(Pipeline(spec).windows(np.zeros((3000, 3))))
     assert len(pieces) > 1
     assert np.concatenate([piece.ends for piece in pieces]).tolist() == list(range(200, 3001))
 
@@ -94,7 +102,7 @@ def pipeline(request, tmp_path_factory):
     dtype, window = request.param
     graph = classifier([2 * window["size"]], dtype)
     keys = {"sensor": MIXED, "window": window, "normalize": NORMALIZE}
-    return Pipeline(write_spec(tmp_path_factory.mktemp("windows"), graph, **keys))
+    return CPipeline(write_spec(tmp_path_factory.mktemp("windows"), graph, **keys))
 
 
 @given(counts=arrays(np.int16, (40, 2), fill=st.nothing()))
@@ -131,7 +139,7 @@ def test_a_window_or_hop_of_too_many_values_is_refused(window):
 
 def test_floats_of_any_size_are_quantized_without_wrapping(tmp_path):
     graph = classifier([1], "int8")
-    pipeline = Pipeline(write_spec(tmp_path, graph, sensor=ONE))
+    pipeline = CPipeline(write_spec(tmp_path, graph, sensor=ONE))
     sizes = [0, 1e-45, 1e-20, 0.01, 1, 2.2, 3, 1e4, 1e10, 3e38, np.inf]
     values = np.float32([*sizes, *np.negative(sizes)])
     found = [pipeline.model_input()[0] for _ in pipeline.windows(values[:, None])]

@@ -7,15 +7,15 @@ from tflm_gen.backends.deployment import Deployment
 from tflm_gen.errors import InputError
 from tflm_gen.ir.graph import Graph, Tensor
 from tflm_gen.pipeline.chips import CHIPS
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.schema import FullSpec
 from tflm_gen.project.budget import KB, MB, ROOMS, fit
 
-MQTT = {"sinks": {"mqtt": {"topic": "gestures"}}}
+MQTT = {"sensor": {"type": "custom", "rate_hz": 10}, "sinks": {"mqtt": {"topic": "gestures"}}}
 CAMERA = {"sensor": {"type": "camera", "rate_hz": 10}}
 
 
 def budget(*arenas_kb, flash_kb=50, window_kb=2, **keys):
-    spec = Spec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"} | keys)
+    spec = FullSpec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"} | keys)
     frame = Tensor("frame", "int8", (1, 96, 96, 3))
     graph = Graph([frame], [frame], [])
     models = [
@@ -71,7 +71,7 @@ def test_what_cannot_fit_is_refused_with_the_cure_for_that_chip():
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 def test_only_cures_that_can_work_are_offered(dtype):
-    spec = Spec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"})
+    spec = FullSpec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"})
     with pytest.raises(InputError) as caught:
         fit(spec, [Deployment(graph=mlp(dtype), arena_bytes=5 * MB, flash_bytes=0)], 0)
     assert ("quantize" in str(caught.value)) == (dtype == "float32")

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from benchmarks import pipelines
 from tests.support.kernel_cases import build, simple
-from tests.support.pipeline import classifier, make_spec, write_spec
+from tests.support.pipeline import classifier, input_columns, make_spec, write_spec
 from tflm_gen.commands.main import program
 from tflm_gen.commands.profiling.profile import profile
 from tflm_gen.commands.profiling.report import as_text
@@ -16,7 +16,6 @@ from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.project.pace import estimated_timing
 from tflm_gen.project.planner import make_plan
-from tflm_gen.reference.columns import input_columns
 
 SPECS = Path(__file__).parents[2] / "specs"
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.recordings import ACCEL, GYRO, make_spec, motion_spec, rows
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 G = 9.80665
 WITHOUT_GRAVITY = np.random.default_rng(3).normal(0, 0.2, (40, 3)).round(4)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.recordings import ACCEL, GYRO, assert_takes, motion_spec, rows
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 TIMES = np.arange(40) * 10
 CHANNELS = list(AXES[:3])

@@ -7,14 +7,17 @@ from hypothesis import strategies as st
 
 from tests.support.recordings import make_spec
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.oldspec.capture import capture_format
+from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.recordings.console import Captured, ConsoleReader, Dropped, Mode
 
 BOOT = b"\xff\x00ESP-ROM:esp32c5\r\nrst:0x1 (POWERON),boot:0x18 (SPI_FAST_FLASH_BOOT)\r\n"
 
 
 def window(spec, sequence, row="2000e0004000"):
-    text = f"@begin {sequence} {capture_format(spec)}\n" + f"@ {row}\n" * spec.window.size
+    text = (
+        f"@begin {sequence} {Pipeline(spec).collection.capture_format}\n"
+        + f"@ {row}\n" * spec.window.size
+    )
     text += f"@end {sequence} {zlib.crc32(text.encode()):08x}\n"
     return text.replace("\n", "\r\n").encode()
 

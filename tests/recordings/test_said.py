@@ -15,7 +15,7 @@ from tests.support.recordings import (
     write,
 )
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 CHANNELS = list(AXES[:3])
 XYZ = "x,y,z\n" + rows(ACCEL)

@@ -15,7 +15,7 @@ from tests.support.recordings import (
     write,
 )
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 BOTH = np.hstack([ACCEL, GYRO])
 KINDS = {"accel": (AXES[:3], ACCEL), "gyro": (AXES[3:], GYRO), "both": (AXES, BOTH)}

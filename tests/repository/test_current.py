@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import pages
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
 from tflm_gen.project.output.survey import survey
 
 ROOT = Path(__file__).parents[2]

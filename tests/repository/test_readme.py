@@ -8,7 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from tflm_gen.commands.main import program
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.project.checking import load_checked
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tests.support.pipeline import classifier
 from tflm_gen.errors import InputError
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.pipeline.oldspec.loader import read_spec
-from tflm_gen.project.check.run import load_checked
+from tflm_gen.pipeline.loader import read_spec
+from tflm_gen.project.checking import load_checked
 
 SPEC = """\
 name: wand

@@ -19,9 +19,12 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.host import SANITIZERS, WARNINGS, write_files
-from tflm_gen.pipeline.motion import AXES, MOTION_SENSORS, UNITS
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.project.generate import generate
+from tflm_gen.generate import generate
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.schema import SOURCES
+from tflm_gen.pipeline.sensors.motion import MotionSensor
+from tflm_gen.pipeline.sensors.source import AXES, UNITS
+from tflm_gen.pipeline.spec import Spec
 
 STAND_INS = Path(__file__).with_name("idf")
 SIMULATOR = Path(__file__).with_name("simulator")
@@ -92,7 +95,7 @@ class Board:
 
     def _command(self, steps, motion, sensor):
         kind = self.spec.sensor.type
-        if kind in MOTION_SENSORS:
+        if issubclass(SOURCES[kind], MotionSensor):
             usual = f"{kind} 104 {0 if kind == 'bmi270' else 104}"
             steps = [(0, sensor or usual), *steps]
         if motion is not None:
@@ -112,7 +115,10 @@ class Board:
         if spec.sensor.type == "camera":
             sample = ("u1", 96 * 96 * 2)
         else:
-            sample = ("i2" if spec.holds_counts else "f4", (len(spec.sensor.channels) or 42,))
+            sample = (
+                "i2" if Pipeline(spec).sample.is_counts else "f4",
+                (len(spec.sensor.channels) or 42,),
+            )
         records = np.fromfile(trace, [("is_restarted", "u4"), ("sample", *sample)])
         pieces = np.split(records["sample"], np.flatnonzero(records["is_restarted"]))
         return [piece for piece in pieces if len(piece)]

@@ -9,11 +9,13 @@ import numpy as np
 from tests.support.graphs import Net
 from tests.support.host import SANITIZERS, compile_c, write_files
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.schema import FullSpec
+from tflm_gen.pipeline.stage import Models
 from tflm_gen.project.planner import make_plan
-from tflm_gen.project.render.golden import golden_files
-from tflm_gen.project.render.pipeline import pipeline_files
+from tflm_gen.project.render.program import program_files
 from tflm_gen.project.render.project import model_files
+from tflm_gen.verify.golden.render import golden_files
 from tflm_gen.verify.golden.vectors import make_golden
 
 ACCEL = {
@@ -35,7 +37,19 @@ def spec_keys(**keys):
 
 
 def make_spec(**keys):
-    return Spec.model_validate(spec_keys(**keys))
+    return FullSpec.model_validate(spec_keys(**keys))
+
+
+def input_columns(spec):
+    return Pipeline(spec).scaling.source.columns
+
+
+def window_inputs(spec, windows, encode=None):
+    return Pipeline(spec, Models(encode=encode)).cut_windows(windows).inputs
+
+
+def to_counts(spec, values):
+    return Pipeline(spec).sample.stored(values)
 
 
 def write_spec(folder, graph, encoder=None, **keys):
@@ -63,7 +77,7 @@ def frame_encoder(dtype="int8", size=8):
 
 def portable_files(plan, stored=lambda path: None):
     golden = make_golden(plan, stored)
-    files = golden_files(plan, golden) | (pipeline_files(plan) if plan.spec.sensor else {})
+    files = program_files(plan, golden_files(plan, golden))
     return model_files(plan) | files
 
 
@@ -83,13 +97,15 @@ class Result(ctypes.Structure):
     _fields_ = (("label", ctypes.c_int), ("confidence", ctypes.c_float), ("event", ctypes.c_bool))
 
 
-class Pipeline:
+class CPipeline:
     """The generated C of a spec named `demo`, with its compiled model, loaded into Python."""
 
     def __init__(self, spec_path):
         self.plan = make_plan(spec_path)
         self.spec, self.graph = self.plan.spec, self.plan.model.graph
-        folder = write_files(model_files(self.plan) | pipeline_files(self.plan), spec_path.parent)
+        folder = write_files(
+            model_files(self.plan) | program_files(self.plan, {}), spec_path.parent
+        )
         sources, includes = folder.glob("components/*/*.c"), folder.glob("components/*/include")
         library = compile_c(sorted(sources), includes, folder / "demo.so", ("-shared", "-fPIC"))
         self.c = ctypes.CDLL(str(library))

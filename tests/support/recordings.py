@@ -8,7 +8,7 @@ import yaml
 from tests.support.graphs import Net
 from tflm_gen.api import load_recordings, load_spec
 from tflm_gen.frontend.writer import write_model
-from tflm_gen.pipeline.motion import AXES
+from tflm_gen.pipeline.sensors.source import AXES
 
 LABELS = ["circle", "left swipe", "idle"]
 SENSOR = {

@@ -1,6 +1,6 @@
-"""Finds an engine by its name in a spec. The other is imported only to offer it."""
+"""Finds an engine by its name. The other is imported only to offer it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
@@ -9,7 +9,6 @@ from tflm_gen.backends.deployment import Deployment
 from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem
 from tflm_gen.ir.graph import Graph
-from tflm_gen.pipeline.oldspec.schema import Spec
 
 ENGINES = ("tflm", "compiled")
 
@@ -24,16 +23,6 @@ class Engine(Protocol):
 
 def engine_named(name: str) -> Engine:
     return cast(Engine, import_module(f"tflm_gen.backends.{name}.engine"))
-
-
-def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
-    """Whether the spec's engine has a kernel for every layer."""
-    return not any(engine_named(spec.engine).refusals(graph, spec.chip.target) for graph in graphs)
-
-
-def other_engine(spec: Spec) -> Spec:
-    """The same spec under the other engine."""
-    return spec.model_copy(update={"engine": ENGINES[1 - ENGINES.index(spec.engine)]})
 
 
 def offering(engine: str, problems: Iterable[Problem]) -> list[Problem]:

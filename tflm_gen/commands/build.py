@@ -9,7 +9,7 @@ from tflm_gen.commands.options import output_option, spec_argument
 from tflm_gen.errors import CheckFailed
 
 if TYPE_CHECKING:
-    from tflm_gen.project.generate import Project
+    from tflm_gen.generate import Project
 
 
 @click.command("build")
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Replace files edited by hand, keeping a backup.")
 def command(spec: Path, folder: Path | None, check: bool, force: bool) -> None:
     """Generate the ESP-IDF project for SPEC."""
-    from tflm_gen.project.generate import generate
+    from tflm_gen.generate import generate
     from tflm_gen.project.pace import pace_warning
 
     project = generate(spec, folder)

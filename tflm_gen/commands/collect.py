@@ -49,7 +49,7 @@ def command(
     """Record windows of one gesture from a board, into a new file."""
     from tflm_gen.commands.collection.board import SerialLink
     from tflm_gen.commands.collection.session import collect
-    from tflm_gen.project.check.run import load_spec
+    from tflm_gen.pipeline.loader import load_spec
 
     loaded = load_spec(spec)
     connection = SerialLink(port, baud, patience_seconds=wait, waits_for_button=button)

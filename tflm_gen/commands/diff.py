@@ -13,7 +13,7 @@ from tflm_gen.errors import InputError, Problem
 @output_option
 def command(spec: Path, folder: Path | None) -> None:
     """Show what building SPEC would change, as Markdown."""
-    from tflm_gen.project.generate import generate
+    from tflm_gen.generate import generate
     from tflm_gen.project.output.difference import markdown_report
     from tflm_gen.project.output.survey import survey
 

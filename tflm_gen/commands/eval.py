@@ -51,7 +51,7 @@ def command(
     from tflm_gen.commands.evaluation import report
     from tflm_gen.commands.evaluation.evaluate import with_sensor
     from tflm_gen.commands.evaluation.progress import evaluate_files
-    from tflm_gen.project.check.run import load_checked
+    from tflm_gen.project.checking import load_checked
     from tflm_gen.recordings.load import Loader
 
     checked = with_sensor(load_checked(spec))

@@ -12,10 +12,9 @@ from tflm_gen.frontend.labels import stored_labels
 from tflm_gen.ir.graph import Graph, Model
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import Chip
-from tflm_gen.pipeline.motion import AXES
-from tflm_gen.pipeline.oldspec.decision import Decision
-from tflm_gen.pipeline.oldspec.keys import SCHEMA_FILE, json_schema
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.schema import SCHEMA_FILE, FullSpec, json_schema
+from tflm_gen.pipeline.sensors.source import AXES
+from tflm_gen.pipeline.stages.decision_keys import DecisionSettings
 from tflm_gen.project.planner import fitting_deployments
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.speed import model_instructions
@@ -101,7 +100,7 @@ def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tup
 
 def _confidence(graph: Graph) -> float:
     """The default, unless a quantized output cannot reach it."""
-    usual = Decision().min_confidence
+    usual = DecisionSettings().min_confidence
     most = highest_value(graph.output) if scores_of(graph) == "probabilities" else 1
     return usual if most >= usual else float(f"{usual * most:.2g}")
 
@@ -115,7 +114,7 @@ def _fastest_engine(
     if layout:
         keys["sensor"] = {"type": "custom", "rate_hz": 100, "channels": layout.channels}
         keys["window"] = {"size": layout.size}
-    specs = [Spec.model_validate(keys | {"engine": name}) for name in ENGINES]
+    specs = [FullSpec.model_validate(keys | {"engine": name}) for name in ENGINES]
     costs = {
         spec.engine: model_instructions(deployments[0].graph, spec.engine, spec.chip.target)
         for spec in specs

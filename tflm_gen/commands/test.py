@@ -16,6 +16,6 @@ def command(spec: Path, folder: Path | None) -> None:
     It tests the C that is in the project's folder, and generates it only if there is none.
     """
     from tflm_gen.commands.testing import run_tests
-    from tflm_gen.project.generate import generate
+    from tflm_gen.generate import generate
 
     run_tests(generate(spec, folder), click.echo)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tflm_gen.errors import CheckFailed
-from tflm_gen.project.generate import Project
+from tflm_gen.generate import Project
 from tflm_gen.project.output.manifest import MANIFEST
 from tflm_gen.project.output.survey import Change, survey
 from tflm_gen.project.output.write import write_project

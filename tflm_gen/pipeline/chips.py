@@ -49,8 +49,9 @@ class Chip:
     psram_mhz: int | None = None
     """The PSRAM's clock, where ESP-IDF's default is not the one to use."""
     has_wifi: bool = True
-    has_camera: bool = False
-    """Whether esp32-camera drives it."""
+    camera_fps_per_mhz: float = 0
+    """Small RGB565 frames a second for each MHz of an OV2640's clock, by esp32-camera's dividers.
+    0 if that does not drive this chip."""
 
 
 CHIPS = {
@@ -76,7 +77,7 @@ CHIPS = {
             wokwi_board="board-esp32-devkit-c-v4",
             has_psram=True,
             psram_mhz=40,
-            has_camera=True,
+            camera_fps_per_mhz=0.625,
         ),
         Chip(
             "esp32s2",
@@ -98,7 +99,7 @@ CHIPS = {
             wokwi_board="board-esp32-s2-devkitm-1",
             has_psram=True,
             psram_mhz=80,
-            has_camera=True,
+            camera_fps_per_mhz=1.25,
         ),
         Chip(
             "esp32s3",
@@ -122,7 +123,7 @@ CHIPS = {
             wokwi_supply="3V3.1",
             has_psram=True,
             psram_mhz=80,
-            has_camera=True,
+            camera_fps_per_mhz=1.25,
         ),
         Chip(
             "esp32c3",

@@ -8,8 +8,9 @@ from tflm_gen.backends.deployment import Deployment, Placement
 from tflm_gen.backends.memory import align
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.ir.costs import macs
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.pipeline.oldspec.wiring import psram_mb
+from tflm_gen.pipeline.device import Device
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
 
 KB = 1024
 MB = 1024 * KB
@@ -39,18 +40,11 @@ ROOMS = {
 
 _MOST_STATIC_BYTES = 96 * KB
 """Much more does not link on the ESP32."""
-_WIFI_RAM_BYTES = 112 * KB
-_WIFI_STATIC_BYTES = 48 * KB
-"""The part of it that the linker places, which shortens the longest stretch."""
 _FIRMWARE_RAM_BYTES = 36 * KB
 """At most, for the stacks, the queue and the console of a project that has a sensor."""
-_CAMERA_DMA_BYTES = 32 * KB
-_CAMERA_FRAMES = 7
 _PSRAM_RESERVE_BYTES = 64 * KB
 
 _SYSTEM_FLASH_BYTES = 448 * KB
-_WIFI_FLASH_BYTES = 896 * KB
-_CAMERA_FLASH_BYTES = 128 * KB
 _GOLDEN_INPUTS = 16
 """The self-test's vectors are reckoned as this many inputs of each model."""
 _APP_OFFSET_BYTES = 64 * KB
@@ -74,13 +68,16 @@ class Budget:
     """Of the models, with their code."""
 
 
-def fit(spec: Spec, deployments: Sequence[Deployment], pipeline_ram_bytes: int) -> Budget:
+def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
+    """`window` is the RAM of the ring buffer and the stages."""
+    devices = Pipeline(spec).devices if spec.sensor else []
     arenas = [deployment.arena_bytes for deployment in deployments]
-    frames = _frame_bytes(spec, deployments)
-    placements = _place(spec, arenas, pipeline_ram_bytes, frames)
+    frames, room = sum(device.psram_bytes for device in devices), _internal_room(spec, devices)
+    placements = _place(arenas, window, room)
     outside = sum(size for size, place in zip(arenas, placements, strict=True) if place == "psram")
     flash_bytes = sum(deployment.flash_bytes for deployment in deployments)
-    program = flash_bytes + _other_flash_bytes(spec, deployments)
+    vectors = _GOLDEN_INPUTS * sum(deployment.graph.input.nbytes for deployment in deployments)
+    program = _SYSTEM_FLASH_BYTES + flash_bytes + vectors + sum(d.flash_bytes for d in devices)
     flash_mb = _flash_mb(spec, program)
     # Whole steps with one to spare, so that the user's own code fits and the table seldom changes.
     partition = align(program, _PARTITION_STEP_BYTES) + _PARTITION_STEP_BYTES
@@ -89,13 +86,13 @@ def fit(spec: Spec, deployments: Sequence[Deployment], pipeline_ram_bytes: int) 
         uses_psram=bool(outside or frames),
         flash_mb=flash_mb,
         app_partition_bytes=min(partition, flash_mb * MB - _APP_OFFSET_BYTES),
-        ram_bytes=pipeline_ram_bytes + sum(arenas) - outside,
+        ram_bytes=window + sum(arenas) - outside,
         flash_bytes=flash_bytes,
     )
     refuse(
         [
-            *_window_problems(spec, pipeline_ram_bytes, frames),
-            *_psram_problems(spec, deployments, outside, budget.ram_bytes, frames),
+            *_window_problems(spec, devices, window),
+            *_psram_problems(spec, devices, deployments, outside, budget.ram_bytes),
             *_flash_problems(spec, deployments, program, flash_mb),
             *_own_limit_problems(spec, budget),
         ]
@@ -103,27 +100,22 @@ def fit(spec: Spec, deployments: Sequence[Deployment], pipeline_ram_bytes: int) 
     return budget
 
 
-def _frame_bytes(spec: Spec, deployments: Sequence[Deployment]) -> int:
-    """What the camera driver holds in PSRAM, as RGB565."""
-    if not spec.sensor or spec.sensor.type != "camera":
-        return 0
-    return _CAMERA_FRAMES * 2 * math.prod(deployments[-1].graph.input.shape[-3:-1])
-
-
-def _internal_room(spec: Spec, frames: int) -> int:
+def _internal_room(spec: Spec, devices: list[Device]) -> int:
     """Bytes for the models and the window. Static data comes out of the longest stretch too."""
     room = ROOMS[spec.chip.name]
-    free, block = room.free_kb * KB, room.block_kb * KB
-    if spec.sinks.mqtt:
-        free, block = free - _WIFI_RAM_BYTES, block - _WIFI_STATIC_BYTES
-    if frames:
-        free -= _CAMERA_DMA_BYTES
-    return min(free, block) - (_FIRMWARE_RAM_BYTES if spec.sensor else 0)
+    free = room.free_kb * KB - sum(device.ram_bytes() for device in devices)
+    block = room.block_kb * KB - sum(device.static_bytes for device in devices)
+    return min(free, block) - (_FIRMWARE_RAM_BYTES if devices else 0)
 
 
-def _place(spec: Spec, arenas: list[int], window: int, frames: int) -> tuple[Placement, ...]:
+def _window_problems(spec: Spec, devices: list[Device], window: int) -> Iterator[Problem]:
+    if window > _internal_room(spec, devices):
+        cause = f"the window needs {_kb(window)} of RAM, and {_has_left(spec, devices, 0)}"
+        yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
+
+
+def _place(arenas: list[int], window: int, room: int) -> tuple[Placement, ...]:
     """An arena that internal RAM cannot hold goes to PSRAM, whether there is any or not."""
-    room = _internal_room(spec, frames)
     used = window
     placements: list[Placement] = []
     for size in arenas:
@@ -135,12 +127,6 @@ def _place(spec: Spec, arenas: list[int], window: int, frames: int) -> tuple[Pla
     return tuple(placements)
 
 
-def _window_problems(spec: Spec, window: int, frames: int) -> Iterator[Problem]:
-    if window > (room := _internal_room(spec, frames)):
-        cause = f"the window needs {_kb(window)} of RAM, and {_has_left(spec, room)}"
-        yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
-
-
 def _or_quantize(deployments: Sequence[Deployment]) -> str:
     """Only float layers have anything to gain, and the converter cannot quantize a loop."""
     layers = (op for each in deployments for op in each.graph.operators if macs(op))
@@ -150,17 +136,18 @@ def _or_quantize(deployments: Sequence[Deployment]) -> str:
 
 
 def _psram_problems(
-    spec: Spec, deployments: Sequence[Deployment], outside: int, inside: int, frames: int
+    spec: Spec, devices: list[Device], deployments: Sequence[Deployment], outside: int, inside: int
 ) -> Iterator[Problem]:
+    frames = sum(device.psram_bytes for device in devices)
     mapped, needed = ROOMS[spec.chip.name].mapped_mb, outside + frames + _PSRAM_RESERVE_BYTES
-    psram = min(psram_mb(spec), mapped) * MB
+    psram = min(spec.psram_size_mb, mapped) * MB
     if not (outside or frames) or needed <= psram:
         return
     cure = f"shrink the model's largest layers{_or_quantize(deployments)}"
     if psram:
         left = f"a program can use {psram // MB} MB of PSRAM here"
     else:
-        left = _has_left(spec, _internal_room(spec, frames) - inside)
+        left = _has_left(spec, devices, inside)
         if spec.chip.has_psram and needed <= mapped * MB:
             cure = f"set `psram_mb` if the module has PSRAM; or {cure}"
         elif needed <= ROOMS["esp32s3"].mapped_mb * MB:
@@ -169,16 +156,10 @@ def _psram_problems(
     yield Problem(f"{what} {_kb(outside + frames)} of RAM, and {left}", cure, ("model",))
 
 
-def _has_left(spec: Spec, size: int) -> str:
-    others = "ESP-IDF and Wi-Fi" if spec.sinks.mqtt else "ESP-IDF"
+def _has_left(spec: Spec, devices: list[Device], taken: int) -> str:
+    others = " and ".join(["ESP-IDF", *(device.load for device in devices if device.load)])
+    size = _internal_room(spec, devices) - taken
     return f"beside {others} the {spec.chip.name} has about {max(size, 0) // KB:,} KB for it"
-
-
-def _other_flash_bytes(spec: Spec, deployments: Sequence[Deployment]) -> int:
-    vectors = _GOLDEN_INPUTS * sum(deployment.graph.input.nbytes for deployment in deployments)
-    wifi = _WIFI_FLASH_BYTES if spec.sinks.mqtt else 0
-    camera = _CAMERA_FLASH_BYTES if _frame_bytes(spec, deployments) else 0
-    return _SYSTEM_FLASH_BYTES + wifi + camera + vectors
 
 
 def _flash_mb(spec: Spec, program: int) -> int:

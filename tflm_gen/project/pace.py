@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tflm_gen.backends.choice import other_engine
 from tflm_gen.backends.deployment import Deployment
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.project.checking import other_engine
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.planner import fitting_deployments
-from tflm_gen.project.speed import model_instructions, sample_instructions, window_instructions
-from tflm_gen.reference.columns import is_camera
+from tflm_gen.project.speed import model_instructions
 
 _TIGHT_SHARE = 0.5
 """Above this, cache misses and drivers may take the rest of the time."""
@@ -48,8 +48,7 @@ def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
     """By the cost model alone. Triggered windows are taken to follow each other without a pause."""
     graph = deployments[0].graph
     samples = spec.window.size if spec.window.trigger else spec.window.step
-    instructions = samples * _per_sample(spec, deployments)
-    instructions += window_instructions(spec, graph.input.size)
+    instructions = samples * _per_sample(spec, deployments) + Pipeline(spec).instructions()[1]
     instructions += model_instructions(graph, spec.engine, spec.chip.target)
     return timing_of(spec, instructions, samples)
 
@@ -67,7 +66,7 @@ def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
     assert spec.sensor
     if timing.share <= _TIGHT_SHARE:
         return None
-    rate = f"the {'frame' if is_camera(spec) else 'sample'} rate of {spec.sensor.rate_hz:g} Hz"
+    rate = f"the {'frame' if plan.pipeline.sample.pixels else 'sample'} rate of {spec.sensor.rate_hz:g} Hz"
     other = other_engine(spec)
     deployments = fitting_deployments(other, [model.graph for model in plan.models])
     instead = estimated_timing(other, deployments) if deployments else None
@@ -81,7 +80,7 @@ def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
     pushing = timing_of(spec, _per_sample(spec, plan.deployments), 1)
     if pushing.share < 1 and not (spec.window.trigger or plan.model.graph.has_state):
         cures.append("raise `window.hop`")
-    work = "cheaper features or a smaller model" if spec.features else "a smaller model"
+    work = "cheaper features or a smaller model" if plan.pipeline.is_reduced else "a smaller model"
     cures.append(f"lower `sensor.rate_hz` and train for that rate, or use {work}")
     return (
         f"{rate} cannot be met: {basis} the {spec.chip.name} manages {timing.most_rate_hz:.3g} Hz "
@@ -94,7 +93,7 @@ def _per_sample(spec: Spec, deployments: Sequence[Deployment]) -> int:
     encoding = (
         model_instructions(each.graph, spec.engine, spec.chip.target) for each in deployments[1:]
     )
-    return sample_instructions(spec) + sum(encoding)
+    return round(Pipeline(spec).instructions()[0]) + sum(encoding)
 
 
 def _rough(number: float) -> str:

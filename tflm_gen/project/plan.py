@@ -1,10 +1,14 @@
 """A checked spec with its models ready to deploy."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from tflm_gen.backends.deployment import Deployment
 from tflm_gen.ir.graph import Graph, Model
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.device import Device
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stage import Models
 from tflm_gen.project.budget import Budget
 
 
@@ -25,6 +29,17 @@ class Plan:
     model: PlannedModel
     encoder: PlannedModel | None
     budget: Budget
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """Only a spec with a sensor has one."""
+        return Pipeline(
+            self.spec, Models(self.model.graph, self.encoder.graph if self.encoder else None)
+        )
+
+    @property
+    def devices(self) -> list[Device]:
+        return self.pipeline.devices if self.spec.sensor else []
 
     @property
     def models(self) -> list[PlannedModel]:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tflm_gen.backends.choice import engine_named, offering, other_engine
+from tflm_gen.backends.choice import engine_named, offering
 from tflm_gen.backends.deployment import Deployment
 from tflm_gen.errors import InputError
 from tflm_gen.ir.graph import Graph
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.loader import refuse_in
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stage import Models
 from tflm_gen.project.budget import Budget, fit
-from tflm_gen.project.check.run import Checked, load_checked, refuse_in
+from tflm_gen.project.checking import Checked, load_checked, other_engine
 from tflm_gen.project.plan import Plan, PlannedModel
-from tflm_gen.reference.signal import window_ram_bytes
 
 
 def make_plan(path: Path) -> Plan:
@@ -46,5 +48,7 @@ def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment]
 
 def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budget]:
     deployments = [engine_named(spec.engine).deploy(graph, spec.chip.target) for graph in graphs]
-    window_bytes = window_ram_bytes(spec, graphs[1] if len(graphs) > 1 else None, graphs[0])
-    return deployments, fit(spec, deployments, window_bytes)
+    models = Models(graphs[0], graphs[1] if len(graphs) > 1 else None)
+    return deployments, fit(
+        spec, deployments, Pipeline(spec, models).ram_bytes() if spec.sensor else 0
+    )

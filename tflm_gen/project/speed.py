@@ -1,10 +1,9 @@
-"""The cost model: about how many instructions a model and the stages around it take on a chip.
+"""The cost model: about how many instructions a model takes on a chip.
 
 Its rates are fitted to the counts in docs/performance.md. `python -m benchmarks.estimates` shows
 how far the estimates lie from those.
 """
 
-import math
 from typing import NamedTuple
 
 from tflm_gen.backends.target import Target
@@ -14,10 +13,6 @@ from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator
 from tflm_gen.ir.operators.control import trip_count
 from tflm_gen.ir.operators.matrices import LSTM
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.columns import channel_columns, frame_shape, input_columns, is_camera
-from tflm_gen.reference.features import FEATURES, band_bins
-from tflm_gen.reference.signal import block_size
 
 
 class _Rates(NamedTuple):
@@ -92,48 +87,3 @@ def _work(op: Operator, rates: _Rates) -> float:
         ) * rates.copied
     taps: int = op.options.get("filter_height", 1) * op.options.get("filter_width", 1)
     return outputs * taps * rates.elementwise
-
-
-def sample_instructions(spec: Spec) -> int:
-    """To push one sample, without an encoder."""
-    if is_camera(spec):
-        count = 8.4 * math.prod(frame_shape(spec))
-    elif spec.landmarks:
-        count = 2_400 if spec.chip.target.has_fpu else 26_000
-    else:
-        count = (10 if spec.features else 45) * len(channel_columns(spec)) + 90 * len(
-            spec.magnitude
-        )
-    return round(count * spec.chip.target.instruction_factor)
-
-
-def window_instructions(spec: Spec, input_size: int) -> int:
-    """From a full window to the model's input, and from its output to the vote."""
-    count = _feature_instructions(spec) if spec.features else 2.8 * input_size
-    return round((count + 300) * spec.chip.target.instruction_factor)
-
-
-def _feature_instructions(spec: Spec) -> float:
-    assert spec.sensor
-    size, features = spec.window.size, [FEATURES[name] for name in spec.features]
-    needs = {need for feature in features for need in feature.needs}
-    sums = len(needs & {"total", "squares", "lowest", "highest", "travel"})
-    block = block_size(spec)
-    summed = min(spec.window.step, size) + 2 * size / block if block else size
-    channel = summed * (1.5 + 2.1 * sums) * bool(sums)
-    channel += size * 6 * sum(name.endswith("_crossings") for name in spec.features)
-    channel += size * (6 if spec.chip.target.has_fpu else 28) * ("moments" in needs)
-    channel += _spectrum_instructions(spec) if "spectrum" in needs else 0
-    pairs = math.comb(len(spec.sensor.channels), 2) * sum(f.per == "pair" for f in features)
-    return len(channel_columns(spec)) * channel + 13 * size * pairs + 100 * len(input_columns(spec))
-
-
-def _spectrum_instructions(spec: Spec) -> float:
-    """Of one channel. The transform halves the window while it can, and sums the rest plainly."""
-    size = spec.window.size
-    term, butterfly, value = (10, 12, 60) if spec.chip.target.has_fpu else (22, 24, 70)
-    halvings = (size & -size).bit_length() - 1
-    whole = size * (term * (size >> halvings) / 4 + butterfly * halvings + value)
-    if "peak_frequency" in spec.features:
-        return whole
-    return min(whole, size * term * (sum(map(len, band_bins(spec))) + 1) / 2)

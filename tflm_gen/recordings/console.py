@@ -17,11 +17,10 @@ import numpy as np
 
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.capture import capture_format
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.contents import Contents, Declared, Run
 from tflm_gen.recordings.notes import Notes
-from tflm_gen.reference.columns import sample_columns, units
 
 _MAX_LINE = 1 << 16
 _MAX_ROWS = 1 << 15
@@ -55,7 +54,7 @@ Message = Captured | Dropped | Mode
 
 class ConsoleReader:
     def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+        self._spec, self._pipeline = spec, Pipeline(spec)
         self._partial_line = b""
         self._window: list[bytes] = []
         self._next_sequence: int | None = None
@@ -115,16 +114,16 @@ class ConsoleReader:
         yield Captured(values) if np.isfinite(values).all() else Dropped("it holds no numbers")
 
     def _check_format(self, found: str) -> None:
-        if found != (wanted := capture_format(self._spec)):
+        if found != (wanted := self._pipeline.collection.capture_format):
             cause = f"the board records {found!r}, but the spec says {wanted!r}"
             raise InputError(Problem(cause, "record with the firmware of this spec"))
 
     def _decode(self, digits: bytes) -> Array:
         stored = np.frombuffer(
-            bytes.fromhex(digits.decode()), ">i2" if self._spec.holds_counts else ">f4"
+            bytes.fromhex(digits.decode()), ">i2" if self._pipeline.sample.is_counts else ">f4"
         )
         samples = stored.reshape(self._spec.window.size, -1)
-        return np.asarray(samples * units(sample_columns(self._spec)), np.float32)
+        return np.asarray(samples * self._pipeline.sample.units, np.float32)
 
 
 def is_console_log(lines: Iterable[str]) -> bool:

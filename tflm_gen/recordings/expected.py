@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem, suggest
-from tflm_gen.pipeline.oldspec.recordings import Recordings
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.pipeline.oldspec.sensor import Sensor
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.recordings_keys import Recordings
+from tflm_gen.pipeline.sensors.source import Sensor
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.recording import Recording
 from tflm_gen.recordings.spelling import MOTION, parse_name
-from tflm_gen.reference.columns import frame_shape, is_camera
 
 LANDMARK_CHANNELS = tuple(f"{axis}{point}" for point in range(21) for axis in "xy")
 
@@ -34,7 +34,7 @@ class Expected:
 
     @property
     def is_camera(self) -> bool:
-        return self.sensor.type == "camera"
+        return len(self.sample_shape) > 1
 
     @property
     def is_landmarks(self) -> bool:
@@ -56,7 +56,7 @@ def expected_by(spec: Spec) -> Expected:
         problem = Problem("recordings need a sensor", "add `sensor` and `window`", key=("sensor",))
         raise InputError(spec.origin.locate(problem))
     channels = LANDMARK_CHANNELS if spec.landmarks else spec.sensor.channels
-    shape = frame_shape(spec) if is_camera(spec) else (len(channels),)
+    shape = Pipeline(spec).sample.shape
     return Expected(spec.sensor, channels, spec.window.size, spec.labels, shape, spec.recordings)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem, refuse, suggest
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.agreement import check_landmarks, check_values
 from tflm_gen.recordings.arrays import read_arrays
 from tflm_gen.recordings.console import is_console_log, read_console_log

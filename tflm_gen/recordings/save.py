@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import Expected, check_recording, expected_by
 from tflm_gen.recordings.own_format import head_text, rows_text
 from tflm_gen.recordings.recording import Recording

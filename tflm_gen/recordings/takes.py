@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from tflm_gen.errors import Problem, refuse, suggest
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.contents import Contents, Run, bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import DataFile

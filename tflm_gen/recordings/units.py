@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.errors import InputError
-from tflm_gen.pipeline.motion import AXES, FULL_SCALE_COUNTS, MOTION_SENSORS, UNITS
+from tflm_gen.pipeline.schema import SOURCES
+from tflm_gen.pipeline.sensors.source import AXES, UNITS
+from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS
 from tflm_gen.recordings.agreement import stuck_columns
 from tflm_gen.recordings.contents import Contents, bad_file, spec_key
 from tflm_gen.recordings.expected import Expected, channel_unit
@@ -124,7 +126,7 @@ class _Sensor:
         unit, sensor = stated or self.given or self.wanted, self.expected.sensor.type
         length = self._gravity()
         if any(name.qualifiers & GRAVITY_FREE for name in self.names):
-            if not length and sensor in MOTION_SENSORS:
+            if not length and SOURCES[sensor].is_driven:
                 cause = f"gravity was taken out of it, but the {sensor} measures it"
                 raise bad_file(self.path, cause, "record the acceleration with gravity")
             return unit

@@ -4,18 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, groupby, islice
 
 import numpy as np
 
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.signal import Encode, Windows
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stage import Models
 from tflm_gen.recordings.expected import check_recording, expected_by
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Span
-from tflm_gen.reference.frames import Encode
-from tflm_gen.reference.signal import Windows, cut_windows, iter_windows
 
 NO_LABEL = -1
 
@@ -43,6 +45,10 @@ class Windower:
     takes: int = 0
     lost_takes: float = 0
     """Gestures that give the model no window. A take whose hands are half rejected counts half."""
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.spec, Models(encode=self.encode))
 
     @property
     def coverage(self) -> float:
@@ -90,7 +96,7 @@ class Windower:
 
     def _cut(self, recordings: Iterator[Recording], shape: tuple[int, ...]) -> Iterator[Piece]:
         while takes := list(islice(recordings, 1 + _BATCH_VALUES // math.prod(shape))):
-            windows = cut_windows(self.spec, np.stack([take.values for take in takes]), self.encode)
+            windows = self.pipeline.cut_windows(np.stack([take.values for take in takes]))
             labels = np.array([self.spec.labels.index(take.label) for take in takes])
             for index in np.flatnonzero(windows.rejected):
                 self._reject(takes[index], 1)
@@ -104,7 +110,7 @@ class Windower:
         spans = _Spans(self.spec, recording.labelled)
         count = usable = 0
         is_take = not recording.follows_loss
-        for windows in iter_windows(self.spec, recording.values, self.encode, is_take):
+        for windows in self.pipeline.windows(recording.values, is_take):
             count += len(windows.ends)
             usable += int(np.count_nonzero(~windows.rejected))
             if not len(windows.ends):

@@ -18,7 +18,7 @@ from tflm_gen.ir.operators.control import trip_count, variable_name
 from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.weights import widened_constant
-from tflm_gen.pipeline.oldspec.decision import Scores
+from tflm_gen.pipeline.stages.decision_keys import Scores
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 

@@ -1,1 +1,1 @@
-"""To do."""
+"""Checks generated C against the reference: golden vectors, a host build and an emulator."""

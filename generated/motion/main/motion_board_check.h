@@ -10,7 +10,7 @@
 #endif
 
 #if defined(CONFIG_SPIRAM) && !defined(CONFIG_SPIRAM_IGNORE_NOTFOUND)
-#error                                                                                             \
+#error \
     "the board has no PSRAM, so it would not boot: delete sdkconfig, or give psram_mb in the spec"
 #endif
 

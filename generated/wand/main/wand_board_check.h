@@ -9,7 +9,7 @@
 #error "wand needs more flash: delete sdkconfig, or set 8 MB in menuconfig"
 #endif
 
-#if defined(CONFIG_ESPTOOLPY_FLASHSIZE_16MB) || defined(CONFIG_ESPTOOLPY_FLASHSIZE_32MB) ||        \
+#if defined(CONFIG_ESPTOOLPY_FLASHSIZE_16MB) || defined(CONFIG_ESPTOOLPY_FLASHSIZE_32MB) || \
     defined(CONFIG_ESPTOOLPY_FLASHSIZE_64MB) || defined(CONFIG_ESPTOOLPY_FLASHSIZE_128MB)
 #error "the board has 8 MB of flash: delete sdkconfig, or correct flash_mb in the spec"
 #endif

@@ -12,7 +12,7 @@ static i2c_master_bus_handle_t bus;
 /* One for each address that the sensor may have, so that finding it again takes no heap. */
 static i2c_master_dev_handle_t devices[TG_LAST_ADDRESS - TG_FIRST_ADDRESS + 1];
 
-esp_err_t tg_i2c_start(i2c_master_bus_handle_t shared_bus)
+esp_err_t tg_i2c_start(const tg_firmware_options_t *options)
 {
     const i2c_master_bus_config_t bus_config = {
         .i2c_port = -1, /* any that is free */
@@ -23,9 +23,9 @@ esp_err_t tg_i2c_start(i2c_master_bus_handle_t shared_bus)
         .flags.enable_internal_pullup = true,
     };
 
-    bus = shared_bus;
+    bus = options->i2c_bus;
     if (bus == NULL) {
-        ESP_RETURN_ON_ERROR(i2c_new_master_bus(&bus_config, &bus), tg_log_tag, "no I2C bus");
+        ESP_RETURN_ON_ERROR(i2c_new_master_bus(&bus_config, &bus), tg_log_tag, "cannot set up I2C; if the application has a bus, pass it in");
     }
     for (uint16_t address = TG_FIRST_ADDRESS; address <= TG_LAST_ADDRESS; address++) {
         const i2c_device_config_t config = {

@@ -13,7 +13,6 @@
 #include "lwip/sockets.h"
 #include "mqtt_client.h"
 #include "tg_idf.h"
-#include "tg_sizes.h"
 #ifdef CONFIG_MBEDTLS_CERTIFICATE_BUNDLE
 #include "esp_crt_bundle.h"
 #endif
@@ -156,16 +155,17 @@ static bool exposes_password(void)
 }
 
 /* Recognition goes on whether or not this succeeds. */
-void tg_mqtt_start(void)
+esp_err_t tg_mqtt_start(const tg_firmware_options_t *options)
 {
     static uint8_t storage[MOST_WAITING * sizeof(message_t)];
     static StaticQueue_t queue_state;
     static StackType_t stack[TG_PUBLISHING_STACK_BYTES];
     static StaticTask_t task_state;
 
+    (void)options;
     if (CONFIG_TG_MQTT_URI[0] == '\0') {
         ESP_LOGW(tg_log_tag, "MQTT is off; set the broker and Wi-Fi with idf.py menuconfig");
-        return;
+        return ESP_OK;
     }
     if (exposes_password()) {
         ESP_LOGW(tg_log_tag, "the MQTT password is sent unencrypted; use an mqtts:// broker");
@@ -177,12 +177,15 @@ void tg_mqtt_start(void)
         xTaskCreateStaticPinnedToCore(publish, "publishing", sizeof stack, NULL, PRIORITY, stack,
                                       &task_state, tskNO_AFFINITY);
     }
+    return ESP_OK;
 }
 
-void tg_port_publish(const char *json)
+/* Never waits for the network. */
+void tg_mqtt_send(const tg_result_t *result, const char *json)
 {
     static message_t message;
 
+    (void)result;
     message.deadline_us = tg_port_microseconds() + (int64_t)TG_MQTT_MAX_AGE_MS * 1000;
     snprintf(message.json, sizeof message.json, "%s", json);
     if (messages == NULL || xQueueSend(messages, &message, 0) != pdTRUE) {
@@ -190,7 +193,7 @@ void tg_port_publish(const char *json)
     }
 }
 
-uint64_t tg_port_unpublished(void)
+uint64_t tg_mqtt_dropped(void)
 {
     return not_queued + not_delivered;
 }

@@ -3,29 +3,23 @@
 #include "esp_check.h"
 #include "tg_idf.h"
 
-#if TG_USE_GPIO || TG_USE_HELD_PINS
-static esp_err_t start_outputs(const tg_pin_t *pins, int count)
+esp_err_t tg_pins_start(void)
 {
-    for (int i = 0; i < count; i++) {
+#if TG_USE_OUTPUTS
+    static const struct {
+        int pin;
+        bool is_high;
+    } outputs[] = TG_OUTPUTS;
+
+    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
         const gpio_config_t config = {
-            .pin_bit_mask = 1ULL << pins[i].pin,
+            .pin_bit_mask = 1ULL << outputs[i].pin,
             .mode = GPIO_MODE_OUTPUT,
         };
         /* The level comes first, so that the pin never shows the other one. */
-        gpio_set_level((gpio_num_t)pins[i].pin, pins[i].idles_high);
-        ESP_RETURN_ON_ERROR(gpio_config(&config), tg_log_tag, "GPIO %d", pins[i].pin);
+        gpio_set_level((gpio_num_t)outputs[i].pin, outputs[i].is_high);
+        ESP_RETURN_ON_ERROR(gpio_config(&config), tg_log_tag, "GPIO %d", outputs[i].pin);
     }
-    return ESP_OK;
-}
-
-#endif
-esp_err_t tg_pins_start(void)
-{
-#if TG_USE_HELD_PINS
-    ESP_RETURN_ON_ERROR(start_outputs(tg_held_pins, TG_HELD_PIN_COUNT), tg_log_tag, "board pins");
-#endif
-#if TG_USE_GPIO
-    ESP_RETURN_ON_ERROR(start_outputs(tg_outputs, TG_OUTPUT_COUNT), tg_log_tag, "outputs");
 #endif
 #if TG_USE_BUTTON
     const gpio_config_t button = {
@@ -37,17 +31,13 @@ esp_err_t tg_pins_start(void)
 #endif
     return ESP_OK;
 }
-#if TG_USE_BUTTON
 
 bool tg_port_button_is_down(void)
 {
     return gpio_get_level(TG_BUTTON_PIN) == 0;
 }
-#endif
-#if TG_USE_GPIO
 
 void tg_port_set_pin(int pin, bool is_high)
 {
     gpio_set_level((gpio_num_t)pin, is_high);
 }
-#endif

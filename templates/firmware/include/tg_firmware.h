@@ -22,7 +22,7 @@ typedef struct {
 } tg_firmware_options_t;
 
 /* Call this once. It starts two tasks and returns. */
-#if TG_USE_IMU || TG_USE_CAMERA
+#if TG_USE_DRIVEN
 /* A missing sensor is no error: it is logged, and looked for again. */
 #endif
 esp_err_t tg_firmware_start(const tg_firmware_options_t *options);

@@ -26,8 +26,7 @@ void app_main(void)
 #include "freertos/task.h"
 #include "tg_board_check.h"
 #include "tg_golden.h"
-#include "tg_sdkconfig_check.h"
-#include "tg_sizes.h"
+#include "tg_idf.h"
 
 static void print(const char *line)
 {

@@ -2,12 +2,55 @@
 #ifndef TG_WINDOW_H
 #define TG_WINDOW_H
 
-#include <stdbool.h>
+#include "tg_config.h"
 
-#include "tg_settings.h"
-#if TG_USE_TRIGGER
-#include "tg_trigger.h"
+#if TG_USE_COUNTS
+typedef uint64_t tg_activity_t;
+#else
+typedef float tg_activity_t;
 #endif
+
+/* The summed absolute values. A sample is active when this is above the threshold. */
+tg_activity_t tg_sample_activity(const tg_sample_t sample[TG_SAMPLE_SIZE]);
+
+/* Finds the window of each burst of motion. */
+typedef struct {
+    uint32_t missing_history; /* samples still to come before a rise can open a whole window */
+    uint32_t remaining;       /* samples until the open window ends; 0 if none is open */
+    bool is_whole;            /* whether that window has all of its samples */
+    bool was_active;
+} tg_trigger_t;
+
+/* After a gap, or at the start. An active first sample may be the middle of a burst, so a rise
+ * needs at least one sample before it. An open window is spoilt, but still runs its course. */
+static inline void tg_trigger_restart(tg_trigger_t *trigger, uint32_t lost_samples)
+{
+    *trigger = (tg_trigger_t){
+        .missing_history = TG_TRIGGER_BEFORE > 0 ? TG_TRIGGER_BEFORE : 1,
+        .remaining = lost_samples < trigger->remaining ? trigger->remaining - lost_samples : 0,
+    };
+}
+
+/* In place of a restart, when the next sample is known to be the first of a take. */
+static inline void tg_trigger_begin_take(tg_trigger_t *trigger)
+{
+    *trigger = (tg_trigger_t){.missing_history = TG_TRIGGER_BEFORE};
+}
+
+/* Returns true when the sample completes a whole window. Only a rise opens one, and only while none
+ * is open, so the tail of a burst never passes for a gesture. */
+static inline bool tg_trigger_advance(tg_trigger_t *trigger, bool is_active)
+{
+    if (is_active && !trigger->was_active && trigger->remaining == 0) {
+        trigger->remaining = TG_WINDOW_SIZE - TG_TRIGGER_BEFORE;
+        trigger->is_whole = trigger->missing_history == 0;
+    }
+    trigger->was_active = is_active;
+    if (trigger->missing_history > 0) {
+        trigger->missing_history--;
+    }
+    return trigger->remaining > 0 && --trigger->remaining == 0 && trigger->is_whole;
+}
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
@@ -17,6 +60,7 @@ typedef struct {
 #else
     uint32_t clock; /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;   /* the clock at the end of the next window */
+    uint32_t decided_at;
 #endif
     tg_value_t rows[TG_WINDOW_SIZE][TG_ROW_SIZE];
 } tg_window_t;
@@ -24,11 +68,9 @@ typedef struct {
 extern tg_window_t tg_window;
 
 void tg_window_restart(uint32_t lost_samples);
-#if !TG_USE_FEATURES
 
 /* Writes the whole window, oldest sample first. */
 void tg_window_copy(tg_value_t *values);
-#endif
 
 /* Write each sample's row here, then advance. */
 static inline tg_value_t *tg_window_next_row(void)
@@ -36,12 +78,24 @@ static inline tg_value_t *tg_window_next_row(void)
     return tg_window.rows[tg_window.oldest];
 }
 
-/* Returns true when the row completes a window. */
-#if TG_USE_TRIGGER
-static inline bool tg_window_advance(bool is_active)
-#else
-static inline bool tg_window_advance(void)
-#endif
+/* For a row that no stage writes in place. */
+static inline void tg_window_store(const tg_value_t values[TG_ROW_SIZE])
+{
+    tg_value_t *row = tg_window_next_row();
+#pragma GCC unroll 8
+    for (uint32_t index = 0; index < TG_ROW_SIZE; index++) {
+        row[index] = values[index];
+    }
+}
+
+/* Shows the trigger a sample. Returns true when it completes a burst's window. */
+static inline bool tg_window_watch(const tg_sample_t sample[TG_SAMPLE_SIZE])
+{
+    return tg_trigger_advance(&tg_window.trigger, tg_sample_activity(sample) > TG_TRIGGER_THRESHOLD);
+}
+
+/* Returns true when the sample's row completes a window. */
+static inline bool tg_window_advance(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     const uint32_t next = tg_window.oldest + 1;
     tg_window.oldest = next == TG_WINDOW_SIZE ? 0 : next;
@@ -49,8 +103,9 @@ static inline bool tg_window_advance(void)
     if (tg_window.clock != UINT32_MAX) {
         tg_window.clock++;
     }
-    return tg_trigger_advance(&tg_window.trigger, is_active);
+    return tg_window_watch(sample);
 #else
+    (void)sample; /* only a trigger reads it */
     tg_window.clock++;
     if (tg_window.clock != tg_window.due) {
         return false;
@@ -58,6 +113,19 @@ static inline bool tg_window_advance(void)
     tg_window.due += TG_WINDOW_HOP;
     return true;
 #endif
+}
+
+/* The samples since the last call. */
+static inline uint32_t tg_window_take_elapsed(void)
+{
+#if TG_USE_TRIGGER
+    const uint32_t elapsed = tg_window.clock;
+    tg_window.clock = 0;
+#else
+    const uint32_t elapsed = tg_window.clock - tg_window.decided_at;
+    tg_window.decided_at = tg_window.clock;
+#endif
+    return elapsed;
 }
 
 #endif

@@ -4,11 +4,7 @@ from collections.abc import Iterator
 
 from tflm_gen.commands.collection.board import SerialLink
 from tflm_gen.errors import Problem
-from tflm_gen.pipeline.oldspec.capture import capture_format
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.pipeline.oldspec.wiring import takes_uart_pins
-from tflm_gen.project.render.firmware_settings import timing
-from tflm_gen.reference.signal import sample_width
+from tflm_gen.pipeline.pipeline import Pipeline
 
 _BITS_PER_BYTE = 10
 _FASTEST_CLOCK = 1.04
@@ -16,10 +12,10 @@ _FASTEST_CLOCK = 1.04
 _BAUD_RATES = (230_400, 460_800, 921_600, 2_000_000)
 
 
-def bandwidth_problems(spec: Spec, connection: SerialLink) -> Iterator[Problem]:
+def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[Problem]:
     """USB is no faster than the UART while ESP-IDF writes each line to both."""
-    needed = _baud_needed(spec, connection.waits_for_button)
-    if takes_uart_pins(spec) or needed <= connection.baud:
+    needed = _baud_needed(pipeline, connection.waits_for_button)
+    if pipeline.takes_uart_pins or needed <= connection.baud:
         return
     cause = f"these windows need {needed:,.0f} baud, and the console has {connection.baud:,}"
     cure = "use a lower rate or fewer channels"
@@ -28,21 +24,21 @@ def bandwidth_problems(spec: Spec, connection: SerialLink) -> Iterator[Problem]:
             f"add CONFIG_ESP_CONSOLE_UART_CUSTOM=y and CONFIG_ESP_CONSOLE_UART_BAUDRATE={baud} to "
             f"sdkconfig.user, delete sdkconfig, flash again, and pass --baud {baud}"
         )
-    if _baud_needed(spec, waits_for_button=True) <= connection.baud:
+    if _baud_needed(pipeline, waits_for_button=True) <= connection.baud:
         cure += "; or take single windows with --button or `collection.trigger`"
     yield Problem(cause, cure, ("sensor", "rate_hz"))
 
 
-def _baud_needed(spec: Spec, waits_for_button: bool) -> float:
-    assert spec.sensor
+def _baud_needed(pipeline: Pipeline, waits_for_button: bool) -> float:
+    spec, source = pipeline.spec, pipeline.source
     size, trigger = spec.window.size, spec.capture_trigger
-    row_bytes = len("@ \r\n") + sample_width(spec) * (4 if spec.holds_counts else 8)
-    head_bytes = len(f"@begin 1000 {capture_format(spec)}\r\n")
+    row_bytes = len("@ \r\n") + 2 * pipeline.sample.nbytes
+    head_bytes = len(f"@begin 1000 {pipeline.collection.capture_format}\r\n")
     if trigger or waits_for_button:
         # The queue holds some of a lone window; the rest must be out when its last sample comes.
-        rows = size - timing(spec, spec.sensor).backlog
+        rows = size - source.backlog()
         sent = head_bytes + rows * row_bytes if rows > 0 else 0
         samples = size - (trigger.before if trigger else 0)
     else:
         sent, samples = head_bytes + size * row_bytes + len("@end 1000 01234567\r\n"), size
-    return _BITS_PER_BYTE * sent * _FASTEST_CLOCK * spec.sensor.rate_hz / samples
+    return _BITS_PER_BYTE * sent * _FASTEST_CLOCK * source.sensor.rate_hz / samples

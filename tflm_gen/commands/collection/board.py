@@ -10,7 +10,7 @@ import serial
 from serial.tools.list_ports import comports
 
 from tflm_gen.errors import CheckFailed, InputError, Problem
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.console import ConsoleReader, Message, Mode
 
 _POLL_SECONDS = 0.1

@@ -12,8 +12,8 @@ from tflm_gen.commands.collection.bandwidth import bandwidth_problems
 from tflm_gen.commands.collection.board import BoardWarning, SerialLink, listen
 from tflm_gen.commands.collection.recorder import Recorder
 from tflm_gen.errors import CheckFailed, Problem, refuse
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.pipeline.oldspec.wiring import button_pin, can_collect
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.console import Captured, Dropped
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.load import known_label
@@ -76,10 +76,10 @@ def collect(
 
 
 def _problems(spec: Spec, connection: SerialLink) -> Iterator[Problem]:
-    if not can_collect(spec):
+    if not (spec.sensor and (pipeline := Pipeline(spec)).source.can_collect):
         yield Problem("its firmware has no collection mode", "record on a PC", ("sensor", "type"))
         return
-    if connection.waits_for_button and button_pin(spec) is None:
+    if connection.waits_for_button and pipeline.collection.button is None:
         cure = "give its GPIO here and flash again, or leave out --button"
         yield Problem("the firmware has no button", cure, ("button",))
-    yield from bandwidth_problems(spec, connection)
+    yield from bandwidth_problems(pipeline, connection)

@@ -7,8 +7,8 @@ import numpy as np
 
 from tflm_gen.api import Recording, RecordingWarning, model_inputs
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.frames import pixel_values
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
 
 _MOST_WINDOWS = 2000
 _MOST_FRAMES = 200
@@ -19,7 +19,11 @@ def calibration_inputs(spec: Spec, recordings: Sequence[Recording]) -> Array:
     chosen = [recording for recording in recordings if recording.split != "testing"] or recordings
     if spec.encoder:
         frames = [frame for recording in chosen for frame in recording.values]
-        return pixel_values(spec, np.array([frames[i] for i in _some(len(frames), _MOST_FRAMES)]))
+        return (
+            Pipeline(spec)
+            .sample_stages[0]
+            .apply(np.array([frames[i] for i in _some(len(frames), _MOST_FRAMES)]))
+        )
     # Scoring the float model has given these warnings already.
     with warnings.catch_warnings(action="ignore", category=RecordingWarning):
         inputs = model_inputs(spec, chosen)[0]

@@ -15,12 +15,12 @@ from tflm_gen.frontend.labels import with_labels
 from tflm_gen.frontend.reader import parse_model
 from tflm_gen.ir.graph import Array, Graph, Model
 from tflm_gen.passes.repair import repair
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.project.check.pipeline import model_problems
-from tflm_gen.project.check.run import Checked, CheckedModel, refuse_in
-from tflm_gen.reference.columns import frame_shape, is_camera, sample_columns
+from tflm_gen.pipeline.checks import model_problems
+from tflm_gen.pipeline.loader import refuse_in
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.project.checking import Checked, CheckedModel
 from tflm_gen.reference.interpreter import run_model
-from tflm_gen.reference.signal import window_inputs
 
 TOLERANCE = 1e-4
 
@@ -63,7 +63,7 @@ def float_candidate(spec: Spec, path: Path) -> Candidate:
     networks = {"model": whole}
     if spec.encoder:
         networks["encoder"], networks["model"] = split(whole)
-    elif is_camera(spec) and encodes_frames(whole):
+    elif spec.sensor and Pipeline(spec).sample.pixels and encodes_frames(whole):
         cause = "converted whole, the model would hold a copy of its encoder for every frame"
         refuse_in(spec, [Problem(cause, f"add `encoder: {spec.name}_encoder.tflite`", ("model",))])
     models = {key: _model(spec, key, export(network)) for key, network in networks.items()}
@@ -93,8 +93,9 @@ def _with_fixed_shape(spec: Spec, network: Network) -> Network:
 
 
 def _input_shape(spec: Spec) -> tuple[int, ...]:
-    sample = frame_shape(spec) if is_camera(spec) else (len(sample_columns(spec)),)
-    return window_inputs(spec, np.zeros((1, spec.window.size, *sample))).shape[1:]
+    pipeline = Pipeline(spec)
+    window = np.zeros((1, spec.window.size, *pipeline.sample.shape))
+    return pipeline.cut_windows(window).inputs.shape[1:]
 
 
 def _compare(whole: Network, graphs: dict[str, Graph]) -> None:

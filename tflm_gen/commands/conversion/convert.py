@@ -16,8 +16,9 @@ from tflm_gen.commands.evaluation.evaluate import evaluate
 from tflm_gen.commands.evaluation.scores import Confusion
 from tflm_gen.errors import CheckFailed, Problem
 from tflm_gen.ir.graph import Model
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.project.check.run import Checked, check_models, refuse_in
+from tflm_gen.pipeline.loader import refuse_in
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.project.checking import Checked, check_models
 from tflm_gen.project.planner import fitting_deployments, plan_checked
 from tflm_gen.recordings.notes import Notes
 

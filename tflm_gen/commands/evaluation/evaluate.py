@@ -13,17 +13,17 @@ from tflm_gen.commands.evaluation.scores import Confusion
 from tflm_gen.commands.evaluation.timeline import Timeline, make_timeline
 from tflm_gen.errors import CheckFailed, Problem
 from tflm_gen.ir.graph import Array, Graph
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.pipeline.oldspec.sensor import Sensor
-from tflm_gen.pipeline.oldspec.signal import Window
-from tflm_gen.project.check.run import Checked
+from tflm_gen.pipeline.sensors.source import Sensor
+from tflm_gen.pipeline.signal import Encode, Windows
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decision import decide, probabilities
+from tflm_gen.pipeline.stages.embedding import encoder_function
+from tflm_gen.pipeline.stages.window import WindowSettings
+from tflm_gen.project.checking import Checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording
 from tflm_gen.recordings.windows import NO_LABEL, Piece, Windower
-from tflm_gen.reference.decision import decide, probabilities
-from tflm_gen.reference.frames import Encode, encoder_function
 from tflm_gen.reference.interpreter import run_model
-from tflm_gen.reference.signal import Windows
 from tflm_gen.reference.tensors import quantize
 
 MOST_TIMELINES = 4
@@ -67,7 +67,7 @@ def with_sensor(checked: Checked) -> Checked:
     channels = tuple(f"input{index}" for index in range(width))
     sections = {
         "sensor": Sensor.model_construct(set(), type="custom", rate_hz=1, channels=channels),
-        "window": Window.model_construct(size=size, hop=size),
+        "window": WindowSettings.model_construct(size=size, hop=size),
         "labels": spec.labels or tuple(map(str, range(max(2, graph.output.size)))),
     }
     return Checked(spec.model_copy(update=sections), checked.model, None)

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decision import Event
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.recording import Recording, Span
-from tflm_gen.reference.decision import Event
 
 Verdict = Literal["hit", "repeat", "false"]
 

@@ -13,7 +13,7 @@ from matplotlib.typing import ColorType
 from tflm_gen.commands.evaluation.evaluate import Evaluation
 from tflm_gen.commands.evaluation.scores import Confusion
 from tflm_gen.commands.evaluation.timeline import Band, Timeline
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import expected_by
 
 Colours = dict[str, ColorType]

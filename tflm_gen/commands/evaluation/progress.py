@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from tflm_gen.commands.evaluation.evaluate import Evaluation, evaluate
-from tflm_gen.project.check.run import Checked
+from tflm_gen.project.checking import Checked
 from tflm_gen.recordings.load import Loader
 from tflm_gen.recordings.recording import Recording
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflm_gen.commands.evaluation.events import EventScore
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.recording import Recording, Span
 

@@ -12,8 +12,8 @@ from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.ir.graph import Graph, Model, Shape, Tensor
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import Chip
-from tflm_gen.pipeline.oldspec.decision import Scores
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.schema import FullSpec
+from tflm_gen.pipeline.stages.decision_keys import Scores
 from tflm_gen.project.budget import fit
 from tflm_gen.reference.scores import scores_of
 
@@ -151,7 +151,7 @@ def _try(name: str, graph: Graph, chip: Chip) -> tuple[EngineFit, tuple[Problem,
             notes=deployment.notes,
         )
         bare = {"name": "model", "model": "model.tflite", "target": chip.name, "engine": name}
-        budget = fit(Spec.model_validate(bare), [deployment], 0)
+        budget = fit(FullSpec.model_validate(bare), [deployment], 0)
     except InputError as error:
         return verdict, error.problems
     return replace(verdict, placement=budget.placements[0]), ()

@@ -9,7 +9,6 @@ import numpy as np
 from tflm_gen.commands.profiling.inputs import model_inputs, samples
 from tflm_gen.ir.graph import Array
 from tflm_gen.project.plan import Plan
-from tflm_gen.reference.columns import is_camera
 from tflm_gen.verify.emulator.machine import Machine, Measurement
 
 _RESULT_BYTES = 16
@@ -53,7 +52,7 @@ def _model_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[Decis
 def _pipeline_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[DecisionCost]:
     spec = plan.spec
     push, classify = f"{spec.name}_pipeline_push", f"{spec.name}_pipeline_classify"
-    stream = samples(spec)
+    stream = samples(plan.pipeline)
     sample, result = machine.place(next(stream)), machine.place(np.zeros(_RESULT_BYTES, np.uint8))
 
     def loaded(values: Array) -> int:
@@ -68,7 +67,7 @@ def _pipeline_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[De
     for _ in range(count):
         decision = DecisionCost()
         # Counting is slow and a frame is much work, so one frame stands for all of its hop.
-        times = spec.window.step if is_camera(spec) else 1
+        times = spec.window.step if plan.pipeline.sample.pixels else 1
         is_complete = False
         while not is_complete:
             for _ in range(times - 1):

@@ -6,10 +6,8 @@ from itertools import cycle, islice
 import numpy as np
 
 from tflm_gen.ir.graph import Array, Graph
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.columns import is_camera
-from tflm_gen.reference.frames import rgb565
-from tflm_gen.reference.signal import to_counts
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.stages.frame import rgb565
 from tflm_gen.verify.golden.noise import noise
 from tflm_gen.verify.golden.samples import make_track
 
@@ -17,12 +15,12 @@ _EXTREME_STRETCHES = 2
 """A track opens with silence and full scale, or with hands that are no use."""
 
 
-def samples(spec: Spec) -> Iterator[Array]:
+def samples(pipeline: Pipeline) -> Iterator[Array]:
     """The golden tests' samples as the chip takes them, without end."""
-    track = make_track(spec, {})
-    if is_camera(spec):
+    track = make_track(pipeline, {})
+    if pipeline.sample.pixels:
         return cycle(rgb565(track.values))
-    held = to_counts(spec, track.values) if spec.holds_counts else track.values.astype(np.float32)
+    held = pipeline.sample.stored(track.values)
     return islice(cycle(held), track.stretches[_EXTREME_STRETCHES].first, None)
 
 

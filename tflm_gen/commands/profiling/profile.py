@@ -11,6 +11,7 @@ from tflm_gen.commands.profiling.program import build_program
 from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
+from tflm_gen.pipeline.stages.scaling import Scaling
 from tflm_gen.project.pace import Timing, timing_of, too_slow
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.speed import layer_instructions, model_instructions
@@ -90,12 +91,13 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
         found = {stage: counts[f"{spec.name}_{name}"] for stage, name in functions.items()}
         return {stage: count for stage, count in found.items() if count}
 
-    per_sample = {"frame": "frame_convert", "encoder": "encoder_invoke"}
-    stages = named(decision.pushing, per_sample | {"landmarks": "landmarks_normalize"})
+    per_sample, per_window = plan.pipeline.chip_stages() if spec.sensor else ([], [])
+    own = {stage.label: stage.function for stage in per_sample if not isinstance(stage, Scaling)}
+    stages = named(decision.pushing, own)
     if spec.sensor:
         stages["push"] = decision.pushing[f"{spec.name}_pipeline_push"] - sum(stages.values())
-    per_window = {"features": "features_compute", "input": "scaling_apply", "window": "window_copy"}
-    stages |= named(decision.classifying, per_window | {"model": "model_invoke"})
+    own = {stage.label: stage.function for stage in per_window}
+    stages |= named(decision.classifying, own | {"window": "window_copy", "model": "model_invoke"})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
     stages = {

@@ -6,14 +6,14 @@ from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.render.compiled import component_files
 from tflm_gen.project.render.files import Files, under
 from tflm_gen.project.render.model_interface import interface_files
-from tflm_gen.project.render.pipeline import pipeline_files
 from tflm_gen.project.render.printer import Printer
+from tflm_gen.project.render.program import program_files
 from tflm_gen.verify.emulator.compiler import Image, build_image
 
 
 def build_program(plan: Plan) -> Image:
     """esp-tflite-micro's source is not at hand, so under `tflm` the models do nothing."""
-    files = pipeline_files(plan) if plan.spec.sensor else {}
+    files = program_files(plan, {})
     for model in plan.models:
         files |= under(model.name, _model_files(model))
     with scratch_folder(files) as folder:

@@ -10,7 +10,7 @@ from tflm_gen.project.render.text import dimensions
 
 
 @dataclass(frozen=True)
-class Row:
+class Comparison:
     subject: str
     before: str
     after: str
@@ -41,8 +41,8 @@ def short_report(old: Manifest, new: Manifest) -> list[str]:
     return lines
 
 
-def _rows(old: dict[str, str], new: dict[str, str]) -> list[Row]:
-    return [Row(key, old.get(key, "none"), new.get(key, "none")) for key in new | old]
+def _rows(old: dict[str, str], new: dict[str, str]) -> list[Comparison]:
+    return [Comparison(key, old.get(key, "none"), new.get(key, "none")) for key in new | old]
 
 
 def _facts(manifest: Manifest) -> dict[str, str]:

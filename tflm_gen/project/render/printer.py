@@ -1,19 +1,19 @@
 """Prints the files under templates/ for one project.
 
 Every template is written with the prefix `tg_` (or `TG_`), which becomes the project's own, in
-file names too. A template that ends in `.j2` then goes through Jinja. Any other is real C, CMake
-or Kconfig that tools can read as it is; its optional parts stand between
+file names too. Its optional parts stand between
 
     #if TG_USE_TRIGGER        also: !TG_USE_TRIGGER, TG_USE_A || TG_USE_B, TG_USE_A && TG_USE_B
     #elif ..., #else, #endif
 
-and only the branch that the project uses is printed.
+and only the branch that the project uses is printed. A template that ends in `.j2` then goes through
+Jinja; any other is real C, CMake or Kconfig that tools can read as it is.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import jinja2
@@ -31,20 +31,29 @@ _DIRECTIVE = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b\s*(.*?)\s*(
 @dataclass(frozen=True)
 class Printer:
     prefix: str
-    switches: Mapping[str, bool] = field(default_factory=dict)
+    switches: Mapping[str, object] = field(default_factory=dict)
     """For each TG_USE_NAME that the templates test, NAME in lower case and whether it is on."""
 
     def text(self, template: str, /, **context: object) -> str:
-        if template.endswith(".j2"):
-            return _environment(self.prefix).get_template(template).render(context)
-        return _rename("".join(self._used_lines(_source(template))), self.prefix)
+        # The prefix goes into the template's source, so that users' own words are never renamed.
+        source = (TEMPLATES / template).read_text(encoding="utf-8")
+        text = self.renamed("".join(self._used_lines(source)))
+        if not template.endswith(".j2"):
+            return text
+        return _compiled(text).render(context, prefix=self.prefix, use=self.switches)
+
+    def renamed(self, code: str) -> str:
+        def replacement(match: re.Match[str]) -> str:
+            return f"{self.prefix.upper() if match[0].isupper() else self.prefix}_"
+
+        return re.sub(r"(?<![A-Za-z0-9])(?:tg|TG)_", replacement, code)
 
     def file(
         self, template: str, path: str = "", role: Role = Role.LOGIC, /, **context: object
     ) -> Files:
         """One file. Its path is by default the template's, less the first folder and `.j2`."""
         path = path or template.partition("/")[2].removesuffix(".j2")
-        return {_rename(path, self.prefix): File(self.text(template, **context), role)}
+        return {self.renamed(path): File(self.text(template, **context), role)}
 
     def _used_lines(self, source: str) -> Iterator[str]:
         # For each open #if, whether each of its branches so far held; None if the test is C's own.
@@ -72,28 +81,12 @@ class Printer:
         return any(all(map(is_true, terms.split("&&"))) for terms in alternatives)
 
 
-def _source(template: str) -> str:
-    return (TEMPLATES / template).read_text(encoding="utf-8")
-
-
-def _rename(text: str, prefix: str) -> str:
-    def replacement(match: re.Match[str]) -> str:
-        return f"{prefix.upper() if match[0].isupper() else prefix}_"
-
-    return re.sub(r"(?<![A-Za-z0-9])(?:tg|TG)_", replacement, text)
-
-
-@cache
-def _environment(prefix: str) -> jinja2.Environment:
-    # The prefix goes into the template's source, so that users' own words are never renamed.
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda template: _rename(_source(template), prefix)),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        optimized=False,  # Each template runs once, so optimizing it costs more than it saves.
-    )
-    environment.filters.update(FILTERS)
-    environment.globals["prefix"] = prefix
-    return environment
+_JINJA = jinja2.Environment(
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    optimized=False,  # Each template runs once, so optimizing it costs more than it saves.
+)
+_JINJA.filters.update(FILTERS)
+_compiled = lru_cache(maxsize=256)(_JINJA.from_string)

@@ -4,30 +4,25 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from tflm_gen.ir.costs import macs
+from tflm_gen.pipeline.stages.decision import output_kind
 from tflm_gen.project.pace import pace_warning
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files, Role, under
 from tflm_gen.project.render.firmware import firmware_files, wiring
-from tflm_gen.project.render.golden import golden_files
 from tflm_gen.project.render.layout import lay_out
-from tflm_gen.project.render.pipeline import pipeline_files
 from tflm_gen.project.render.printer import Printer
-from tflm_gen.reference.decision import output_kind
-from tflm_gen.verify.golden.vectors import Golden
+from tflm_gen.project.render.program import program_files
 
 
-def project_files(plan: Plan, golden: Golden) -> Files:
+def project_files(plan: Plan, tests: Files) -> Files:
     printer = Printer(plan.spec.name)
-    files = lay_out(_parts(plan, golden))
+    files = lay_out(_parts(plan, tests))
     return files | _readme(printer, plan) | _git_files(printer, files)
 
 
-def _parts(plan: Plan, golden: Golden) -> Iterator[Files]:
-    yield firmware_files(plan)
+def _parts(plan: Plan, tests: Files) -> Iterator[Files]:
     yield model_files(plan)
-    if plan.spec.sensor:
-        yield pipeline_files(plan)
-    yield golden_files(plan, golden)
+    yield program_files(plan, firmware_files(plan) | tests)
 
 
 def model_files(plan: Plan) -> Files:
@@ -48,7 +43,7 @@ def _readme(printer: Printer, plan: Plan) -> Files:
         Role.SUMMARY,
         plan=plan,
         spec=plan.spec,
-        wiring=wiring(plan.spec),
+        wiring=wiring(plan),
         macs=macs,
         scores=plan.spec.sensor and output_kind(plan.spec, plan.model.graph),
         too_slow=pace_warning(plan),

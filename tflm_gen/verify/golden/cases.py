@@ -44,6 +44,12 @@ class ModelGolden:
     tolerances: Array
 
     @property
+    def quantization(self) -> list[float]:
+        """The scale and zero point of the input, then of the output."""
+        graph = self.model.graph
+        return [float(x.flat[0]) for tensor in (graph.input, graph.output) for x in tensor.affine()]
+
+    @property
     def names(self) -> list[str]:
         """Of the inputs."""
         mixed = [f"mixture {number + 1}" for number in range(self.mixtures.count)]

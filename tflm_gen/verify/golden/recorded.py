@@ -7,26 +7,25 @@ import numpy as np
 
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.columns import is_camera, sample_columns, units
-from tflm_gen.reference.signal import sample_rows, window_ends
+from tflm_gen.pipeline.pipeline import Pipeline
 
 _MOST_VECTORS = 24
 _MOST_CLIPS = 8
 _MOST_CANDIDATES = 256  # windows of one recording
 
 
-def recorded_windows(spec: Spec) -> dict[str, Array]:
+def recorded_windows(pipeline: Pipeline) -> dict[str, Array]:
     """The liveliest window of each recording, taking labels in turn until there are enough."""
+    spec = pipeline.spec
     if not spec.golden.recordings:
         return {}
     from tflm_gen.recordings.load import load_recordings  # Few builds need its readers.
 
-    most = _MOST_CLIPS if is_camera(spec) else _MOST_VECTORS
+    most = _MOST_CLIPS if pipeline.sample.pixels else _MOST_VECTORS
     by_label: dict[str, list[tuple[str, Array]]] = defaultdict(list)
     for recording in load_recordings(spec, *map(spec.resolve, spec.golden.recordings)):
         found = by_label[recording.label]
-        if len(found) < most and (window := _liveliest(spec, recording.values)) is not None:
+        if len(found) < most and (window := _liveliest(pipeline, recording.values)) is not None:
             found.append((f"{recording.label or 'unlabelled'} recording {len(found) + 1}", window))
     windows = list(filter(None, chain(*zip_longest(*by_label.values()))))
     if not windows:
@@ -36,14 +35,14 @@ def recorded_windows(spec: Spec) -> dict[str, Array]:
     return dict(windows[:most])
 
 
-def _liveliest(spec: Spec, values: Array) -> Array | None:
-    size = spec.window.size
+def _liveliest(pipeline: Pipeline, values: Array) -> Array | None:
+    size = pipeline.spec.window.size
     if len(values) < size:
         return None
-    if is_camera(spec):
+    if pipeline.sample.pixels:
         return values[:size]
-    ends = window_ends(spec, sample_rows(spec, values[None], None)[0][0], is_take=True)
+    ends = pipeline.window.ends(pipeline.sample.stored(values), is_take=True)
     candidates = ends[:: 1 + len(ends) // _MOST_CANDIDATES].tolist() or [size]
-    scaled = values / units(sample_columns(spec))
+    scaled = values / pipeline.sample.units
     end = max(candidates, key=lambda end: np.abs(np.diff(scaled[end - size : end], axis=0)).sum())
     return np.asarray(values[end - size : end], np.float64)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.motion import UNITS
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.columns import frame_shape, is_camera, sample_columns, units
-from tflm_gen.reference.frames import rgb565
-from tflm_gen.reference.signal import to_counts, trigger_weights
+from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.sensors.source import UNITS
+from tflm_gen.pipeline.signal import Signal
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.frame import rgb565
 from tflm_gen.verify.golden.noise import TURN, noise, wave
 
 _MOST_WINDOWS = 64  # in the whole stream
@@ -42,20 +42,21 @@ class Track:
     """The last window of each is a golden vector."""
 
 
-def make_track(spec: Spec, recorded: dict[str, Array]) -> Track:
+def make_track(pipeline: Pipeline, recorded: dict[str, Array]) -> Track:
     """`recorded` holds more windows, by name, in the spec's units."""
-    if is_camera(spec):
-        return _camera_track(spec)
-    made = _hands(spec) if spec.landmarks else _motions(spec)
-    if spec.window.size * len(sample_columns(spec)) > _LARGE_WINDOW:
+    spec, sample = pipeline.spec, pipeline.sample
+    if sample.pixels:
+        return _camera_track(pipeline)
+    made = _hands(spec) if spec.landmarks else _motions(pipeline)
+    if spec.window.size * sample.size > _LARGE_WINDOW:
         made = {name: made[name] for name in list(made)[1:3]}
     if spec.window.trigger:
-        made = {name: _triggered(spec, window) for name, window in made.items()}
-        quiet = np.zeros((3, len(sample_columns(spec))))
+        made = {name: _triggered(pipeline, window) for name, window in made.items()}
+        quiet = np.zeros((3, sample.size))
         recorded = {name: np.concatenate([quiet, window]) for name, window in recorded.items()}
     parts = made | recorded
     values = np.concatenate(list(parts.values()))
-    table = to_counts(spec, values) if spec.holds_counts else values.astype(np.float32)
+    table = sample.stored(values)
     ends = np.cumsum([len(part) for part in parts.values()]).tolist()
     size, hop = spec.window.size, spec.window.step
     # Each starts before its window does, so that the ring has wrapped by the end.
@@ -64,29 +65,30 @@ def make_track(spec: Spec, recorded: dict[str, Array]) -> Track:
         Stretch(name, (end - length) % len(values), length)
         for name, end in zip(parts, ends, strict=True)
     ]
-    stretches.append(_whole_stream(spec, len(values)))
-    return Track(table * units(sample_columns(spec)), table.ravel(), table.shape[1], stretches)
+    stretches.append(_whole_stream(pipeline, len(values)))
+    return Track(table * sample.units, table.ravel(), table.shape[1], stretches)
 
 
-def _whole_stream(spec: Spec, count: int) -> Stretch:
+def _whole_stream(pipeline: Pipeline, count: int) -> Stretch:
+    spec, sample = pipeline.spec, pipeline.sample
     size, hop = spec.window.size, spec.window.step
     if spec.window.trigger:
         return Stretch("whole stream", 0, count)
-    most = min(_MOST_WINDOWS, _MOST_VALUES // (size * len(sample_columns(spec))))
+    most = min(_MOST_WINDOWS, _MOST_VALUES // (size * sample.size))
     hops = max(min((count - size) // hop, most - 1), 2)
     # From part way in, so that its windows are not those of the other stretches.
     return Stretch("whole stream", size // 3, size + hop * hops)
 
 
-def _full_scales(spec: Spec) -> Array:
-    columns = sample_columns(spec)
-    return np.array([c.unit * c.full_scale if spec.holds_counts else _FLOAT_RANGE for c in columns])
+def _full_scales(sample: Signal) -> Array:
+    return sample.units * (sample.full_scales if sample.is_counts else _FLOAT_RANGE)
 
 
-def _motions(spec: Spec) -> dict[str, Array]:
+def _motions(pipeline: Pipeline) -> dict[str, Array]:
     """A window of each kind. Amounts are shares of full scale."""
+    spec, sample = pipeline.spec, pipeline.sample
     assert spec.sensor
-    full_scales, size = _full_scales(spec), spec.window.size
+    full_scales, size = _full_scales(sample), spec.window.size
     time, channel = np.arange(size)[:, None], np.arange(len(full_scales))
     gravity = UNITS[spec.sensor.accel.unit] if spec.sensor.accel else 0
     rest = gravity * np.array([name == "accel_z" for name in spec.sensor.channels])
@@ -112,15 +114,14 @@ def _motions(spec: Spec) -> dict[str, Array]:
     }
 
 
-def _triggered(spec: Spec, window: Array) -> Array:
+def _triggered(pipeline: Pipeline, window: Array) -> Array:
     """The window after three more samples, with a start that only just passes the trigger."""
+    spec, sample = pipeline.spec, pipeline.sample
     trigger = spec.window.trigger
     assert trigger
-    shares = _full_scales(spec) * (trigger_weights(spec) > 0)
+    shares = _full_scales(sample) * (trigger.weights(sample) > 0)
     at_threshold = shares * trigger.threshold / shares.sum() * (-1) ** np.arange(len(shares))
-    margin = (
-        at_threshold / 100 + np.sign(at_threshold) * units(sample_columns(spec)) * spec.holds_counts
-    )
+    margin = at_threshold / 100 + np.sign(at_threshold) * sample.units * sample.is_counts
     before = (at_threshold - margin) * np.abs(noise("before", trigger.before + 3, 1))
     before[-1] = at_threshold - margin
     return np.concatenate([before, [at_threshold + margin], window[trigger.before + 1 :]])
@@ -150,9 +151,10 @@ def _hand(name: str, frames: int, size: float) -> Array:
     return np.asarray(points + noise(f"{name} tremor", frames, 42) * size / 100)
 
 
-def _camera_track(spec: Spec) -> Track:
+def _camera_track(pipeline: Pipeline) -> Track:
     """A picture that pans, so that the frames overlap in flash."""
-    rows, columns, colours = frame_shape(spec)
+    spec, sample = pipeline.spec, pipeline.sample
+    rows, columns, colours = sample.shape
     count = spec.window.size + min(2 * spec.window.step, 8)
     place = np.arange(rows * columns + (count - 1) * _PAN)[:, None]
     across = wave(place * TURN // columns + np.arange(colours) * TURN // 8)

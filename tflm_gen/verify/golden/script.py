@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.graph import Array, Graph
-from tflm_gen.pipeline.oldspec.schema import Spec
-from tflm_gen.reference.decision import (
+from tflm_gen.pipeline.signal import Windows
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decision import (
     decide,
     entropy,
     in_samples,
@@ -15,7 +16,6 @@ from tflm_gen.reference.decision import (
     probabilities,
     thresholds,
 )
-from tflm_gen.reference.signal import Windows
 from tflm_gen.reference.tensors import quantize
 from tflm_gen.verify.golden.noise import choices
 

@@ -40,7 +40,7 @@ class Stored:
         return (outputs.astype(np.float64).round(6) + 0.0).astype(outputs.dtype)
 
     def _floats(self, owner: str, table: str) -> Array:
-        text = self.read(f"components/{self.name}_golden/{owner}_expected.c") or ""
+        text = self.read(f"components/{self.name}_golden/{self.name}_golden_expected.c") or ""
         found = re.search(rf"\b{owner}_{table}\[\] = \{{([^}}]*)", text)
         numbers = re.findall(
             r"-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|INFINITY|NAN)", found[1] if found else ""

@@ -8,13 +8,12 @@ import numpy as np
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Tensor
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.signal import Windows
+from tflm_gen.pipeline.stage import Stage
+from tflm_gen.pipeline.stages.decision import NO_VOTE, decide, probabilities, votes
+from tflm_gen.pipeline.stages.scaling import normalization
 from tflm_gen.project.plan import Plan
-from tflm_gen.reference.columns import input_columns, is_camera, normalization, units
-from tflm_gen.reference.decision import NO_VOTE, decide, probabilities, votes
-from tflm_gen.reference.features import compute_features, feature_doubts
 from tflm_gen.reference.interpreter import run_model
-from tflm_gen.reference.signal import Windows, row_inputs, sample_rows, window_ends
 from tflm_gen.reference.tensors import dequantize, quantize
 from tflm_gen.verify.golden.cases import has_state
 from tflm_gen.verify.golden.samples import Stretch, Track
@@ -24,7 +23,6 @@ _MOST_CHECKED = 2048  # values of one input or frame
 _WORK = 3_000_000  # multiplies of the model for each stream: the tests run at every boot
 _FLOAT_ERROR = 2e-6  # of the few float32 steps in the C, relative
 _FIXED_ERROR = 1e-8  # of scaling counts in fixed point, relative to full scale
-_LANDMARK_ERROR = 2e-5
 
 
 @dataclass(frozen=True)
@@ -84,37 +82,41 @@ def make_streams(plan: Plan, track: Track, embeddings: Array, stored: Stored) ->
 
 
 def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Trace:
-    spec, places = plan.spec, stretch.places(len(track.values))
+    spec, pipeline, places = plan.spec, plan.pipeline, stretch.places(len(track.values))
     if plan.encoder:
-        rows = dequantize(plan.encoder.graph.output, embeddings)[places]
+        samples = rows = dequantize(plan.encoder.graph.output, embeddings)[places]
         rejected = np.zeros(len(rows), bool)
     else:
-        (rows,), (rejected,) = sample_rows(spec, track.values[places][None], None)
-    ends = window_ends(spec, rows)
+        (samples,), (rows,), (rejected,) = pipeline.rows(track.values[places][None])
+    ends = pipeline.window.ends(samples)
     taken = ends[:, None] + np.arange(-spec.window.size, 0)
-    windows = Windows(row_inputs(spec, rows[taken]), ends, np.asarray(rejected[taken].any(1)))
-    features = np.empty((len(ends), 0))
-    if spec.features:
-        features = compute_features(spec, rows[taken].swapaxes(1, 2))
-        doubts = _scaled_doubts(spec, features, feature_doubts(spec, rows[taken].swapaxes(1, 2)))
-    elif plan.encoder:
-        doubts = _FLOAT_ERROR * np.abs(rows[taken]) + 2 * tolerances(embeddings)[places][taken]
+    windows = Windows(pipeline.inputs(rows[taken]), ends, np.asarray(rejected[taken].any(1)))
+    values = rows[taken]
+    if plan.encoder:
+        doubts = _FLOAT_ERROR * np.abs(values) + 2 * tolerances(embeddings)[places][taken]
         doubts += _FIXED_ERROR * np.abs(rows).max()
-    elif is_camera(spec):
+    elif pipeline.sample.pixels:
         doubts = np.zeros(windows.inputs.shape, np.float32)  # Its levels are looked up.
     else:
-        full_scales = np.array([column.full_scale for column in input_columns(spec)])
-        error = _LANDMARK_ERROR if spec.landmarks else _FIXED_ERROR * full_scales
-        doubts = _scaled_doubts(spec, rows[taken], error)
-    if spec.window.channels_first:
-        doubts = doubts.swapaxes(1, 2)
-    return _Trace(windows, features, doubts)
+        _, error = _with_error(pipeline.sample_stages, samples[None], 0)
+        values, error = _with_error(pipeline.window_stages, values, error)
+        signal = pipeline.scaling.source
+        error = error + _FIXED_ERROR * signal.full_scales * signal.is_counts
+        mean, std = normalization(spec, signal)
+        own = (error + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * signal.units
+        doubts = (own + _FLOAT_ERROR * np.abs(mean)) / std
+    features = values if spec.features else np.empty((len(ends), 0))
+    return _Trace(
+        windows, features, doubts.swapaxes(1, 2) if spec.window.channels_first else doubts
+    )
 
 
-def _scaled_doubts(spec: Spec, values: Array, doubts: Array | float) -> Array:
-    mean, std = normalization(spec)
-    own = (doubts + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * units(input_columns(spec))
-    return np.asarray((own + _FLOAT_ERROR * np.abs(mean)) / std)
+def _with_error(
+    stages: list[Stage], values: Array, error: Array | float
+) -> tuple[Array, Array | float]:
+    for stage in stages:
+        values, error = stage.apply_and_reject(values)[0], stage.error(values, error)
+    return values, error
 
 
 def _outputs(graph: Graph, windows: Windows) -> Array:

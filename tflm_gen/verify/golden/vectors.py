@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.oldspec.schema import Spec
+from tflm_gen.pipeline.signal import Signal
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decision import probabilities
+from tflm_gen.pipeline.stages.frame import Frame
 from tflm_gen.project.plan import Plan
-from tflm_gen.reference.columns import input_columns, is_camera, sample_columns, units
-from tflm_gen.reference.decision import probabilities
-from tflm_gen.reference.frames import encoder_function, pixel_values
 from tflm_gen.reference.interpreter import run_model
-from tflm_gen.reference.signal import to_counts, window_inputs
 from tflm_gen.reference.tensors import quantize
 from tflm_gen.verify.golden.cases import ModelGolden, model_golden
 from tflm_gen.verify.golden.recorded import recorded_windows
@@ -74,38 +73,38 @@ def make_golden(plan: Plan, stored: Callable[[str], str | None]) -> Golden:
     made = {"clips": pipeline.clips} if pipeline else {}
     if pipeline and checked_stride(plan.model.graph.input.size) == 1:
         made["inputs"] = {s.stretch.name: s.vector.input for s in pipeline.streams if s.vector}
-    sizes = np.ones(1) if plan.encoder else _input_sizes(spec)
+    sizes = np.ones(1) if plan.encoder else _input_sizes(plan)
     model = model_golden(plan.model, kept, sizes, made)
-    encoder = model_golden(plan.encoder, kept, _input_sizes(spec), {}) if plan.encoder else None
+    encoder = model_golden(plan.encoder, kept, _input_sizes(plan), {}) if plan.encoder else None
     return Golden(model, encoder, pipeline, _predictions(spec, model))
 
 
-def _input_sizes(spec: Spec) -> Array:
+def _input_sizes(plan: Plan) -> Array:
     """Roughly how large a float input gets, from nothing that retraining changes."""
-    if not spec.sensor or spec.normalize:
+    if not plan.spec.sensor or plan.pipeline.scaling.keys.normalize:
         return np.array([2.0])
-    if spec.sensor.camera:
-        return np.array([max(map(abs, spec.sensor.camera.pixel_range))])
-    columns = input_columns(spec)
-    sizes = units(columns) * [column.full_scale for column in columns]
-    sizes = sizes / 8 if spec.holds_counts else sizes
-    is_uniform = spec.window.channels_first or len(set(sizes)) == 1
+    pipeline, first = plan.pipeline, next(iter(plan.pipeline.sample_stages), None)
+    if isinstance(first, Frame):
+        return np.array([max(map(abs, first.pixel_range))])
+    signal = pipeline.scaling.source
+    sizes = signal.units * signal.full_scales / (8 if pipeline.sample.is_counts else 1)
+    is_uniform = plan.spec.window.channels_first or len(set(sizes)) == 1
     return np.asarray(sizes.min(keepdims=True) if is_uniform else sizes)
 
 
 def _pipeline_golden(plan: Plan, stored: Stored) -> PipelineGolden:
-    spec, graph = plan.spec, plan.model.graph
-    recorded = recorded_windows(spec)
-    track = make_track(spec, recorded)
+    spec, graph, pipeline = plan.spec, plan.model.graph, plan.pipeline
+    recorded = recorded_windows(pipeline)
+    track = make_track(pipeline, recorded)
     pixels, embeddings = np.empty(0), np.empty(0)
     if plan.encoder:
-        frames = quantize(plan.encoder.graph.input, pixel_values(spec, track.values))
+        frames = quantize(plan.encoder.graph.input, pipeline.sample_stages[0].apply(track.values))
         pixels = frames[0].ravel()
         embeddings = run_model(plan.encoder.graph, frames)
         embeddings = stored.keep(f"{spec.name}_golden", "embeddings", embeddings)
     streams = make_streams(plan, track, embeddings, stored)
-    clips = _clip_inputs(plan, recorded, stored) if is_camera(spec) and recorded else {}
-    found = _units(spec) if spec.holds_counts else None
+    clips = _clip_inputs(plan, recorded, stored) if pipeline.sample.pixels and recorded else {}
+    found = _units(pipeline.sample) if pipeline.sample.is_counts else None
     return PipelineGolden(
         found, track, pixels, embeddings, streams, clips, make_script(spec, graph)
     )
@@ -113,16 +112,15 @@ def _pipeline_golden(plan: Plan, stored: Stored) -> PipelineGolden:
 
 def _clip_inputs(plan: Plan, clips: dict[str, Array], stored: Stored) -> dict[str, Array]:
     """Clips would fill the flash, so only the model's inputs for them are stored."""
-    encode = encoder_function(plan.encoder.graph) if plan.encoder else None
-    real = window_inputs(plan.spec, np.array(list(clips.values())), encode)
+    real = plan.pipeline.cut_windows(np.array(list(clips.values()))).inputs
     inputs = quantize(plan.model.graph.input, real).reshape(len(clips), -1)
     return dict(zip(clips, stored.keep(f"{plan.spec.name}_golden", "clips", inputs), strict=True))
 
 
-def _units(spec: Spec) -> Units:
-    unit = units(sample_columns(spec))
+def _units(sample: Signal) -> Units:
+    unit = sample.units
     given = np.array([np.resize(np.roll(_UNIT_CASES, turn), len(unit)) for turn in range(8)]) * unit
-    counts = to_counts(spec, given)
+    counts = sample.stored(given)
     return Units(given, counts, counts * unit)
 
 

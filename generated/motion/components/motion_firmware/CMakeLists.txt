@@ -11,8 +11,6 @@ idf_component_register(
         "motion_feed.c"
         "motion_imu.c"
         "motion_mpu6050.c"
-        "motion_sinks.c"
-        "motion_spec.c"
     INCLUDE_DIRS "include"
     PRIV_INCLUDE_DIRS "."
     REQUIRES motion_pipeline esp_driver_i2c

@@ -5,8 +5,9 @@
 
 #include "motion_golden.h"
 #include "motion_port.h"
-#include "motion_sizes.h"
 #include "motion_stages.h"
+
+#define DECIMAL_SIZE 21
 
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
@@ -20,10 +21,11 @@ static struct {
     uint64_t longest_us;
 } counts;
 
-/* A small C library's printf has no 64-bit integers. */
-const char *motion_decimal(uint64_t value, char text[MOTION_DECIMAL_SIZE])
+/* Writes the digits at the end of `text`, and returns the first. A small C library's printf has no
+ * 64-bit integers. */
+static const char *decimal(uint64_t value, char text[DECIMAL_SIZE])
 {
-    char *first = &text[MOTION_DECIMAL_SIZE - 1];
+    char *first = &text[DECIMAL_SIZE - 1];
 
     *first = '\0';
     do {
@@ -61,17 +63,17 @@ static void print_stats(void)
         {"sensor_faults", motion_losses.sensor_faults},
         {"inference_us", counts.last_us},
         {"longest_inference_us", counts.longest_us},
-        {"arena_bytes", MOTION_ARENA_BYTES},
+        {"arena_bytes", motion_port_arena_bytes()},
         {"sampling_stack_free", motion_port_sampling_stack_free()},
         {"recognition_stack_free", motion_port_recognition_stack_free()},
     };
     static char line[560]; /* enough when every figure has twenty digits */
-    char digits[MOTION_DECIMAL_SIZE];
+    char digits[DECIMAL_SIZE];
     size_t length = (size_t)snprintf(line, sizeof line, "{\"self_test\":\"%s\"", self_test);
 
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
         length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%s",
-                                   figures[i].name, motion_decimal(figures[i].value, digits));
+                                   figures[i].name, decimal(figures[i].value, digits));
     }
     snprintf(line + length, sizeof line - length, "}");
     motion_port_print(line);
@@ -109,6 +111,22 @@ static void obey(motion_command_t command)
     }
 }
 
+/* To the sinks, the application and the console. */
+static void send_event(const motion_result_t *result)
+{
+    static const char *const labels[MOTION_LABEL_COUNT] = MOTION_JSON_LABELS;
+    /* In integers, since newlib uses the heap to print a float. */
+    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
+    char digits[DECIMAL_SIZE];
+    const char *time_ms = decimal((uint64_t)motion_port_microseconds() / 1000, digits);
+    char json[MOTION_JSON_SIZE];
+
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
+             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
+    motion_port_notify(result);
+    motion_port_print(json);
+}
+
 static void classify(void)
 {
     const int64_t start = motion_port_microseconds();
@@ -125,7 +143,7 @@ static void classify(void)
     }
     if (result.is_event) {
         counts.events++;
-        motion_sinks_send(&result);
+        send_event(&result);
     }
 }
 
@@ -133,8 +151,7 @@ static void cross_gap(const motion_entry_t *entry)
 {
     if (entry->gap_cause == MOTION_GAP_SELF_TEST) {
         /* However long it took, a gesture that is still shown is the same gesture. */
-        motion_decision_wait(entry->gap);
-        motion_pipeline_restart(0);
+        motion_pipeline_resume(entry->gap);
     } else {
         motion_pipeline_restart(entry->gap);
     }

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "motion_app.h"
 #include "motion_port.h"
 
 #define DIGITS_PER_VALUE (2 * sizeof(motion_sample_t))

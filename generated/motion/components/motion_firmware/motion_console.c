@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "motion_app.h"
 #include "motion_port.h"
 
 static const struct {

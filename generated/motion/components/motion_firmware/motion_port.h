@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "motion_feed.h"
+#include "motion_app.h"
 
 int64_t motion_port_microseconds(void);
 
@@ -18,6 +18,9 @@ unsigned motion_port_waiting(void);
 /* The fewest bytes that each task's stack has had to spare. */
 unsigned motion_port_sampling_stack_free(void);
 unsigned motion_port_recognition_stack_free(void);
+
+/* What the models take of the RAM. */
+unsigned motion_port_arena_bytes(void);
 
 /* Each takes one line, without its end. */
 void motion_port_print(const char *line);

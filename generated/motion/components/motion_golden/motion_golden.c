@@ -5,9 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "motion_golden_report.h"
-#include "motion_model_check.h"
-#include "motion_pipeline.h"
+#include "motion_golden_checks.h"
 
 #define FAILURES_SHOWN 3 /* for each stage */
 

@@ -2,13 +2,11 @@
 #include <math.h>
 #include <stddef.h>
 
-#include "motion_golden_data.h"
-#include "motion_golden_report.h"
-#include "motion_model_check.h"
+#include "motion_golden_checks.h"
 #include "motion_window.h"
 
-#define EXPECT(stage, vector, index, expected, actual, tolerance)                                  \
-    motion_golden_expect(stage, vector, index, (double)(expected), (double)(actual),               \
+#define EXPECT(stage, vector, index, expected, actual, tolerance)                    \
+    motion_golden_expect(stage, vector, index, (double)(expected), (double)(actual), \
                          (double)(tolerance))
 
 static uint32_t sample_number(const motion_golden_stream_t *stream, uint32_t time)
@@ -74,7 +72,7 @@ static void check_ring(const motion_golden_stream_t *stream)
         for (uint32_t channel = 0; channel < MOTION_ROW_SIZE; channel++) {
             motion_window_next_row()[channel] = marker(time, channel);
         }
-        if (motion_window_advance()) {
+        if (motion_window_advance(sample_at(stream, time))) {
             EXPECT(MOTION_STAGE_RING, "window ends", window, window_end(stream, window), time + 1,
                    0);
             if (++window == stream->window_count) {
@@ -126,6 +124,12 @@ static void check_window(const motion_golden_stream_t *stream, uint32_t number)
             EXPECT(MOTION_STAGE_STREAM, stream->name, number * MOTION_MODEL_OUTPUT_SIZE + index,
                    output[index], motion_model_output()[index], window->tolerance);
         }
+        if (result.label >= 0) {
+            static float probabilities[MOTION_LABEL_COUNT];
+            motion_pipeline_probabilities(probabilities);
+            EXPECT(MOTION_STAGE_STREAM, "probabilities", number, result.confidence,
+                   probabilities[result.label], 0);
+        }
     } else {
         motion_pipeline_decide(output, &result);
     }
@@ -161,7 +165,7 @@ static void check_decision(void)
             output[place] = place == step->place ? step->peak : step->rest;
         }
         motion_result_t result;
-        motion_decision_update(output, step->elapsed, &result);
+        motion_decision_update(step->place < 0 ? NULL : output, step->elapsed, &result);
         EXPECT(MOTION_STAGE_EVENTS, "scripted labels", number, step->label, result.label, 0);
         EXPECT(MOTION_STAGE_EVENTS, "scripted confidences", number, step->confidence,
                result.confidence, 1e-5);

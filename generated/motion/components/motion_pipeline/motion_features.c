@@ -2,6 +2,7 @@
 #include "motion_feature.h"
 #include "motion_stages.h"
 
+/* Those of the latest window, with counts as the unit. */
 float motion_features[MOTION_FEATURE_COUNT];
 
 void motion_features_compute(void)

@@ -53,13 +53,17 @@ static motion_model_input_t scaled(const line_t *line, float value)
     return quantized(line, bits >> 31 ? -mantissa : mantissa, (int32_t)(bits >> 23 & 0xff) - 150);
 }
 
+static const struct {
+    float unit, mean, std;
+} scales[MOTION_SCALE_COUNT] = MOTION_SCALES;
+
 static line_t lines[MOTION_SCALE_COUNT];
 
 void motion_scaling_init(void)
 {
     for (uint32_t index = 0; index < MOTION_SCALE_COUNT; index++) {
-        const motion_scale_t *scale = &motion_scales[index];
-        lines[index] = line_for(scale->unit / scale->std, -scale->mean / scale->std);
+        const float std = scales[index].std;
+        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std);
     }
 }
 
@@ -67,6 +71,7 @@ void motion_scaling_apply(const motion_unscaled_t values[MOTION_UNSCALED_SIZE],
                           motion_model_input_t *inputs)
 {
     for (uint32_t index = 0; index < MOTION_UNSCALED_SIZE; index++) {
-        inputs[index] = scaled(&lines[0], values[index]);
+        const line_t *line = &lines[MOTION_SCALE_COUNT > 1 ? index : 0];
+        inputs[index] = scaled(line, values[index]);
     }
 }

@@ -8,13 +8,10 @@ idf_component_register(
         "idf/wand_terminal.c"
         "wand_app.c"
         "wand_bmi270.c"
-        "wand_button.c"
         "wand_collect.c"
         "wand_console.c"
         "wand_feed.c"
         "wand_imu.c"
-        "wand_sinks.c"
-        "wand_spec.c"
     INCLUDE_DIRS "include"
     PRIV_INCLUDE_DIRS "."
     REQUIRES wand_pipeline esp_driver_i2c

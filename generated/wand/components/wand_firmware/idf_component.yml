@@ -2,5 +2,5 @@
 dependencies:
   # Before 5.5.2, the I2C driver logs each try at a missing sensor, and MQTT may lack a function.
   idf: ">=5.5.2"
-  # For Bosch's firmware (BSD-3-Clause), which these versions export as bmi270_config_file.
+  # For Bosch's firmware (BSD-3-Clause), which these export as bmi270_config_file.
   espressif/bmi270: ">=1.0.1,<1.1.1"

@@ -5,8 +5,9 @@
 
 #include "wand_golden.h"
 #include "wand_port.h"
-#include "wand_sizes.h"
 #include "wand_stages.h"
+
+#define DECIMAL_SIZE 21
 
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
@@ -20,10 +21,11 @@ static struct {
     uint64_t longest_us;
 } counts;
 
-/* A small C library's printf has no 64-bit integers. */
-const char *wand_decimal(uint64_t value, char text[WAND_DECIMAL_SIZE])
+/* Writes the digits at the end of `text`, and returns the first. A small C library's printf has no
+ * 64-bit integers. */
+static const char *decimal(uint64_t value, char text[DECIMAL_SIZE])
 {
-    char *first = &text[WAND_DECIMAL_SIZE - 1];
+    char *first = &text[DECIMAL_SIZE - 1];
 
     *first = '\0';
     do {
@@ -61,17 +63,17 @@ static void print_stats(void)
         {"sensor_faults", wand_losses.sensor_faults},
         {"inference_us", counts.last_us},
         {"longest_inference_us", counts.longest_us},
-        {"arena_bytes", WAND_ARENA_BYTES},
+        {"arena_bytes", wand_port_arena_bytes()},
         {"sampling_stack_free", wand_port_sampling_stack_free()},
         {"recognition_stack_free", wand_port_recognition_stack_free()},
     };
     static char line[560]; /* enough when every figure has twenty digits */
-    char digits[WAND_DECIMAL_SIZE];
+    char digits[DECIMAL_SIZE];
     size_t length = (size_t)snprintf(line, sizeof line, "{\"self_test\":\"%s\"", self_test);
 
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
         length += (size_t)snprintf(line + length, sizeof line - length, ",\"%s\":%s",
-                                   figures[i].name, wand_decimal(figures[i].value, digits));
+                                   figures[i].name, decimal(figures[i].value, digits));
     }
     snprintf(line + length, sizeof line - length, "}");
     wand_port_print(line);
@@ -119,6 +121,22 @@ static void obey(wand_command_t command)
     }
 }
 
+/* To the sinks, the application and the console. */
+static void send_event(const wand_result_t *result)
+{
+    static const char *const labels[WAND_LABEL_COUNT] = WAND_JSON_LABELS;
+    /* In integers, since newlib uses the heap to print a float. */
+    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
+    char digits[DECIMAL_SIZE];
+    const char *time_ms = decimal((uint64_t)wand_port_microseconds() / 1000, digits);
+    char json[WAND_JSON_SIZE];
+
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
+             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
+    wand_port_notify(result);
+    wand_port_print(json);
+}
+
 static void classify(void)
 {
     const int64_t start = wand_port_microseconds();
@@ -135,7 +153,7 @@ static void classify(void)
     }
     if (result.is_event) {
         counts.events++;
-        wand_sinks_send(&result);
+        send_event(&result);
     }
 }
 
@@ -143,8 +161,7 @@ static void cross_gap(const wand_entry_t *entry)
 {
     if (entry->gap_cause == WAND_GAP_SELF_TEST) {
         /* However long it took, a gesture that is still shown is the same gesture. */
-        wand_decision_wait(entry->gap);
-        wand_pipeline_restart(0);
+        wand_pipeline_resume(entry->gap);
     } else {
         wand_pipeline_restart(entry->gap);
     }

@@ -8,12 +8,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "wand_app.h"
 #include "wand_port.h"
-#include "wand_trigger.h"
+#include "wand_window.h"
 
 #define DIGITS_PER_VALUE (2 * sizeof(wand_sample_t))
 #define LEASE_US 30000000
+#define BOUNCE_US 30000
+#define LONG_PRESS_US 2000000
 #define STUCK_US 10000000 /* no gesture lasts this long */
 
 static wand_app_mode_t mode;
@@ -169,5 +170,40 @@ void wand_collect_check_lease(void)
 {
     if (lease_end_us != 0 && wand_port_microseconds() >= lease_end_us) {
         wand_collect_set_mode(WAND_APP_MODE_INFERENCE);
+    }
+}
+
+/* Tells short presses from long ones. */
+void wand_button_poll(void)
+{
+    static bool was_down;
+    static int64_t changed_us;
+    /* A press that began before boot does not count. */
+    static enum {
+        SPENT,
+        RELEASED,
+        PRESSED
+    } state = SPENT;
+
+    const bool is_down = wand_port_button_is_down();
+    const int64_t now = wand_port_microseconds();
+
+    if (is_down != was_down) {
+        was_down = is_down;
+        changed_us = now;
+    }
+    if (now - changed_us < BOUNCE_US) {
+        return;
+    }
+    if (!is_down) {
+        if (state == PRESSED) {
+            wand_feed_command(WAND_COMMAND_SHORT_PRESS);
+        }
+        state = RELEASED;
+    } else if (state == RELEASED) {
+        state = PRESSED;
+    } else if (state == PRESSED && now - changed_us >= LONG_PRESS_US) {
+        wand_feed_command(WAND_COMMAND_LONG_PRESS);
+        state = SPENT;
     }
 }

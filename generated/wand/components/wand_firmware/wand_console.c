@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "wand_app.h"
 #include "wand_port.h"
 
 static const struct {

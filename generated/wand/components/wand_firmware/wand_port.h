@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "wand_feed.h"
+#include "wand_app.h"
 
 int64_t wand_port_microseconds(void);
 
@@ -18,6 +18,9 @@ unsigned wand_port_waiting(void);
 /* The fewest bytes that each task's stack has had to spare. */
 unsigned wand_port_sampling_stack_free(void);
 unsigned wand_port_recognition_stack_free(void);
+
+/* What the models take of the RAM. */
+unsigned wand_port_arena_bytes(void);
 
 /* Each takes one line, without its end. */
 void wand_port_print(const char *line);

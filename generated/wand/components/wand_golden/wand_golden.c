@@ -5,9 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "wand_golden_report.h"
-#include "wand_model_check.h"
-#include "wand_pipeline.h"
+#include "wand_golden_checks.h"
 
 #define FAILURES_SHOWN 3 /* for each stage */
 

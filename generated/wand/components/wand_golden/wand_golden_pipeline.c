@@ -2,12 +2,11 @@
 #include <math.h>
 #include <stddef.h>
 
-#include "wand_golden_data.h"
-#include "wand_golden_report.h"
+#include "wand_golden_checks.h"
 #include "wand_window.h"
 
-#define EXPECT(stage, vector, index, expected, actual, tolerance)                                  \
-    wand_golden_expect(stage, vector, index, (double)(expected), (double)(actual),                 \
+#define EXPECT(stage, vector, index, expected, actual, tolerance)                  \
+    wand_golden_expect(stage, vector, index, (double)(expected), (double)(actual), \
                        (double)(tolerance))
 
 static uint32_t sample_number(const wand_golden_stream_t *stream, uint32_t time)
@@ -73,7 +72,7 @@ static void check_ring(const wand_golden_stream_t *stream)
         for (uint32_t channel = 0; channel < WAND_ROW_SIZE; channel++) {
             wand_window_next_row()[channel] = marker(time, channel);
         }
-        if (wand_window_advance()) {
+        if (wand_window_advance(sample_at(stream, time))) {
             EXPECT(WAND_STAGE_RING, "window ends", window, window_end(stream, window), time + 1, 0);
             if (++window == stream->window_count) {
                 check_ring_rows(stream, time + 1);
@@ -112,6 +111,12 @@ static void check_window(const wand_golden_stream_t *stream, uint32_t number)
             EXPECT(WAND_STAGE_STREAM, stream->name, number * WAND_MODEL_OUTPUT_SIZE + index,
                    output[index], wand_model_output()[index], window->tolerance);
         }
+        if (result.label >= 0) {
+            static float probabilities[WAND_LABEL_COUNT];
+            wand_pipeline_probabilities(probabilities);
+            EXPECT(WAND_STAGE_STREAM, "probabilities", number, result.confidence,
+                   probabilities[result.label], 0);
+        }
     } else {
         wand_pipeline_decide(output, &result);
     }
@@ -147,7 +152,7 @@ static void check_decision(void)
             output[place] = place == step->place ? step->peak : step->rest;
         }
         wand_result_t result;
-        wand_decision_update(output, step->elapsed, &result);
+        wand_decision_update(step->place < 0 ? NULL : output, step->elapsed, &result);
         EXPECT(WAND_STAGE_EVENTS, "scripted labels", number, step->label, result.label, 0);
         EXPECT(WAND_STAGE_EVENTS, "scripted confidences", number, step->confidence,
                result.confidence, 1e-5);

@@ -34,13 +34,17 @@ static float scaled(const line_t *line, int32_t value)
     return result;
 }
 
+static const struct {
+    float unit, mean, std;
+} scales[WAND_SCALE_COUNT] = WAND_SCALES;
+
 static line_t lines[WAND_SCALE_COUNT];
 
 void wand_scaling_init(void)
 {
     for (uint32_t index = 0; index < WAND_SCALE_COUNT; index++) {
-        const wand_scale_t *scale = &wand_scales[index];
-        lines[index] = line_for(scale->unit / scale->std, -scale->mean / scale->std);
+        const float std = scales[index].std;
+        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std);
     }
 }
 
@@ -48,6 +52,7 @@ void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE],
                         wand_model_input_t *inputs)
 {
     for (uint32_t index = 0; index < WAND_UNSCALED_SIZE; index++) {
-        inputs[index] = scaled(&lines[0], values[index]);
+        const line_t *line = &lines[WAND_SCALE_COUNT > 1 ? index : 0];
+        inputs[index] = scaled(line, values[index]);
     }
 }

@@ -4,9 +4,7 @@
 #include "freertos/FreeRTOS.h"
 #include "freertos/queue.h"
 #include "freertos/task.h"
-#include "motion_app.h"
 #include "motion_idf.h"
-#include "motion_sizes.h"
 
 #define SAMPLING_PRIORITY 10
 #define RECOGNITION_PRIORITY 1
@@ -76,8 +74,7 @@ esp_err_t motion_firmware_start(const motion_firmware_options_t *options)
     ESP_RETURN_ON_FALSE(queue == NULL, ESP_ERR_INVALID_STATE, motion_log_tag, "already started");
     ESP_RETURN_ON_ERROR(motion_terminal_start(), motion_log_tag, "cannot set up the console");
     motion_port_print(MOTION_NAME ": starting gesture recognition");
-    ESP_RETURN_ON_ERROR(motion_i2c_start(options->i2c_bus), motion_log_tag,
-                        "cannot set up I2C; if the application has a bus, pass it in");
+    ESP_RETURN_ON_ERROR(motion_i2c_start(options), motion_log_tag, "cannot start a device");
     on_gesture = options->on_gesture;
     queue = xQueueCreateStatic(MOTION_QUEUE_LENGTH, sizeof(motion_entry_t), entries, &queue_state);
     recognition_task = xTaskCreateStaticPinnedToCore(
@@ -122,6 +119,11 @@ unsigned motion_port_sampling_stack_free(void)
 unsigned motion_port_recognition_stack_free(void)
 {
     return uxTaskGetStackHighWaterMark(recognition_task);
+}
+
+unsigned motion_port_arena_bytes(void)
+{
+    return MOTION_ARENA_BYTES;
 }
 
 void motion_port_notify(const motion_result_t *result)

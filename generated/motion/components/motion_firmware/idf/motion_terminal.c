@@ -16,7 +16,7 @@ static bool owns_uart;
 #endif
 
 #if defined(CONFIG_MOTION_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_USB_CDC)
-#warning                                                                                           \
+#warning \
     "no commands are read over the ROM's USB console; use the UART, or turn MOTION_CONSOLE_INPUT off"
 #endif
 

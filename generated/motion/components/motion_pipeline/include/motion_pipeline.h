@@ -5,7 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "motion_config.h"
+/* A sample is accel_x, accel_y, accel_z, in the sensor's counts. */
+typedef int16_t motion_sample_t;
+#define MOTION_SAMPLE_SIZE 3 /* values */
+#define MOTION_RATE_HZ 100.0f
+#define MOTION_WINDOW_SIZE 200 /* samples */
+#define MOTION_WINDOW_HOP 100  /* samples */
+#define MOTION_LABEL_COUNT 3
+
+enum {
+    MOTION_LABEL_STILL,
+    MOTION_LABEL_SHAKE,
+    MOTION_LABEL_CIRCLE,
+};
 
 #ifdef __cplusplus
 extern "C" {

@@ -2,14 +2,13 @@
 #ifndef MOTION_WINDOW_H
 #define MOTION_WINDOW_H
 
-#include <stdbool.h>
-
-#include "motion_settings.h"
+#include "motion_config.h"
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
     uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;    /* the clock at the end of the next window */
+    uint32_t decided_at;
     motion_value_t rows[MOTION_WINDOW_SIZE][MOTION_ROW_SIZE];
 } motion_window_t;
 
@@ -23,17 +22,36 @@ static inline motion_value_t *motion_window_next_row(void)
     return motion_window.rows[motion_window.oldest];
 }
 
-/* Returns true when the row completes a window. */
-static inline bool motion_window_advance(void)
+/* For a row that no stage writes in place. */
+static inline void motion_window_store(const motion_value_t values[MOTION_ROW_SIZE])
+{
+    motion_value_t *row = motion_window_next_row();
+#pragma GCC unroll 8
+    for (uint32_t index = 0; index < MOTION_ROW_SIZE; index++) {
+        row[index] = values[index];
+    }
+}
+
+/* Returns true when the sample's row completes a window. */
+static inline bool motion_window_advance(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
     const uint32_t next = motion_window.oldest + 1;
     motion_window.oldest = next == MOTION_WINDOW_SIZE ? 0 : next;
+    (void)sample; /* only a trigger reads it */
     motion_window.clock++;
     if (motion_window.clock != motion_window.due) {
         return false;
     }
     motion_window.due += MOTION_WINDOW_HOP;
     return true;
+}
+
+/* The samples since the last call. */
+static inline uint32_t motion_window_take_elapsed(void)
+{
+    const uint32_t elapsed = motion_window.clock - motion_window.decided_at;
+    motion_window.decided_at = motion_window.clock;
+    return elapsed;
 }
 
 #endif

@@ -3,24 +3,22 @@
 #include "esp_check.h"
 #include "wand_idf.h"
 
-static esp_err_t start_outputs(const wand_pin_t *pins, int count)
+esp_err_t wand_pins_start(void)
 {
-    for (int i = 0; i < count; i++) {
+    static const struct {
+        int pin;
+        bool is_high;
+    } outputs[] = WAND_OUTPUTS;
+
+    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
         const gpio_config_t config = {
-            .pin_bit_mask = 1ULL << pins[i].pin,
+            .pin_bit_mask = 1ULL << outputs[i].pin,
             .mode = GPIO_MODE_OUTPUT,
         };
         /* The level comes first, so that the pin never shows the other one. */
-        gpio_set_level((gpio_num_t)pins[i].pin, pins[i].idles_high);
-        ESP_RETURN_ON_ERROR(gpio_config(&config), wand_log_tag, "GPIO %d", pins[i].pin);
+        gpio_set_level((gpio_num_t)outputs[i].pin, outputs[i].is_high);
+        ESP_RETURN_ON_ERROR(gpio_config(&config), wand_log_tag, "GPIO %d", outputs[i].pin);
     }
-    return ESP_OK;
-}
-
-esp_err_t wand_pins_start(void)
-{
-    ESP_RETURN_ON_ERROR(start_outputs(wand_held_pins, WAND_HELD_PIN_COUNT), wand_log_tag,
-                        "board pins");
     const gpio_config_t button = {
         .pin_bit_mask = 1ULL << WAND_BUTTON_PIN,
         .mode = GPIO_MODE_INPUT,

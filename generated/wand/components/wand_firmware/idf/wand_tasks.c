@@ -4,9 +4,7 @@
 #include "freertos/FreeRTOS.h"
 #include "freertos/queue.h"
 #include "freertos/task.h"
-#include "wand_app.h"
 #include "wand_idf.h"
-#include "wand_sizes.h"
 
 #define SAMPLING_PRIORITY 10
 #define RECOGNITION_PRIORITY 1
@@ -76,8 +74,7 @@ esp_err_t wand_firmware_start(const wand_firmware_options_t *options)
     ESP_RETURN_ON_ERROR(wand_pins_start(), wand_log_tag, "cannot set up the pins");
     ESP_RETURN_ON_ERROR(wand_terminal_start(), wand_log_tag, "cannot set up the console");
     wand_port_print(WAND_NAME ": starting gesture recognition");
-    ESP_RETURN_ON_ERROR(wand_i2c_start(options->i2c_bus), wand_log_tag,
-                        "cannot set up I2C; if the application has a bus, pass it in");
+    ESP_RETURN_ON_ERROR(wand_i2c_start(options), wand_log_tag, "cannot start a device");
     on_gesture = options->on_gesture;
     queue = xQueueCreateStatic(WAND_QUEUE_LENGTH, sizeof(wand_entry_t), entries, &queue_state);
     recognition_task = xTaskCreateStaticPinnedToCore(
@@ -122,6 +119,11 @@ unsigned wand_port_sampling_stack_free(void)
 unsigned wand_port_recognition_stack_free(void)
 {
     return uxTaskGetStackHighWaterMark(recognition_task);
+}
+
+unsigned wand_port_arena_bytes(void)
+{
+    return WAND_ARENA_BYTES;
 }
 
 void wand_port_notify(const wand_result_t *result)

@@ -23,7 +23,7 @@ static bool owns_usb;
 #endif
 
 #if defined(CONFIG_WAND_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_USB_CDC)
-#warning                                                                                           \
+#warning \
     "no commands are read over the ROM's USB console; use the UART, or turn WAND_CONSOLE_INPUT off"
 #endif
 

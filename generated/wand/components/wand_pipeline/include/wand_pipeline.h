@@ -5,7 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "wand_config.h"
+/* A sample is gyro_x, gyro_y, gyro_z, in the sensor's counts. */
+typedef int16_t wand_sample_t;
+#define WAND_SAMPLE_SIZE 3 /* values */
+#define WAND_RATE_HZ 200.0f
+#define WAND_WINDOW_SIZE 200 /* samples */
+#define WAND_WINDOW_HOP 30   /* samples */
+#define WAND_LABEL_COUNT 3
+
+enum {
+    WAND_LABEL_CIRCLE,
+    WAND_LABEL_V,
+    WAND_LABEL_UNKNOWN,
+};
 
 #ifdef __cplusplus
 extern "C" {

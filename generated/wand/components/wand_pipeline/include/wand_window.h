@@ -2,14 +2,51 @@
 #ifndef WAND_WINDOW_H
 #define WAND_WINDOW_H
 
-#include <stdbool.h>
+#include "wand_config.h"
 
-#include "wand_settings.h"
+typedef uint64_t wand_activity_t;
+
+/* The summed absolute values. A sample is active when this is above the threshold. */
+wand_activity_t wand_sample_activity(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
+
+/* Finds the window of each burst of motion. */
+typedef struct {
+    uint32_t missing_history; /* samples still to come before a rise can open a whole window */
+    uint32_t remaining;       /* samples until the open window ends; 0 if none is open */
+    bool is_whole;            /* whether that window has all of its samples */
+    bool was_active;
+} wand_trigger_t;
+
+/* After a gap, or at the start. An active first sample may be the middle of a burst, so a rise
+ * needs at least one sample before it. An open window is spoilt, but still runs its course. */
+static inline void wand_trigger_restart(wand_trigger_t *trigger, uint32_t lost_samples)
+{
+    *trigger = (wand_trigger_t){
+        .missing_history = WAND_TRIGGER_BEFORE > 0 ? WAND_TRIGGER_BEFORE : 1,
+        .remaining = lost_samples < trigger->remaining ? trigger->remaining - lost_samples : 0,
+    };
+}
+
+/* Returns true when the sample completes a whole window. Only a rise opens one, and only while none
+ * is open, so the tail of a burst never passes for a gesture. */
+static inline bool wand_trigger_advance(wand_trigger_t *trigger, bool is_active)
+{
+    if (is_active && !trigger->was_active && trigger->remaining == 0) {
+        trigger->remaining = WAND_WINDOW_SIZE - WAND_TRIGGER_BEFORE;
+        trigger->is_whole = trigger->missing_history == 0;
+    }
+    trigger->was_active = is_active;
+    if (trigger->missing_history > 0) {
+        trigger->missing_history--;
+    }
+    return trigger->remaining > 0 && --trigger->remaining == 0 && trigger->is_whole;
+}
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
     uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;    /* the clock at the end of the next window */
+    uint32_t decided_at;
     wand_value_t rows[WAND_WINDOW_SIZE][WAND_ROW_SIZE];
 } wand_window_t;
 
@@ -26,17 +63,26 @@ static inline wand_value_t *wand_window_next_row(void)
     return wand_window.rows[wand_window.oldest];
 }
 
-/* Returns true when the row completes a window. */
-static inline bool wand_window_advance(void)
+/* Returns true when the sample's row completes a window. */
+static inline bool wand_window_advance(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     const uint32_t next = wand_window.oldest + 1;
     wand_window.oldest = next == WAND_WINDOW_SIZE ? 0 : next;
+    (void)sample; /* only a trigger reads it */
     wand_window.clock++;
     if (wand_window.clock != wand_window.due) {
         return false;
     }
     wand_window.due += WAND_WINDOW_HOP;
     return true;
+}
+
+/* The samples since the last call. */
+static inline uint32_t wand_window_take_elapsed(void)
+{
+    const uint32_t elapsed = wand_window.clock - wand_window.decided_at;
+    wand_window.decided_at = wand_window.clock;
+    return elapsed;
 }
 
 #endif

@@ -1,0 +1,154 @@
+"""The `sensor` section, and the interface of a sensor."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from tflm_gen.errors import Problem
+from tflm_gen.frontend.section import Positive, Section
+from tflm_gen.pipeline.constants import Code, Constant, CType, Row
+from tflm_gen.pipeline.device import Device
+from tflm_gen.pipeline.part import repeated
+from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS, Column, Signal
+from tflm_gen.pipeline.spec import Spec
+
+SignedAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
+
+AXES = tuple(f"{kind}_{axis}" for kind in ("accel", "gyro") for axis in "xyz")
+UNITS = {"g": 1.0, "m/s2": 9.80665, "dps": 1.0, "rad/s": math.pi / 180}
+"""The size of one g, or of one degree a second, in each unit."""
+SECOND_US = 1_000_000
+_MOST_BACKLOG_BYTES = 16 * 1024
+_LEAST_BACKLOG = 4
+
+
+class Accelerometer(Section):
+    range_g: Positive
+    """Full scale, in g. Use the range that the training data was recorded with."""
+    unit: Literal["g", "m/s2"]
+    """The unit that the model was trained on."""
+    gravity: bool = True
+    """Whether the samples include gravity. A `serial` or `custom` source may have removed it."""
+
+
+class Gyroscope(Section):
+    range_dps: Positive
+    """Full scale, in degrees a second. Use the range that the training data was recorded with."""
+    unit: Literal["dps", "rad/s"]
+    """The unit that the model was trained on."""
+
+
+class Sensor(Section):
+    type: str
+    rate_hz: float = Field(gt=0, le=100_000)
+    """Samples a second, as the model saw them in training."""
+    channels: tuple[str, ...] = Field(default=(), max_length=4096)
+    """The values of one sample, in the model's order: `accel_x` to `gyro_z` or, for `serial` and
+    `custom`, names of your own. Leave it out for a camera or landmarks."""
+    accel: Accelerometer | None = None
+    """Required when an `accel_` channel is used."""
+    gyro: Gyroscope | None = None
+    """Required when a `gyro_` channel is used."""
+    range: Positive | None = None
+    """Full scale of the channels with names of your own. With it they are held as 16-bit counts,
+    which `features` need; without it, as floats."""
+    axes: tuple[SignedAxis, ...] = ("x", "y", "z")
+    """The sensor's axes that serve as the model's x, y and z, such as [y, -x, z], when it is
+    mounted otherwise than in training."""
+
+    @field_validator("axes")
+    @classmethod
+    def _each_axis_once(cls, axes: tuple[SignedAxis, ...]) -> tuple[SignedAxis, ...]:
+        if sorted(axis[-1] for axis in axes) != ["x", "y", "z"]:
+            raise ValueError("name each of x, y and z once, such as [y, -x, z]")
+        return axes
+
+    def full_scale(self, channel: str) -> float | None:
+        """In the spec's unit. None for a channel that has no range."""
+        if self.accel and channel.startswith("accel_"):
+            return self.accel.range_g * UNITS[self.accel.unit]
+        if self.gyro and channel.startswith("gyro_"):
+            return self.gyro.range_dps * UNITS[self.gyro.unit]
+        return self.range
+
+
+class Source(Device):
+    """A value of `sensor.type`. One that the firmware drives defines `unsigned tg_<file>_poll(void)`,
+    which hands samples to `tg_feed_sample` and gives the milliseconds until its next call."""
+
+    common_keys: ClassVar[tuple[str, ...]] = ()
+    """Which of `axes` and `range` it takes."""
+    stack_bytes: ClassVar[dict[str, int]] = {"sampling": 4096}
+    is_driven = True
+    """False if something else pushes its samples."""
+    can_collect = True
+    console_bytes = 256
+    wokwi_part = ""
+
+    def __init__(self, spec: Spec, sample: Signal | None) -> None:
+        """`sample` is given if a stage settles what a sample is."""
+        super().__init__(spec, spec.sensor)
+        assert spec.sensor
+        self.sensor, self.sample = spec.sensor, sample or self._channels(spec.sensor)
+
+    def _channels(self, sensor: Sensor) -> Signal:
+        full_scales = [sensor.full_scale(name) or 0 for name in sensor.channels]
+        if not (full_scales and all(full_scales)):
+            return Signal(tuple(map(Column, sensor.channels)))
+        units = [full_scale / FULL_SCALE_COUNTS for full_scale in full_scales]
+        columns = map(Column, sensor.channels, units, [FULL_SCALE_COUNTS] * len(units))
+        return Signal(tuple(columns), "int16")
+
+    def sample_problems(self) -> Iterator[Problem]:
+        """Those that leave the meaning of a sample undefined."""
+        key = ("sensor", "channels")
+        yield from repeated(self.sensor.channels, key, "channel")
+        if not self.sample.columns:
+            cure = (
+                "list a sample's values in the model's order, such as [accel_x, accel_y, accel_z]"
+            )
+            yield Problem("the sensor has no channels", cure, key)
+
+    def problems(self) -> Iterator[Problem]:
+        examples = {"accel": "{range_g: 4, unit: g}", "gyro": "{range_dps: 2000, unit: dps}"}
+        for kind, example in examples.items():
+            is_used = any(name in AXES and name.startswith(kind) for name in self.sensor.channels)
+            if is_used and not getattr(self.sensor, kind):
+                cause = f"the {kind} channels have no range and unit, and a guess could be wrong"
+                cure = f"add those of the training data, such as `{kind}: {example}`"
+                yield Problem(cause, cure, ("sensor", kind))
+
+    def switches(self) -> Mapping[str, object]:
+        return {"counts": self.sample.is_counts, "driven": self.is_driven, "imu": False}
+
+    def constants(self) -> Iterator[Constant]:
+        yield from self.sample_constants()
+        period_us = round(min(SECOND_US / self.sensor.rate_hz, 86_400 * SECOND_US))
+        yield Constant("RATE_HZ", self.sensor.rate_hz, is_public=True)
+        yield Constant("SAMPLE_PERIOD_US", Code(f"INT64_C({period_us})"))
+        pause = Code(f"INT64_C({max(SECOND_US, 3 * period_us)})")
+        yield Constant("PAUSE_US", pause, "no window spans a longer silence")
+        yield Constant("POLL_MS", 10)
+        yield Constant("BACKLOG", self.backlog(), "samples that may wait for recognition")
+        yield Constant("CONSOLE_BUFFER", self.console_bytes, "bytes of input")
+
+    def sample_constants(self) -> Iterator[Constant]:
+        sample, names = self.sample, self.sample.names
+        listed = (
+            ", ".join(names) if self.sensor.channels else f"{names[0]}, {names[1]} ... {names[-1]}"
+        )
+        unit = "the sensor's counts" if sample.is_counts else "the units of training"
+        yield Constant(
+            "sample_t", CType(sample.dtype), f"A sample is {listed}, in {unit}.", is_public=True
+        )
+        yield Constant("SAMPLE_SIZE", sample.size, "values", is_public=True)
+        rows = [Row(c.unit, f"{c.name}, up to {c.unit * c.full_scale:g}") for c in sample.columns]
+        yield Constant("UNITS_PER_COUNT", rows if sample.is_counts else [])
+
+    def backlog(self) -> int:
+        """A window, so that a capture survives a slow console, or a second, for a slow callback."""
+        wanted = max(self.spec.window.size, math.ceil(self.sensor.rate_hz))
+        return max(min(wanted, _MOST_BACKLOG_BYTES // (8 + self.sample.nbytes)), _LEAST_BACKLOG)

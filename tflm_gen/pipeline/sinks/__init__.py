@@ -1,0 +1,1 @@
+"""Where events go. Each `Sink` here adds its keys to the spec's `sinks`."""

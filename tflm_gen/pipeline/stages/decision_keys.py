@@ -1,0 +1,58 @@
+"""The `decision` section: how scores become events."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tflm_gen.frontend.section import ONE_OR_MORE, Label, Milliseconds, Positive, Section, Share
+
+Scores = Literal["probabilities", "logits"]
+
+
+class Vote(Section):
+    need: int = Field(ge=1, le=64)
+    """How many windows must agree."""
+    of: int = Field(ge=1, le=64)
+    """Among how many of the latest."""
+
+    @property
+    def release(self) -> int:
+        """A gesture is over when this many windows in a row have not voted for it.
+
+        That takes as many windows as starting one does, and leaves too few of its old votes to
+        start it again.
+        """
+        return max(self.need, self.of - self.need + 1)
+
+
+class Wake(Section):
+    label: Label
+    """The gesture that must come before any other counts."""
+    timeout_ms: Milliseconds = 20_000
+    """Go back to sleep after this long without an event."""
+
+
+class DecisionSettings(Section):
+    scores: Scores | None = None
+    """What the model gives. Logits get a softmax first. By default, as its graph shows."""
+    min_confidence: Share = 0.8
+    """The least probability at which a window votes for its top label."""
+    label_confidence: dict[Label, Share] = Field(default_factory=dict)
+    """`min_confidence` for single labels."""
+    max_entropy: Positive | None = None
+    """A window whose entropy, in nats, is above this does not vote."""
+    vote: Vote | None = None
+    """By default two of three sliding windows, or the one triggered window."""
+    background: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
+    """Labels that never raise an event."""
+    cooldown_ms: Milliseconds = 0
+    """The least time between two events."""
+    repeat_ms: dict[Label, Milliseconds] = Field(default_factory=dict)
+    """For labels that repeat while held, the time between their events."""
+    wake: Wake | None = None
+    """Ignore gestures until a wake gesture."""
+
+
+class DecisionKeys(Section):
+    decision: DecisionSettings = Field(default_factory=DecisionSettings)
+    """How scores become events."""

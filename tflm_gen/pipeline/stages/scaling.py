@@ -1,0 +1,121 @@
+"""Brings values to the model's input: units, normalization and quantization in one step."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, cast
+
+import numpy as np
+from pydantic import Field
+
+from tflm_gen.errors import Problem
+from tflm_gen.frontend.section import ONE_OR_MORE, Positive, Section
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.constants import Constant, CType, Row
+from tflm_gen.pipeline.signal import Signal
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stage import Stage
+
+
+class Normalize(Section):
+    mean: Annotated[tuple[Annotated[float, Field(ge=-1e30, le=1e30)], ...], ONE_OR_MORE]
+    """Subtracted from each channel or, with `features`, from each feature; or one for all."""
+    std: Annotated[tuple[Positive, ...], ONE_OR_MORE]
+    """What each is then divided by."""
+
+
+class ScalingKeys(Section):
+    normalize: Normalize | None = None
+    """(x - mean) / std, as in training."""
+
+
+class Scaling(Stage):
+    """The last stage. On the chip it runs before the ring buffer, unless a stage follows that."""
+
+    name = "scaling"
+    keys: ScalingKeys
+    order = 1000
+    label = "input"
+
+    @property
+    def is_normalizing(self) -> bool:
+        return bool(self.keys.normalize) and not self.source.is_normalized
+
+    @property
+    def is_used(self) -> bool:
+        """Whether the chip has anything to do."""
+        is_plain = self.source.dtype == self.output.dtype == "float32" and set(
+            self.source.units
+        ) == {1}
+        return not self.source.pixels and (self.is_normalizing or not is_plain)
+
+    @cached_property
+    def output(self) -> Signal:
+        model = self.models.model
+        return replace(self.source, dtype=model.input.dtype if model else "float32")
+
+    def apply(self, values: Array) -> Array:
+        """In real numbers, not yet quantized."""
+        if self.source.is_normalized:
+            return values
+        mean, std = normalization(self.spec, self.source)
+        return np.asarray((values * self.source.units - mean) / std)
+
+    def instructions(self) -> float:
+        return 35 * self.source.size
+
+    def ram_bytes(self) -> int:
+        return 24 * len(self._scales())
+
+    def _scales(self) -> list[Row]:
+        """One for each column, or one for all."""
+        source = self.source
+        if not (self.is_normalizing or len(set(source.units)) > 1):
+            return [Row({"unit": source.units[0], "mean": 0.0, "std": 1.0}, "every value")]
+        rows = zip(source.columns, *normalization(self.spec, source), strict=True)
+        return [
+            Row({"unit": float(c.unit), "mean": mean, "std": std}, c.name) for c, mean, std in rows
+        ]
+
+    def switches(self) -> Mapping[str, object]:
+        return {
+            "integer_values": self.source.dtype != "float32",
+            "zero_point": self.source.dtype != "float32" and self.source.zero_point is not None,
+            "mean_subtraction": self.is_normalizing,
+        }
+
+    def constants(self) -> Iterator[Constant]:
+        source, scales = self.source, self._scales()
+        yield Constant("unscaled_t", CType(source.dtype), f"each {source.kind}, before scaling")
+        yield Constant("UNSCALED_SIZE", source.size, "values")
+        yield Constant("SCALE_COUNT", len(scales))
+        about = "the model was trained on (value * unit - mean) / std"
+        is_trained = self.is_normalizing or source.zero_point is not None
+        yield Constant("SCALES", scales, about, "trained" if is_trained else "config")
+        if self.switches()["zero_point"]:
+            yield Constant("UNSCALED_ZERO_POINT", source.zero_point, header="trained")
+        if self.output.dtype != "float32":
+            limits = np.iinfo(self.output.dtype)
+            yield Constant("INPUT_MIN", limits.min)
+            yield Constant("INPUT_MAX", limits.max)
+
+
+def normalization(spec: Spec, signal: Signal) -> tuple[Array, Array]:
+    """The mean and std of each column."""
+    given, count = cast(ScalingKeys, spec).normalize, len(signal.columns)
+    mean, std = (given.mean, given.std) if given else ((0.0,), (1.0,))
+    return np.broadcast_to(mean, count), np.broadcast_to(std, count)
+
+
+def normalize_problems(spec: Spec, signal: Signal) -> Iterator[Problem]:
+    """`signal` is what `normalize` applies to."""
+    if not (given := cast(ScalingKeys, spec).normalize) or not (names := signal.names):
+        return
+    for name, values in (("mean", given.mean), ("std", given.std)):
+        if len(values) not in (1, len(names)):
+            cause = f"found {len(values)} values for {len(names)} {signal.kind}s"
+            cure = f"give one for each, from {names[0]} to {names[-1]}"
+            yield Problem(cause, cure, ("normalize", name))
+    if min(given.std, default=1) < 1e-20:
+        cure = "write 1 for a value that never varied in training"
+        yield Problem("dividing by so small a number overflows", cure, ("normalize", "std"))
