@@ -65,7 +65,8 @@ def test_a_toy_stage_and_a_toy_sensor(checkout):
 
     stage = checkout / "templates/pipeline/tg_change.c"
     stage.write_text(stage.read_text().replace("input[channel] - last", "input[channel] + last"))
-    assert on_a_board(checkout, spec)[0]["self_test"] == "failed"
+    python(checkout, "-m", "tflm_gen", "build", spec)
+    assert "FAIL model input" in python(checkout, "-m", "tflm_gen", "test", spec).stdout
 
     spec = write_spec(checkout, classifier([10, 2]), **keys | {"sensor": RAMP | {"range": None}})
     refusal = python(checkout, "-m", "tflm_gen", "build", spec).stderr

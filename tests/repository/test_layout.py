@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from tflm_gen.ir.definition import DEFINITIONS
+from ai_edge_litert import schema_py_generated as schema
+
 from tflm_gen.project.render.printer import TEMPLATES
 
 PACKAGE = Path(__file__).parents[2] / "tflm_gen"
@@ -25,14 +26,14 @@ def test_each_package_imports_only_earlier_ones():
     assert backwards == []
 
 
-def test_no_type_is_defined_twice():
+def test_no_type_is_a_builtin_twice():
     names = Counter(
         name for text in SOURCES.values() for name in re.findall(r"^class ([A-Z]\w*)", text, re.M)
     )
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_every_operator_that_the_source_compares_with_is_defined():
+def test_every_operator_that_the_source_compares_with_is_a_builtin():
     compared = {
         literal.value
         for text in SOURCES.values()
@@ -42,7 +43,7 @@ def test_every_operator_that_the_source_compares_with_is_defined():
         if isinstance(literal, ast.Constant) and str(literal.value).isupper()
     }
     assert len(compared) > 20
-    assert compared - set(DEFINITIONS) == set()
+    assert compared - set(vars(schema.BuiltinOperator)) == set()
 
 
 def test_the_templates_have_few_switches():

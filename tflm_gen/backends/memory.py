@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, cycle, product
 
 import numpy as np
@@ -104,10 +105,11 @@ def _attempts(buffers: Sequence[Buffer]) -> Iterator[MemoryPlan]:
     """Each ordering in each direction, round after round. After an attempt, the buffer that
     ended up furthest out gets first choice in that ordering."""
     placer = _Placer(buffers)
+    place = cache(lambda order, direction: placer.place(order, direction, {}))  # Orders recur.
     alignment = max((buffer.alignment for buffer in buffers), default=1)
     orders = [(sorted(buffers, key=key), way) for key, way in product(_ORDERINGS, _DIRECTIONS)]
     for order, direction in cycle(orders):
-        offsets = placer.place(order, direction, {})
+        offsets = place(tuple(order), direction)
         yield _shifted(offsets, align(-min(offsets.values(), default=0), alignment))
         reach = [offsets[b] + b.size if direction > 0 else -offsets[b] for b in order]
         order.insert(0, order.pop(reach.index(max(reach))))

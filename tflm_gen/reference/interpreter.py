@@ -1,5 +1,7 @@
 """Runs a graph on LiteRT's reference kernels, so that it gives what the chip gives."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -17,18 +19,23 @@ def run_model(graph: Graph, inputs: Array) -> Array:
     Resource variables start afresh at each call and persist across its inputs. The state of a
     fused LSTM starts afresh at each input.
     """
-    shaped = np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape)
+    return run_streams(graph, [inputs])[0]
+
+
+def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
+    """`run_model` for each of several runs of inputs."""
     try:
-        return _run(graph, shaped)
+        content = write_model(with_chip_rounding(graph), keep_names=False)
+        return [_run(graph, content, inputs) for inputs in streams]
     except (RuntimeError, ValueError) as error:
         reason = " ".join(str(error).split())[:_LONGEST_REASON]
         cause = f"LiteRT, which defines what a model means, cannot run this one ({reason})"
         raise InputError(Problem(cause, FULL_INT8)) from error
 
 
-def _run(graph: Graph, inputs: Array) -> Array:
+def _run(graph: Graph, content: bytes, inputs: Array) -> Array:
     interpreter = Interpreter(
-        model_content=write_model(with_chip_rounding(graph), keep_names=False),
+        model_content=content,
         experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
     )
     interpreter.allocate_tensors()
@@ -36,7 +43,7 @@ def _run(graph: Graph, inputs: Array) -> Array:
     result = interpreter.get_output_details()[0]["index"]
     has_state = any(tensor.is_variable for tensor in graph.tensors())
     rows = []
-    for values in inputs:
+    for values in np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape):
         if has_state:
             interpreter.reset_all_variables()
         interpreter.set_tensor(source, values)

@@ -8,6 +8,7 @@ results. The answer thus follows from the architecture, however the converter sp
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product, takewhile
+from typing import Literal
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from tflm_gen.ir.operators.control import trip_count, variable_name
 from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.weights import widened_constant
-from tflm_gen.pipeline.stages.decision_keys import Scores
+
+Scores = Literal["probabilities", "logits"]
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 

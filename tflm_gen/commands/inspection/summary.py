@@ -13,9 +13,8 @@ from tflm_gen.ir.graph import Graph, Model, Shape, Tensor
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import Chip
 from tflm_gen.pipeline.schema import FullSpec
-from tflm_gen.pipeline.stages.decision_keys import Scores
 from tflm_gen.project.budget import fit
-from tflm_gen.reference.scores import scores_of
+from tflm_gen.reference.scores import Scores, scores_of
 
 
 @dataclass(frozen=True)

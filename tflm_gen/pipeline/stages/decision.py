@@ -17,8 +17,8 @@ from tflm_gen.pipeline.constants import Code, Constant, Enumerators, Row
 from tflm_gen.pipeline.part import Part, listed, unknown
 from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decision_keys import DecisionKeys, Scores
-from tflm_gen.reference.scores import scores_of
+from tflm_gen.pipeline.stages.decision_keys import DecisionKeys
+from tflm_gen.reference.scores import Scores, scores_of
 from tflm_gen.reference.tensors import dequantize, highest_value
 
 NO_VOTE = -1

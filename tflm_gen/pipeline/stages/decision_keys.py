@@ -1,12 +1,11 @@
 """The `decision` section: how scores become events."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from tflm_gen.frontend.section import ONE_OR_MORE, Label, Milliseconds, Positive, Section, Share
-
-Scores = Literal["probabilities", "logits"]
+from tflm_gen.reference.scores import Scores
 
 
 class Vote(Section):

@@ -1,6 +1,7 @@
 """Compares a rendered project with its folder. It only reads."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +62,7 @@ def survey(folder: Path, name: str, files: Files) -> Survey:
     found = (_change(folder, path, files.get(path), ours, previous) for path in paths)
     changes = [change for change in found if change]
     touched = [JOURNAL, *(change.path for change in changes)]
-    refuse(dict.fromkeys(filter(None, (_obstacle(folder, path) for path in touched))))
+    refuse(_obstacles(folder, {folder / path for path in touched}))
     return Survey(previous, changes, ours, (folder / JOURNAL).exists())
 
 
@@ -118,16 +119,16 @@ def _gitignore_change(target: Path) -> Change | None:
     return Change(GITIGNORE, File(completed, Role.USER), exists=True)
 
 
-def _obstacle(folder: Path, path: str) -> Problem | None:
-    """What would stop a write to this path, or send it out of the folder."""
-    target = folder / path
-    for place in (*reversed(target.parents), target):
-        inside = place != folder and place.is_relative_to(folder)
-        if inside and place.is_symlink():
+def _obstacles(folder: Path, targets: set[Path]) -> Iterator[Problem]:
+    """What would stop a write to these paths, or send it out of the folder."""
+    found: list[Path] = []
+    for place in sorted(targets.union(*(each.parents for each in targets)), key=str):
+        if place.is_symlink() and place != folder and place.is_relative_to(folder):
             cause = "this is a link, and tflm-gen does not write through links"
-        elif place.exists() and place.is_dir() == (place == target):
+        elif place.exists() and place.is_dir() == (place in targets):
             cause = f"a {'folder' if place.is_dir() else 'file'} is in the way here"
         else:
             continue
-        return Problem(cause, "move it, or choose another folder with -o", file=str(place))
-    return None
+        if not any(map(place.is_relative_to, found)):
+            found.append(place)
+            yield Problem(cause, "move it, or choose another folder with -o", file=str(place))

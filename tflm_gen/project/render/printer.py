@@ -25,7 +25,8 @@ _PACKAGE = Path(__file__).parents[2]
 # A wheel carries the templates inside the package; a checkout has them beside it.
 TEMPLATES = next(p / "templates" for p in (_PACKAGE, _PACKAGE.parent) if (p / "templates").is_dir())
 
-_DIRECTIVE = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b\s*(.*?)\s*(?:/[*/].*)?\s*")
+_CONDITIONAL_LINE = re.compile(r"^(#(?:if|el|endif).*\n)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"#(if|ifdef|ifndef|elif|else|endif)\b\s*(.*?)\s*(?:/[*/].*)?\s*")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Printer:
     def _used_lines(self, source: str) -> Iterator[str]:
         # For each open #if, whether each of its branches so far held; None if the test is C's own.
         open_tests: list[list[bool] | None] = []
-        for line in source.splitlines(keepends=True):
+        for line in _CONDITIONAL_LINE.split(source):
             match = _DIRECTIVE.fullmatch(line)
             word, condition = match.groups() if match else ("", "")
             if word.startswith("if"):

@@ -21,8 +21,9 @@ def project_files(plan: Plan, tests: Files) -> Files:
 
 
 def _parts(plan: Plan, tests: Files) -> Iterator[Files]:
+    program = list(program_files(plan, firmware_files(plan) | tests).items())
+    yield from (dict(program[half::2]) for half in (0, 1))  # So that two cores lay it out.
     yield model_files(plan)
-    yield program_files(plan, firmware_files(plan) | tests)
 
 
 def model_files(plan: Plan) -> Files:

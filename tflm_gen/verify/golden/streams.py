@@ -13,7 +13,7 @@ from tflm_gen.pipeline.stage import Stage
 from tflm_gen.pipeline.stages.decision import NO_VOTE, decide, probabilities, votes
 from tflm_gen.pipeline.stages.scaling import normalization
 from tflm_gen.project.plan import Plan
-from tflm_gen.reference.interpreter import run_model
+from tflm_gen.reference.interpreter import run_streams
 from tflm_gen.reference.tensors import dequantize, quantize
 from tflm_gen.verify.golden.cases import has_state
 from tflm_gen.verify.golden.samples import Stretch, Track
@@ -75,7 +75,7 @@ def make_streams(plan: Plan, track: Track, embeddings: Array, stored: Stored) ->
     """`embeddings` are the encoder's outputs for the track's frames, if there is an encoder."""
     spec, graph = plan.spec, plan.model.graph
     traces = [_trace(plan, track, embeddings, stretch) for stretch in track.stretches]
-    fresh = [_outputs(graph, trace.windows) for trace in traces]
+    fresh = _outputs(graph, [trace.windows for trace in traces])
     kept = stored.keep(f"{spec.name}_golden", "outputs", np.concatenate(fresh))
     outputs = np.split(kept, np.cumsum([len(part) for part in fresh])[:-1])
     return [_stream(plan, *parts) for parts in zip(track.stretches, traces, outputs, strict=True)]
@@ -119,11 +119,12 @@ def _with_error(
     return values, error
 
 
-def _outputs(graph: Graph, windows: Windows) -> Array:
+def _outputs(graph: Graph, streams: list[Windows]) -> list[Array]:
     """The chip does not run the model on a rejected window."""
-    outputs = np.zeros((len(windows.ends), graph.output.size), graph.output.dtype)
-    used = ~windows.rejected
-    outputs[used] = run_model(graph, quantize(graph.input, windows.inputs[used]))
+    outputs = [np.zeros((len(w.ends), graph.output.size), graph.output.dtype) for w in streams]
+    results = run_streams(graph, (quantize(graph.input, w.inputs[~w.rejected]) for w in streams))
+    for output, windows, result in zip(outputs, streams, results, strict=True):
+        output[~windows.rejected] = result
     return outputs
 
 
