@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import accumulate, cycle, product
 
 import numpy as np
@@ -105,11 +104,10 @@ def _attempts(buffers: Sequence[Buffer]) -> Iterator[MemoryPlan]:
     """Each ordering in each direction, round after round. After an attempt, the buffer that
     ended up furthest out gets first choice in that ordering."""
     placer = _Placer(buffers)
-    place = cache(lambda order, direction: placer.place(order, direction, {}))  # Orders recur.
     alignment = max((buffer.alignment for buffer in buffers), default=1)
     orders = [(sorted(buffers, key=key), way) for key, way in product(_ORDERINGS, _DIRECTIONS)]
     for order, direction in cycle(orders):
-        offsets = place(tuple(order), direction)
+        offsets = placer.place(order, direction, {})
         yield _shifted(offsets, align(-min(offsets.values(), default=0), alignment))
         reach = [offsets[b] + b.size if direction > 0 else -offsets[b] for b in order]
         order.insert(0, order.pop(reach.index(max(reach))))
@@ -145,25 +143,29 @@ class _Placer:
         for buffer in (*fixed, *order):
             if (offset := fixed.get(buffer)) is None:
                 is_in_way = is_placed & (self.firsts <= buffer.last) & (self.lasts >= buffer.first)
-                taken = []
+                lows, highs = [], []
                 for partner, low, high in self.partners[buffer]:
                     if partner in offsets:
                         is_in_way[self.numbers[partner]] = False
-                        taken.append((offsets[partner] + low, offsets[partner] + high))
+                        lows.append(offsets[partner] + low)
+                        highs.append(offsets[partner] + high)
+                # Ranges of forbidden offsets: those of the buffers in the way, then the partners'.
                 others = starts[is_in_way]
-                ranges = np.column_stack((others - buffer.size, others + self.sizes[is_in_way]))
-                offset = _nearest_gap(buffer, np.vstack((ranges, *taken)), direction)
+                below = np.concatenate((others - buffer.size, lows), dtype=int, casting="unsafe")
+                ends = others + self.sizes[is_in_way]
+                above = np.concatenate((ends, highs), dtype=int, casting="unsafe")
+                offset = _nearest_gap(buffer, below, above, direction)
             offsets[buffer] = starts[self.numbers[buffer]] = offset
             is_placed[self.numbers[buffer]] = True
         return offsets
 
 
-def _nearest_gap(buffer: Buffer, ranges: Array, direction: int) -> int:
+def _nearest_gap(buffer: Buffer, lows: Array, highs: Array, direction: int) -> int:
     """The aligned offset that is nearest to zero, on one side of it, and in no open range."""
-    lows, highs = (direction * ranges[:, ::direction]).T
+    lows, highs = (lows, highs) if direction > 0 else (-highs, -lows)
     order = lows.argsort()
     nearest = 0 if direction > 0 else buffer.size
     ends = np.maximum.accumulate(np.concatenate(([nearest], highs[order])))
     candidates = -(-ends // buffer.alignment) * buffer.alignment
-    is_free = np.concatenate((candidates[:-1] <= lows[order], [True]))
-    return direction * int(candidates[is_free.argmax()])
+    (free,) = (candidates[:-1] <= lows[order]).nonzero()
+    return direction * int(candidates[free[0] if len(free) else -1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,6 +54,7 @@ def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
     return timing_of(spec, instructions, samples)
 
 
+@lru_cache(maxsize=1)  # It may deploy the other engine, and a build asks twice.
 def pace_warning(plan: Plan) -> str | None:
     """A triggered window is classified only when there is one, so it sets no pace."""
     if not plan.spec.sensor or plan.spec.window.trigger:

@@ -23,7 +23,7 @@ class PlannedModel:
     deployment: Deployment
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     spec: Spec
     model: PlannedModel

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _LINE_WIDTH = 100
+_NOT_FINITE = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
 
 
 def c_type(dtype: str) -> str:
@@ -31,14 +32,16 @@ def c_comment(text: str) -> str:
 def c_float(value: float) -> str:
     """The shortest literal that gives this float32 back. The infinite ones need <math.h>."""
     digits = str(np.float32(value))
-    return {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}.get(digits, f"{digits}f")
+    return _NOT_FINITE.get(digits, f"{digits}f")
 
 
 def c_table(values: ArrayLike, per_line: int = 0, indent: int = 4) -> str:
     """The lines between the braces of an array's initializer, in aligned columns."""
     flat = np.asarray(values).ravel()
     if flat.dtype.kind == "f":
-        items = [c_float(value) for value in flat]
+        # As `c_float`, but all at once.
+        digits = flat.astype(np.float32).astype(str).tolist()
+        items = [_NOT_FINITE.get(text) or f"{text}f" for text in digits]
     else:
         items = [str(value) for value in flat.astype(np.int64).tolist()]
     width = max(map(len, items), default=1)
