@@ -23,7 +23,7 @@ class Project:
 
 
 def generate(spec_path: Path, folder: Path | None = None) -> Project:
-    """`folder` is where the project is or will be, by default generated/<name>."""
+    """Compiles a spec. `folder` is the project's, by default generated/<name>."""
     plan = make_plan(spec_path)
     home = folder or Path("generated", plan.spec.name)
     golden = make_golden(plan, lambda path: _stored(home / path))

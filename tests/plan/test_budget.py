@@ -8,7 +8,7 @@ from tflm_gen.errors import InputError
 from tflm_gen.ir.graph import Graph, Tensor
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.schema import FullSpec
-from tflm_gen.project.budget import KB, MB, ROOMS, fit
+from tflm_gen.project.budget import KB, MB, fit
 
 MQTT = {"sensor": {"type": "custom", "rate_hz": 10}, "sinks": {"mqtt": {"topic": "gestures"}}}
 CAMERA = {"sensor": {"type": "camera", "rate_hz": 10}}
@@ -32,8 +32,7 @@ def refusal(*arenas_kb, **keys):
 
 
 def test_every_chip_has_its_room():
-    assert set(ROOMS) == set(CHIPS)
-    assert all(ROOMS[name].block_kb <= ROOMS[name].free_kb < CHIPS[name].ram_kb for name in CHIPS)
+    assert all(chip.room.block_kb <= chip.room.free_kb < chip.ram_kb for chip in CHIPS.values())
 
 
 def test_a_small_model_is_static():

@@ -1,4 +1,4 @@
-"""Finds an engine by its name. The other is imported only to offer it."""
+"""Finds an engine by its name, and imports it on first use."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,7 +18,7 @@ class Engine(Protocol):
         """Every layer that the engine cannot run, with the change to the model that cures it."""
 
     def deploy(self, graph: Graph, target: Target) -> Deployment:
-        """For a graph with no refusals."""
+        """Prepares a graph that has no refusals for the chip."""
 
 
 def engine_named(name: str) -> Engine:
@@ -26,5 +26,5 @@ def engine_named(name: str) -> Engine:
 
 
 def offering(engine: str, problems: Iterable[Problem]) -> list[Problem]:
-    """For problems that this engine is known not to have."""
+    """Adds "use this engine" to the cure of each problem that it is known not to have."""
     return [replace(p, cure=f"set `engine: {engine}`, or {p.cure}") for p in problems]

@@ -90,7 +90,7 @@ def _usable_overlaps(buffer: Buffer) -> list[Overlap]:
 
 
 def _least_size(buffers: Sequence[Buffer]) -> int:
-    """What the busiest step needs if it makes the most of its overlaps."""
+    """A lower bound on the arena: what the busiest step needs if it uses all its overlaps."""
     changes: Counter[int] = Counter()
     for buffer in buffers:
         shared = sum(min(buffer.size - o.lead, o.input.size) for o in _usable_overlaps(buffer))
@@ -101,8 +101,8 @@ def _least_size(buffers: Sequence[Buffer]) -> int:
 
 
 def _attempts(buffers: Sequence[Buffer]) -> Iterator[MemoryPlan]:
-    """Each ordering in each direction, round after round. After an attempt, the buffer that
-    ended up furthest out gets first choice in that ordering."""
+    """Plans from each ordering and direction in turn. After each, the buffer that ended up furthest
+    out moves to the front of that ordering."""
     placer = _Placer(buffers)
     alignment = max((buffer.alignment for buffer in buffers), default=1)
     orders = [(sorted(buffers, key=key), way) for key, way in product(_ORDERINGS, _DIRECTIONS)]
@@ -119,7 +119,7 @@ def _shifted(offsets: Mapping[Buffer, int], shift: int) -> MemoryPlan:
 
 
 class _Placer:
-    """Works on arrays, since thousands of buffers may be live at once."""
+    """Places buffers first-fit. It works on arrays, since thousands may be live at once."""
 
     def __init__(self, buffers: Sequence[Buffer]) -> None:
         self.numbers = {buffer: number for number, buffer in enumerate(buffers)}

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def check_plan(buffers: Sequence[Buffer], plan: MemoryPlan) -> None:
-    """Raises AssertionError, since an unsound plan is our fault and never the user's."""
+    """Raises AssertionError if two live buffers overlap where they may not."""
     boxes = [(b.first, b.last, plan.offsets[b], plan.offsets[b] + b.size) for b in buffers]
     firsts, lasts, starts, ends = np.array(boxes, np.int64).reshape(-1, 4).T.copy()
     for buffer, (first, last, start, end) in zip(buffers, boxes, strict=True):

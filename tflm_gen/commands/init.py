@@ -48,7 +48,7 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
 
 
 def _converted(source: Path, path: Path) -> "Model":
-    """For its shapes only. `convert` writes it, once the spec has the labels to store in it."""
+    """Converts a Keras model in memory, to learn its shapes. `convert` writes it later."""
     from tflm_gen.commands.conversion.export import export
     from tflm_gen.commands.conversion.network import load_network
     from tflm_gen.frontend.reader import parse_model

@@ -71,7 +71,7 @@ def program() -> None:
 
 
 def _stop_like_ctrl_c() -> None:
-    """Being told to stop unwinds, so that a half-made change is taken back and a board released."""
+    """Makes termination signals unwind as Ctrl-C does, so that a half-made change is undone."""
 
     def stop(number: int, _: object) -> None:
         # A closing terminal and its shell each send SIGHUP, and the second must not cut this short.

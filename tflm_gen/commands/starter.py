@@ -49,7 +49,7 @@ def name_for(model: Path) -> str:
 
 
 def write_starter(model: Model, path: Path, chip: Chip, board: str | None) -> list[str]:
-    """Gives a sentence for each thing that the model leaves the user to settle."""
+    """Writes the spec, and gives a sentence for each thing that is left for the user to settle."""
     text, questions = _spec_text(model, path.parent, chip, board)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -99,7 +99,7 @@ def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tup
 
 
 def _confidence(graph: Graph) -> float:
-    """The default, unless a quantized output cannot reach it."""
+    """The `min_confidence` to write: the default, unless a quantized output cannot reach it."""
     usual = DecisionSettings().min_confidence
     most = highest_value(graph.output) if scores_of(graph) == "probabilities" else 1
     return usual if most >= usual else float(f"{usual * most:.2g}")
@@ -108,7 +108,7 @@ def _confidence(graph: Graph) -> float:
 def _fastest_engine(
     graph: Graph, chip: Chip, board: str | None, layout: _Layout | None
 ) -> str | None:
-    """Of those under which the model and its window fit the chip."""
+    """The fastest engine under which the model and its window fit the chip."""
     keys: dict[str, object] = {"name": "model", "model": "model.tflite"}
     keys |= {"board": board} if board else {"target": chip.name}
     if layout:
@@ -154,7 +154,7 @@ def _layouts(graph: Graph) -> tuple[_Layout | None, list[_Layout]]:
 
 
 def _channels_of_table(rows: int, columns: int, shown: tuple[int, bool] | None) -> tuple[int, bool]:
-    """Where the layers do not tell, a short side of 3, 6 or 9 is a motion sensor's axes."""
+    """The channels of a 2-D input whose layers do not tell: a short side of 3, 6 or 9."""
     if columns in (3, 6, 9) and rows > columns:  # Some networks swap the axes on purpose.
         return columns, False
     if shown in ((columns, False), (rows, True)):

@@ -21,7 +21,7 @@ _LEFT_TO_THE_CHIP = (
 
 
 def run_tests(project: Project, say: Callable[[str], None]) -> None:
-    """Raises CheckFailed unless every test passes."""
+    """Runs the golden tests, and raises CheckFailed unless every one passes."""
     folder, name = project.folder, project.plan.spec.name
     if not (folder / MANIFEST).exists() and not (folder / "components" / f"{name}_golden").exists():
         write_project(folder, name, project.files, force=False)
@@ -52,7 +52,7 @@ def run_tests(project: Project, say: Callable[[str], None]) -> None:
 
 
 def _changes_constants(project: Project, change: Change) -> bool:
-    """Vectors can miss a weight that hardly matters, and old vectors agree with an old model."""
+    """Whether regenerating would change the model's constants, which golden vectors can miss."""
     homes = [("components", model.name) for model in project.plan.models]
     if not change.new or not change.exists or Path(change.path).parts[:2] not in homes:
         return False

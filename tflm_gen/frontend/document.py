@@ -52,7 +52,7 @@ def read_document(path: Path) -> Document:
 
 
 def _limit_nesting(path: Path, content: bytes) -> None:
-    """The composer recurses, so the depth is measured on the flat stream of events first."""
+    """Refuses deep nesting from the flat stream of events, before the composer recurses."""
     depth = 0
     for event in yaml.parse(content, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)

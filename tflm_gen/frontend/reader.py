@@ -100,12 +100,12 @@ def _check_format(content: bytes, path: Path) -> None:
 
 
 def _entry(get: Callable[[int], Any], length: int, index: int) -> Any:
-    """The generated accessors check no index."""
+    """An entry of a flatbuffer vector, with the bounds check that the generated accessors lack."""
     return get(range(length).index(index))
 
 
 def _vector(stored: Array | int) -> Array:
-    """The generated accessors give 0 for a vector that is left out."""
+    """A flatbuffer vector. The generated accessors give 0 for one that is left out."""
     return np.zeros(0, np.uint8) if isinstance(stored, int) else stored
 
 
@@ -114,7 +114,8 @@ def _text(stored: bytes | None) -> str:
 
 
 class _Reader:
-    """Parts of a flatbuffer can be shared, so work is counted as it is done, not by file size."""
+    """Reads one model, and counts its work as it goes, since parts of a flatbuffer can be
+    shared."""
 
     def __init__(self, content: bytes, path: Path) -> None:
         self.content = content

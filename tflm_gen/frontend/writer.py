@@ -41,7 +41,8 @@ def pack(model: Any) -> bytes:
 
 
 def write_model(graph: Graph, metadata: Mapping[str, bytes] = {}, keep_names: bool = True) -> bytes:
-    """Subgraphs are numbered as `graph.graphs()` gives them, and tensors as `tensors()` does."""
+    """Serializes a graph. Subgraphs and tensors are numbered as `graphs()` and `tensors()` give
+    them."""
     writer = _Writer(graph, keep_names)
     subgraphs = [writer.subgraph(subgraph) for subgraph in graph.graphs()]
     entries = [schema.MetadataT(name, writer.buffer(value)) for name, value in metadata.items()]
@@ -84,7 +85,7 @@ class _Writer:
         self.buffers = {b"": 0}
 
     def buffer(self, data: bytes) -> int:
-        """Equal constants share a buffer."""
+        """The index of a constant's buffer. Equal constants share one."""
         return self.buffers.setdefault(data, len(self.buffers))
 
     def subgraph(self, graph: Graph) -> Any:

@@ -129,7 +129,7 @@ class _Sweep:
         self._drop_producers(op)
 
     def _replace_uses(self, old: Tensor, new: Tensor) -> None:
-        """A graph's result must stay a tensor of its own, so it may need a copy."""
+        """Points all uses of a tensor at another, through a copy if it is a result of the graph."""
         results = self.uses.results
         if old in results and (new in results or not self.uses.producer(new)):
             builder = Builder(old, infers_shapes=False)

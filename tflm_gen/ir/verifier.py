@@ -66,7 +66,7 @@ def verify(graph: Graph) -> None:
 
 
 def _verify_variables(graph: Graph) -> None:
-    """Kernels copy a resource variable without looking at its size."""
+    """Checks that each resource variable keeps one size, since kernels copy it unchecked."""
     forms: dict[tuple[str, str], tuple[str, Shape]] = {}
     for part in graph.graphs():
         names = {op.output: variable_name(op) for op in part.operators if op.kind == "VAR_HANDLE"}

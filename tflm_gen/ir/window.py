@@ -82,8 +82,8 @@ class Window:
 
     @staticmethod
     def of(op: Operator) -> "Window":
-        """For a convolution or a pool. A dense layer is one row of pixels with a 1 x 1 window,
-        and a transposed convolution slides over its output."""
+        """The window of a convolution or pool. A dense layer is one row of pixels with a 1 x 1
+        window, and a transposed convolution slides over its output."""
         if op.kind == "FULLY_CONNECTED":
             filters, channels = op.weights.shape
             count = op.source.size // channels
@@ -103,7 +103,7 @@ class Window:
         return iter((self.rows, self.columns))
 
     def packed(self) -> "Window":
-        """With the pitches of tensors that have no gaps."""
+        """The window for tensors that are stored without gaps."""
         columns = replace(self.columns, input_pitch=self.channels, output_pitch=self.filters)
         pitches = columns.extent * self.channels, columns.positions * self.filters
         rows = replace(self.rows, input_pitch=pitches[0], output_pitch=pitches[1])
@@ -118,7 +118,7 @@ class Window:
 
     @property
     def pixels(self) -> int:
-        """Of one input image."""
+        """The pixels in one input image."""
         return self.rows.extent * self.columns.extent
 
     @property

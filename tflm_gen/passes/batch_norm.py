@@ -98,7 +98,7 @@ def _open_layer(b: Rewriter, tensor: Tensor) -> Operator | None:
 
 
 def _may_change(b: Rewriter, layer: Operator, affine: Affine) -> bool:
-    """Scaling shared weights would store them twice."""
+    """Whether the weights are this layer's alone. Scaling shared ones would store them twice."""
     return affine.scale is None or b.uses.has_one_use(layer.weights)
 
 

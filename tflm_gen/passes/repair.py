@@ -45,6 +45,7 @@ PASSES = {
 
 @dataclass(frozen=True)
 class Repaired:
+    source: Model
     graph: Graph
     """Every shape is fixed and right. The input and output keep their type and quantization."""
     repairs: tuple[str, ...]
@@ -72,4 +73,4 @@ def repair(model: Model) -> Repaired:
     except InputError as error:
         problems = (replace(problem, file=str(model.path)) for problem in error.problems)
         raise InputError(*problems) from error
-    return Repaired(graph, tuple(dict.fromkeys(sentences)))
+    return Repaired(model, graph, tuple(dict.fromkeys(sentences)))

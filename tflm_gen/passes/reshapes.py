@@ -108,7 +108,7 @@ def sink_past_concatenation(b: Rewriter, op: Operator) -> Replacement:
 
 @rule(Trait.REDUCTION, note=_NOTE)
 def sink_past_reduction(b: Rewriter, op: Operator) -> Replacement:
-    """Pooling over time becomes pooling over an image that is one row high."""
+    """Moves a reshape below a reduction, which then pools over an image one row high."""
     source = _image_source(b, op.input())
     if not source or source.shape[1] != 1 or reduced_axes(op) != (1,):
         return None

@@ -1,4 +1,4 @@
-"""Recomputes every shape from the input's, and works out all that does not depend on its values."""
+"""Shape inference and constant folding."""
 
 from collections import Counter
 

@@ -71,7 +71,7 @@ def _merged_axes(shape: Shape, taken: list[range]) -> tuple[Shape, list[range]]:
 
 @rule("TILE", note="Rewrote TILE as BROADCAST_TO.")
 def tile_as_broadcast(b: Rewriter, op: Operator) -> Replacement:
-    """Tiles one axis at a time, since a broadcast may have only five."""
+    """Turns a TILE into one broadcast for each axis, since a broadcast may have only five."""
     x, shape = op.source, list(op.source.shape)
     for axis, count in enumerate(op.constant("counts").tolist()):
         if count > 1:

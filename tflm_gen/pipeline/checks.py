@@ -20,7 +20,7 @@ _EDGE_TYPES = ("float32", "int8", "uint8", "int16")
 
 
 def spec_problems(spec: Spec) -> Iterator[Problem]:
-    """All that can be told without the model."""
+    """Every problem with a spec that can be found without the model."""
     yield from repeated(spec.labels, ("labels",), "label")
     yield from _memory_problems(spec)
     if not spec.sensor:

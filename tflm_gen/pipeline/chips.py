@@ -34,6 +34,17 @@ class Pins:
 
 
 @dataclass(frozen=True)
+class Room:
+    """What ESP-IDF leaves to an application, estimated from its memory maps."""
+
+    free_kb: int
+    block_kb: int
+    """The longest unbroken stretch of it."""
+    mapped_mb: int = 16
+    """How much of the flash, or of the PSRAM, a program can address."""
+
+
+@dataclass(frozen=True)
 class Chip:
     name: str
     target: Target
@@ -41,6 +52,7 @@ class Chip:
     mhz: int
     ram_kb: int
     """The data address range, before code, cache and Wi-Fi take their share."""
+    room: Room
     pins: Pins
     wokwi_board: str
     wokwi_supply: str = "3V3"
@@ -63,6 +75,7 @@ CHIPS = {
             cores=2,
             mhz=240,
             ram_kb=328,
+            room=Room(256, 160, mapped_mb=4),
             pins=Pins(
                 40,
                 uart=(1, 3),
@@ -85,6 +98,7 @@ CHIPS = {
             cores=1,
             mhz=240,
             ram_kb=320,
+            room=Room(224, 208, mapped_mb=8),
             pins=Pins(
                 47,
                 uart=(43, 44),
@@ -107,6 +121,7 @@ CHIPS = {
             cores=2,
             mhz=240,
             ram_kb=480,
+            room=Room(352, 304),
             pins=Pins(
                 49,
                 uart=(43, 44),
@@ -131,6 +146,7 @@ CHIPS = {
             cores=1,
             mhz=160,
             ram_kb=384,
+            room=Room(288, 192, mapped_mb=8),
             pins=Pins(
                 22,
                 uart=(21, 20),
@@ -149,6 +165,7 @@ CHIPS = {
             cores=1,
             mhz=240,
             ram_kb=384,
+            room=Room(288, 272),
             pins=Pins(
                 29,
                 uart=(11, 12),
@@ -167,6 +184,7 @@ CHIPS = {
             cores=1,
             mhz=160,
             ram_kb=512,
+            room=Room(416, 400),
             pins=Pins(
                 31, uart=(16, 17), boot=9, download_high=8, usb=(12, 13), flash=range(24, 31)
             ),
@@ -178,6 +196,7 @@ CHIPS = {
             cores=1,
             mhz=96,
             ram_kb=320,
+            room=Room(224, 208),
             pins=Pins(
                 28,
                 uart=(24, 23),
@@ -196,6 +215,7 @@ CHIPS = {
             cores=2,
             mhz=360,
             ram_kb=768,
+            room=Room(528, 368),
             pins=Pins(55, uart=(37, 38), boot=35, download_high=36, usb=(24, 25)),
             wokwi_board="board-esp32-p4-preview",
             has_psram=True,

@@ -1,4 +1,4 @@
-"""The interface of the parts that the firmware drives: sensors, sinks, the button and the board."""
+"""The interface of the parts that the firmware drives: sensors, sinks and collection mode."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,8 +42,7 @@ class Dependency(NamedTuple):
 
 
 class Device(Part):
-    """A `.Kconfig` file among its sources joins the menu. Each C file may define
-    `esp_err_t tg_<file>_start(const tg_firmware_options_t *options)`."""
+    """A part of the firmware, with its pins, ESP-IDF components, tasks and memory."""
 
     requires: tuple[str, ...] = ()
     """Components of ESP-IDF."""
@@ -63,5 +62,4 @@ class Device(Part):
 
 
 class Sink(Device):
-    """Its C defines `void tg_<name>_send(const tg_result_t *result, const char *json)` and, if it
-    needs them, `void tg_<name>_poll(void)` and `uint64_t tg_<name>_dropped(void)`."""
+    """A device that takes events. docs/extending.md lists the functions of its C."""

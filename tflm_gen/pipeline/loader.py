@@ -126,7 +126,7 @@ def _hardware_problems(values: dict[str, YamlValue]) -> Iterator[Problem]:
 
 
 def _root_causes(details: list[ErrorDetails]) -> list[ErrorDetails]:
-    """Leaves out a missing key that is there but misspelt."""
+    """The validation errors, less any missing key that is there but misspelt."""
     meant = {(*d["loc"][:-1], _meant(d["loc"])) for d in details if d["type"] == "extra_forbidden"}
     return [d for d in details if d["type"] != "missing" or d["loc"] not in meant]
 

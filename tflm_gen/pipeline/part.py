@@ -36,11 +36,11 @@ class Part:
         return (f"tg_{self.name}.c",)
 
     def problems(self) -> Iterator[Problem]:
-        """All that is wrong with its keys."""
+        """Every problem with its keys."""
         yield from ()
 
     def constants(self) -> Iterator[Constant]:
-        """For its C. Those that nothing uses are not printed."""
+        """The constants for its C. Those that nothing uses are not printed."""
         yield from ()
 
     def switches(self) -> Mapping[str, object]:

@@ -82,7 +82,7 @@ class Pipeline:
 
     @property
     def takes_uart_pins(self) -> bool:
-        """If so, the console is on USB alone."""
+        """Whether a connection uses the UART's pins, which leaves the console on USB alone."""
         return any(connection.pin in self.spec.chip.pins.uart for connection in self.connections)
 
     @property
@@ -155,7 +155,7 @@ class Pipeline:
             yield Windows(self.inputs(rows[places]), ends[part], rejected[places].any(1))
 
     def cut_windows(self, windows: Array) -> Windows:
-        """For windows of samples that are already cut, [N, size, ...], each taken on its own."""
+        """The model's inputs for windows that are already cut, [N, size, ...], each on its own."""
         inputs, rejected = [], []
         for part in batches(len(windows), math.prod(windows.shape[1:])):
             _, rows, spoilt = self.rows(windows[part])

@@ -1,4 +1,4 @@
-"""Makes the most of a faulty spec, so that one run can report its other problems too."""
+"""Error recovery: patches a faulty spec, so that one run can report its other problems too."""
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -54,7 +54,8 @@ _STAND_INS: dict[Key, _StandIn] = {
 
 
 def salvaged(values: Any, faulty: Iterable[Key], unknown: Mapping[Key, str | None]) -> Any:
-    """`unknown` has, for each unknown key, the name that was meant, if that is plain."""
+    """The spec with stand-ins for its faults. `unknown` has the name that each unknown key
+    meant."""
     values = deepcopy(values)
     for key, meant in unknown.items():
         section = _section(values, key)

@@ -118,7 +118,8 @@ class Spec(Section):
 
     @property
     def has_octal_psram(self) -> bool:
-        """Espressif's S3 modules have quad PSRAM up to 2 MB, and octal from 8 MB."""
+        """Whether the PSRAM is octal. Espressif's S3 modules are quad up to 2 MB, and octal from
+        8."""
         if self.preset and self.preset.psram_mb:
             return self.preset.octal_psram
         return bool(self.chip.pins.octal_psram) and self.psram_size_mb >= 8

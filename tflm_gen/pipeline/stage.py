@@ -15,7 +15,7 @@ from tflm_gen.pipeline.spec import Spec
 
 @dataclass(frozen=True)
 class Models:
-    """What is known of the models. Checking a spec and training need none of it."""
+    """The graphs that a pipeline is built for. Checking a spec and training need none."""
 
     model: Graph | None = None
     encoder: Graph | None = None
@@ -67,7 +67,7 @@ class Stage(Part):
         return self.apply(values), False
 
     def error(self, values: Array, inherited: Array | float) -> Array | float:
-        """How far the chip's output for these inputs may lie from ours, beyond float rounding."""
+        """A bound on the error of the chip's output for these inputs, beyond float rounding."""
         return inherited
 
     def instructions(self) -> float:
@@ -75,7 +75,7 @@ class Stage(Part):
         return 10 * self.output.size
 
     def model_problems(self, model: Graph) -> Iterator[Problem]:
-        """All that is wrong between it and the models."""
+        """Every problem between this stage and the models."""
         yield from ()
 
     def size_cure(self, input_size: int) -> str | None:
@@ -93,7 +93,7 @@ class Stage(Part):
         return f"{self.name}_apply"
 
     def counts_problems(self, key: str) -> Iterator[Problem]:
-        """For a stage that works on a sensor's counts."""
+        """The problems of a stage that needs a sensor's counts, if it does not get them."""
         sensor = self.spec.sensor
         assert sensor
         # A motion axis without its range is the sensor's to report.

@@ -8,6 +8,7 @@ from tflm_gen.backends.deployment import Deployment, Placement
 from tflm_gen.backends.memory import align
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.ir.costs import macs
+from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.device import Device
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.spec import Spec
@@ -15,28 +16,6 @@ from tflm_gen.pipeline.spec import Spec
 KB = 1024
 MB = 1024 * KB
 
-
-@dataclass(frozen=True)
-class Room:
-    """What ESP-IDF leaves to an application, estimated from its memory maps."""
-
-    free_kb: int
-    block_kb: int
-    """The longest unbroken stretch of it."""
-    mapped_mb: int = 16
-    """How much of the flash, or of the PSRAM, a program can address."""
-
-
-ROOMS = {
-    "esp32": Room(256, 160, mapped_mb=4),
-    "esp32s2": Room(224, 208, mapped_mb=8),
-    "esp32s3": Room(352, 304),
-    "esp32c3": Room(288, 192, mapped_mb=8),
-    "esp32c5": Room(288, 272),
-    "esp32c6": Room(416, 400),
-    "esp32h2": Room(224, 208),
-    "esp32p4": Room(528, 368),
-}
 
 _MOST_STATIC_BYTES = 96 * KB
 """Much more does not link on the ESP32."""
@@ -69,7 +48,7 @@ class Budget:
 
 
 def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
-    """`window` is the RAM of the ring buffer and the stages."""
+    """Places the arenas and sizes the flash. `window` is the RAM of the ring buffer and stages."""
     devices = Pipeline(spec).devices if spec.sensor else []
     arenas = [deployment.arena_bytes for deployment in deployments]
     frames, room = sum(device.psram_bytes for device in devices), _internal_room(spec, devices)
@@ -102,7 +81,7 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
 
 def _internal_room(spec: Spec, devices: list[Device]) -> int:
     """Bytes for the models and the window. Static data comes out of the longest stretch too."""
-    room = ROOMS[spec.chip.name]
+    room = spec.chip.room
     free = room.free_kb * KB - sum(device.ram_bytes() for device in devices)
     block = room.block_kb * KB - sum(device.static_bytes for device in devices)
     return min(free, block) - (_FIRMWARE_RAM_BYTES if devices else 0)
@@ -115,7 +94,7 @@ def _window_problems(spec: Spec, devices: list[Device], window: int) -> Iterator
 
 
 def _place(arenas: list[int], window: int, room: int) -> tuple[Placement, ...]:
-    """An arena that internal RAM cannot hold goes to PSRAM, whether there is any or not."""
+    """Where each arena goes. One that internal RAM cannot hold goes to PSRAM, present or not."""
     used = window
     placements: list[Placement] = []
     for size in arenas:
@@ -128,7 +107,7 @@ def _place(arenas: list[int], window: int, room: int) -> tuple[Placement, ...]:
 
 
 def _or_quantize(deployments: Sequence[Deployment]) -> str:
-    """Only float layers have anything to gain, and the converter cannot quantize a loop."""
+    """A cure's clause about quantizing, if the model has float layers and no loop."""
     layers = (op for each in deployments for op in each.graph.operators if macs(op))
     is_float = any(op.output.dtype == "float32" for op in layers)
     has_loop = any(op.kind == "WHILE" for each in deployments for op in each.graph.operators)
@@ -139,7 +118,7 @@ def _psram_problems(
     spec: Spec, devices: list[Device], deployments: Sequence[Deployment], outside: int, inside: int
 ) -> Iterator[Problem]:
     frames = sum(device.psram_bytes for device in devices)
-    mapped, needed = ROOMS[spec.chip.name].mapped_mb, outside + frames + _PSRAM_RESERVE_BYTES
+    mapped, needed = spec.chip.room.mapped_mb, outside + frames + _PSRAM_RESERVE_BYTES
     psram = min(spec.psram_size_mb, mapped) * MB
     if not (outside or frames) or needed <= psram:
         return
@@ -150,7 +129,7 @@ def _psram_problems(
         left = _has_left(spec, devices, inside)
         if spec.chip.has_psram and needed <= mapped * MB:
             cure = f"set `psram_mb` if the module has PSRAM; or {cure}"
-        elif needed <= ROOMS["esp32s3"].mapped_mb * MB:
+        elif needed <= CHIPS["esp32s3"].room.mapped_mb * MB:
             cure = f"use a chip with PSRAM, such as the esp32s3; or {cure}"
     what = "the arena and the camera's frames need" if frames else "the arena needs"
     yield Problem(f"{what} {_kb(outside + frames)} of RAM, and {left}", cure, ("model",))
@@ -171,7 +150,7 @@ def _flash_mb(spec: Spec, program: int) -> int:
 def _flash_problems(
     spec: Spec, deployments: Sequence[Deployment], program: int, flash_mb: int
 ) -> Iterator[Problem]:
-    mapped_mb = ROOMS[spec.chip.name].mapped_mb
+    mapped_mb = spec.chip.room.mapped_mb
     cause = f"the program needs about {_kb(program)} of flash"
     cure = f"use a model with fewer weights{_or_quantize(deployments)}"
     if _APP_OFFSET_BYTES + program > mapped_mb * MB:

@@ -9,7 +9,7 @@ from tflm_gen.errors import InputError, Problem
 from tflm_gen.frontend.labels import stored_labels
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.ir.graph import Graph, Model
-from tflm_gen.passes.repair import repair
+from tflm_gen.passes.repair import Repaired, repair
 from tflm_gen.pipeline.checks import model_problems
 from tflm_gen.pipeline.loader import read_checked, refuse_in
 from tflm_gen.pipeline.salvage import independent
@@ -20,18 +20,10 @@ Suits = Callable[[Spec, Sequence[Graph]], object]
 
 
 @dataclass(frozen=True)
-class CheckedModel:
-    source: Model
-    graph: Graph
-    """After repair."""
-    repairs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Checked:
     spec: Spec
-    model: CheckedModel
-    encoder: CheckedModel | None
+    model: Repaired
+    encoder: Repaired | None
 
 
 def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
@@ -63,14 +55,14 @@ def _check(
     problems: list[Problem],
     suits: Suits,
 ) -> Checked:
-    models: dict[str, CheckedModel] = {}
+    models: dict[str, Repaired] = {}
     faults = list(problems)
     refusals: list[Problem] = []
     for key, name in names.items():
         try:
             source = read(name)
             repaired = repair(source)
-            models[key] = CheckedModel(source, repaired.graph, repaired.repairs)
+            models[key] = repaired
             problems += stored_label_problems(spec, source) if key == "model" else ()
             refused = engine_named(spec.engine).refusals(repaired.graph, spec.chip.target)
             refusals += (_at_key(problem, key) for problem in refused)

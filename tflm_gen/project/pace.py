@@ -21,7 +21,7 @@ _FAR_FASTER = 4
 
 @dataclass(frozen=True)
 class Timing:
-    """At one instruction a cycle, on one core."""
+    """The time that one decision takes, at one instruction a cycle on one core."""
 
     samples: int
     """Pushed for each decision."""
@@ -46,7 +46,7 @@ def timing_of(spec: Spec, instructions: float, samples: int) -> Timing:
 
 
 def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
-    """By the cost model alone. Triggered windows are taken to follow each other without a pause."""
+    """The timing by the cost model. Triggered windows are taken to follow without a pause."""
     graph = deployments[0].graph
     samples = spec.window.size if spec.window.trigger else spec.window.step
     instructions = samples * _per_sample(spec, deployments) + Pipeline(spec).instructions()[1]
@@ -56,7 +56,7 @@ def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
 
 @lru_cache(maxsize=1)  # It may deploy the other engine, and a build asks twice.
 def pace_warning(plan: Plan) -> str | None:
-    """A triggered window is classified only when there is one, so it sets no pace."""
+    """A warning if the chip cannot keep up with sliding windows. Triggered ones set no pace."""
     if not plan.spec.sensor or plan.spec.window.trigger:
         return None
     return too_slow(plan, estimated_timing(plan.spec, plan.deployments), "by estimate")

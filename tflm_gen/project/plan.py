@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tflm_gen.backends.deployment import Deployment
-from tflm_gen.ir.graph import Graph, Model
+from tflm_gen.passes.repair import Repaired
 from tflm_gen.pipeline.device import Device
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.spec import Spec
@@ -13,13 +13,9 @@ from tflm_gen.project.budget import Budget
 
 
 @dataclass(frozen=True)
-class PlannedModel:
+class PlannedModel(Repaired):
     name: str
     """Its component and its prefix in C, such as `wand_model`."""
-    source: Model
-    graph: Graph
-    """After repair."""
-    repairs: tuple[str, ...]
     deployment: Deployment
 
 
@@ -32,7 +28,7 @@ class Plan:
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        """Only a spec with a sensor has one."""
+        """The spec's pipeline. Only a spec with a sensor has one."""
         return Pipeline(
             self.spec, Models(self.model.graph, self.encoder.graph if self.encoder else None)
         )
@@ -43,7 +39,7 @@ class Plan:
 
     @property
     def models(self) -> list[PlannedModel]:
-        """In the order of `budget.placements`."""
+        """The model and any encoder, in the order of `budget.placements`."""
         return [self.model, self.encoder] if self.encoder else [self.model]
 
     @property

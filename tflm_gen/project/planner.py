@@ -32,14 +32,14 @@ def plan_checked(checked: Checked) -> Plan:
         refuse_in(spec, offering(other.engine, error.problems) if fits else error.problems)
         raise
     models = {
-        key: PlannedModel(f"{spec.name}_{key}", part.source, part.graph, part.repairs, deployment)
+        key: PlannedModel(**vars(part), name=f"{spec.name}_{key}", deployment=deployment)
         for (key, part), deployment in zip(parts.items(), deployments, strict=True)
     }
     return Plan(spec, models["model"], models.get("encoder"), budget)
 
 
 def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment] | None:
-    """Of the model and any encoder, if the spec's engine runs them within its chip and budget."""
+    """Deploys the model and any encoder, or gives None if they do not fit the chip and budget."""
     try:
         return _deploy(spec, graphs)[0]
     except InputError:

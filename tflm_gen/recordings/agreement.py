@@ -1,4 +1,4 @@
-"""Holds a file's values, once they are in the spec's units, against what the sensor can give."""
+"""Checks a file's values, in the spec's units, against what the sensor can give."""
 
 import math
 from pathlib import Path
@@ -37,7 +37,7 @@ def check_values(path: Path, contents: Contents, expected: Expected, notes: Note
 
 
 def check_landmarks(path: Path, values: Array) -> None:
-    """For a spec that clips them to the picture."""
+    """Refuses landmarks outside the picture, for a spec that would clip them."""
     if np.mean((values < -0.05) | (values > 1.05)) > 0.4:
         cause = "its landmarks are not fractions of the picture, and would be clipped to 0 and 1"
         raise bad_file(

@@ -136,7 +136,7 @@ def _as_float(piece: Array) -> Array:
 
 
 def _joined(pieces: Iterator[Array], size: int) -> Array:
-    """Without holding the pieces and the whole at once."""
+    """Concatenates pieces without holding them and the whole at once."""
     whole, start = np.empty(size, np.float32), 0
     for piece in pieces:
         whole[start : start + piece.size] = piece.ravel()

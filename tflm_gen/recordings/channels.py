@@ -130,7 +130,7 @@ def _agrees(name: Name, channel: Name) -> bool:
 
 
 def _on_axis(names: Names, channel: Name, expected: Expected) -> list[int]:
-    """`aX` is `accel_x`, and failing that `linear_acc_x` is. A bare `x` serves a lone sensor."""
+    """The columns closest to a channel: `aX`, else `linear_acc_x`, or `x` for a lone sensor."""
 
     def distance(name: Name) -> tuple[bool, bool, int, bool]:
         is_other, rank = name.sensor != channel.sensor, variant_rank(name, expected)

@@ -36,7 +36,7 @@ _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 
 
 def time_of_day(text: str) -> float:
-    """Seconds, for a date and time, a time alone, or minutes and seconds. Otherwise NaN."""
+    """Parses a date and time, a time, or minutes and seconds into seconds. Otherwise NaN."""
     if not (found := _TIME.fullmatch(text.strip())):
         return math.nan
     seconds = float((found["seconds"] or "0").replace(",", ".").replace(":", "."))
@@ -51,7 +51,7 @@ def is_date(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _minute(text: str) -> float:
-    """Whether the day or the month comes first matters only at midnight, where a take may end."""
+    """Parses a date, hour and minute into seconds. Swapping day and month only ends a take."""
     try:
         return parser.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
@@ -124,7 +124,7 @@ def _lower_median(values: Array) -> float:
 
 
 def _likely_unit(steps: Array, first: float, rate: float) -> str:
-    """Units are a thousand times apart, so only one comes near the spec's rate."""
+    """The clock's unit: the only one that brings the rate near the spec's."""
     steps = steps[steps >= 0]
     if not steps.any():
         return "s"
@@ -135,7 +135,7 @@ def _likely_unit(steps: Array, first: float, rate: float) -> str:
 
 
 def _gaps(steps: Array, period: float, least: float) -> Array:
-    """A PC stamps samples in bursts, and a coarse clock gives many of them one time."""
+    """Where samples are missing, allowing for a PC's bursts and for a coarse clock."""
     tick = _lower_median(steps[steps > 0])
     near = steps[(steps >= 0) & (steps <= _GAP_STEPS * max(period, tick))]
     usual = float(near.mean()) if near.size else 0
@@ -143,7 +143,7 @@ def _gaps(steps: Array, period: float, least: float) -> Array:
 
 
 def _rate_bounds(steps: Array) -> tuple[float, float]:
-    """The first and the last time may each be off by as much as the longest step is."""
+    """The lowest and highest rate that the times allow, if each end is off by the longest step."""
     span = float(steps.sum())
     if not span:
         return 0, math.inf

@@ -66,7 +66,7 @@ class ConsoleReader:
             yield from self._read(line.rstrip(b"\r"))
 
     def interrupt(self, reason: str) -> Iterator[Message]:
-        """The board is gone, and will count afresh."""
+        """Drops the open window and the sequence number, because the board is gone."""
         yield from self._abandon(reason)
         self._next_sequence = None
 

@@ -83,7 +83,7 @@ def _class_lists(folder: Path, expected: Expected) -> list[dict[int, str]]:
 
 
 def _class_list(path: Path) -> dict[int, str]:
-    """A name on each line, perhaps after its number."""
+    """Reads a list of classes: a name on each line, perhaps after its number."""
     is_list = _CLASS_LIST.fullmatch(path.name) and path.is_file()
     if not is_list or path.stat().st_size > _SMALL_BYTES:
         return {}
@@ -122,7 +122,7 @@ def _walk(root: Path, expected: Expected) -> Iterator[Path]:
 
 
 def _readable(paths: list[Path], expected: Expected, notes: Notes) -> list[Path]:
-    """Refuses a file in another form, unless it is plain that no recording is lost with it."""
+    """The files that are in a known form. Any other is refused if it may hold recordings."""
     readable = {path: None for path in paths if _is_readable(path)}
     stems = {path.with_suffix("") for path in readable} | {path.parent for path in readable}
     unknown = Notes()

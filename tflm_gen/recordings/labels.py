@@ -29,7 +29,7 @@ def named_label(text: str, labels: tuple[str, ...]) -> str | None:
 
 
 def cell_label(text: str, labels: tuple[str, ...], class_names: Mapping[int, str]) -> str | None:
-    """A number counts from 0 in `class_names` or in the labels, unless labels are numbers."""
+    """The label that a cell means. A number counts from 0, unless the labels are numbers."""
     if label := named_label(text, labels):
         return label
     if (number := class_number(text)) is None:
@@ -71,7 +71,7 @@ def name_labels(path: Path, labels: tuple[str, ...]) -> list[str]:
 
 
 def _check_folder(path: Path, label: str, labels: tuple[str, ...]) -> None:
-    """A whole set may lie in a folder that happens to be named like one of its labels."""
+    """Refuses a file whose name gives another label than its folder does."""
     named = name_labels(path, labels)
     if named and label not in named and words(label) != words(path.stem):
         cause = f"its folder says {label!r}, but its name says {named[0]!r}"

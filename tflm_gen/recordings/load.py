@@ -64,7 +64,7 @@ class Loader:
         return UnitConverter(self.expected, self.notes)
 
     def files(self) -> list[DataFile]:
-        """Each once, even if two of the paths lead to it."""
+        """The files under the paths, each once."""
         found: dict[Path, DataFile] = {}
         for path in self.paths:
             try:
@@ -77,7 +77,7 @@ class Loader:
     def recordings(
         self, files: list[DataFile], advance: Callable[[int], None] = lambda _: None
     ) -> Iterator[Recording]:
-        """Goes on after a bad file, to raise the problems of all of them at the end."""
+        """Reads every file, and raises the problems of all the bad ones at the end."""
         label = self.label and known_label(self.label, self.expected)
         problems = Notes()
         for file in files:

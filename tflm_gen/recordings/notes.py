@@ -32,7 +32,7 @@ class _Places:
 
 
 class Notes:
-    """Says each thing once, however many files it holds for."""
+    """Collects warnings, and gives each once however many files it holds for."""
 
     def __init__(self) -> None:
         self._places: defaultdict[tuple[str, str], _Places] = defaultdict(_Places)

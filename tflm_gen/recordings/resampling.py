@@ -20,7 +20,7 @@ _SLOWEST = 0.9
 def at_spec_rate(
     take: Recording, rate: float | None, expected: Expected, notes: Notes
 ) -> Recording:
-    """`rate` is the one that the file states or shows, if any."""
+    """Resamples a recording from `rate`, which the file states or shows, to the spec's."""
     wanted = expected.sensor.rate_hz
     rate = rate or expected.given.rate_hz or wanted
     if expected.is_model_only or math.isclose(rate, wanted, rel_tol=RATE_TOLERANCE):
@@ -45,7 +45,8 @@ def at_spec_rate(
 
 
 def resample(values: Array, step: float) -> Array:
-    """Each new sample is the mean of the old ones over its time, which is `step` of theirs."""
+    """Resamples by averaging the old samples over each new one's time, which is `step` of
+    theirs."""
     edges = np.arange(int(len(values) / step + 0.01) + 1) * step
     times = np.arange(len(values) + 1)
     sums = (np.append(0, np.cumsum(column, dtype=np.float64)) for column in values.T)

@@ -10,7 +10,7 @@ from tflm_gen.recordings.spelling import GRAVITY_FREE, VARIANTS, Name, spaced, w
 
 
 def is_asked_for(name: Name, expected: Expected) -> bool:
-    """Whether it holds the words of one of `recordings.sensor`."""
+    """Whether a name holds the words of one of `recordings.sensor`."""
     held = set(words(spaced(name.text)))
     return any(set(words(spaced(asked))) <= held for asked in expected.given.sensor)
 
@@ -28,7 +28,7 @@ def variant_rank(name: Name, expected: Expected) -> int:
 
 
 def choose_sensors(names: Sequence[Name], expected: Expected) -> list[Name]:
-    """Those that the spec asks for, or else those of its kind, or else those of no known kind.
+    """The sensors that the spec asks for, or else those of its kind, or else of no known kind.
 
     Of each sensor's outputs, only the best by `variant_rank` are kept.
     """
@@ -45,7 +45,7 @@ def choose_sensors(names: Sequence[Name], expected: Expected) -> list[Name]:
 
 
 def as_source(name: Name, expected: Expected) -> Name:
-    """What a chosen name says of the values under it. The spec may claim any sensor as its own."""
+    """The chosen sensor's name, as the source of the values under it."""
     is_claimed = is_asked_for(name, expected) and name.sensor not in expected.kinds
     return replace(name, sensor="") if is_claimed else name
 

@@ -109,7 +109,7 @@ class Name:
         return _first_match(_ROLES, self.plain) or ""
 
     def within(self, source: "Name") -> "Name":
-        """A bare axis belongs to the sensor that its file, line or group of columns names."""
+        """The name with a bare axis given to the sensor that its file, line or group names."""
         if not self.axis or self.sensor not in ("", source.sensor):
             return self
         qualifiers = self.qualifiers | (source.qualifiers & VARIANTS)
@@ -117,7 +117,8 @@ class Name:
         return named.measured_in(source.unit if source.unit in _UNITS else "")
 
     def measured_in(self, unit: str) -> "Name":
-        """With this unit, unless it has one. The unit of a bare axis shows its sensor."""
+        """The name with this unit, unless it has one. A bare axis takes its sensor from the
+        unit."""
         unit = self.unit or unit
         implied = _SENSOR_BY_UNIT.get(unit, "") if self.axis else ""
         return replace(self, unit=unit, sensor=self.sensor or implied)

@@ -32,7 +32,7 @@ def cut_takes(
     label: str | None,
     notes: Notes,
 ) -> Iterator[Recording]:
-    """`labels` is from `spec_labels`, and `label` is for takes that the file does not label."""
+    """Cuts a file into recordings. `label` is for takes that the file does not label."""
 
     @cache
     def default_label() -> str:

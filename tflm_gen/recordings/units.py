@@ -48,7 +48,7 @@ class UnitConverter:
                     self._fastest_turn = max(self._fastest_turn, *map(float, peaks))
 
     def conclude(self, place: str) -> None:
-        """Radians cannot be told from a slow turn, but a whole set of slow ones is suspect."""
+        """Warns if a whole set turns so slowly that its degrees are probably radians."""
         gyro = self.expected.sensor.gyro
         if gyro and 0 < self._fastest_turn < gyro.range_dps * UNITS["rad/s"]:
             cause = f"its angular rates state no unit, and never pass {self._fastest_turn:.3g} dps"
@@ -79,7 +79,7 @@ class _Sensor:
         return [names[column] for column in self.columns] if names else []
 
     def size(self, unit: str) -> float:
-        """Of one g, or of one degree a second."""
+        """The size of one g, or of one degree a second, in this unit."""
         if unit != "counts":
             return _SIZES[unit]
         full_scale = self.expected.sensor.full_scale(self.expected.channels[self.columns[0]]) or 1
@@ -91,7 +91,8 @@ class _Sensor:
         return bad_file(self.path, cause, cure)
 
     def convert(self) -> bool:
-        """Returns whether the file or the spec gives the unit."""
+        """Converts the columns in place, and returns whether the file or the spec gave their
+        unit."""
         stated, writer = self._stated(), self.contents.declared.writer
         if stated == "m/s2" and writer == "Edge Impulse":
             stated = self._forwarded()
@@ -141,7 +142,7 @@ class _Sensor:
         return unit
 
     def _forwarded(self) -> str:
-        """Edge Impulse's data forwarder calls every acceleration m/s2, whatever it is."""
+        """The true unit in a file from Edge Impulse's data forwarder, which always writes m/s2."""
         measured = self._fitting(self._gravity(), self.wanted, _IN_MOTION)
         if measured == "m/s2":
             return measured
@@ -175,7 +176,7 @@ class _Sensor:
         return 0
 
     def _check_size(self) -> None:
-        """Values that are mostly far past the range are in another unit."""
+        """Refuses values that are mostly far past the range, since they are in another unit."""
         full_scale = FULL_SCALE_COUNTS / self.size("counts") * UNITS[self.wanted]
         some = self.contents.values[:: 1 + len(self.contents.values) // 100_000, self.columns]
         if np.mean(np.abs(some) > 2 * full_scale) > 0.1:

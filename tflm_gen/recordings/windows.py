@@ -56,7 +56,7 @@ class Windower:
         return 1 - self.lost_takes / self.takes
 
     def pieces(self, recordings: Iterable[Recording]) -> Iterator[Piece]:
-        """In the order of the recordings. Raises InputError if no window has a label."""
+        """The windows, in the order of the recordings. Raises InputError if none has a label."""
         scored = 0
         for shape, alike in groupby(self._long_enough(recordings), self._cut_shape):
             for piece in self._cut(alike, shape) if shape else self._slide(alike):
@@ -90,7 +90,7 @@ class Windower:
             self.lost_takes += share
 
     def _cut_shape(self, recording: Recording) -> tuple[int, ...]:
-        """Empty unless the recording is one window, whose trigger has therefore fired already."""
+        """The recording's shape if it is exactly one window, which needs no trigger. Else empty."""
         is_cut = len(recording.values) == self.spec.window.size and not recording.spans
         return recording.values.shape if is_cut else ()
 
@@ -139,7 +139,8 @@ class _Spans:
         self._gestures = self._all[[s.label not in spec.decision.background for s in spans]]
 
     def window_labels(self, ends: Array) -> Array:
-        """A window has a label if it lies within it, or holds all of one gesture and no other.
+        """The label of each window: that of a span which it lies in, or of the one gesture it
+        holds.
 
         A triggered window needs only half of either, since it starts where the trigger says.
         """
@@ -153,7 +154,8 @@ class _Spans:
 
 
 def _overlap(spans: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
-    """Of the first span in each window: label, overlap and length. Then how many it touches."""
+    """For each window: its first span's label, overlap and length, and how many spans it
+    touches."""
     first = np.searchsorted(spans[:, 1], starts, "right")
     start, end, label = np.append(spans, [[0, 0, NO_LABEL]], axis=0)[first].T
     overlap = np.minimum(end, ends) - np.maximum(start, starts)

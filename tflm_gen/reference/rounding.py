@@ -27,7 +27,7 @@ from tflm_gen.reference.lstm import int8_lstm
 
 
 def with_chip_rounding(graph: Graph) -> Graph:
-    """A copy on which LiteRT rounds as the chip does. The graph need not be repaired."""
+    """A copy of a graph, repaired or not, on which LiteRT rounds as the chip does."""
     graph = graph.copy()
     rewrite(graph, [_present], is_verified=False, once=True)
     return graph
@@ -56,12 +56,12 @@ def _bias(op: Operator) -> Tensor:
 
 
 def _convolve(b: Builder, op: Operator) -> Replacement:
-    """Adds the bias that LiteRT insists on."""
+    """Gives a convolution the bias that LiteRT requires."""
     return None if op.bias else b.clone(op, bias=_bias(op))
 
 
 def _dense(b: Builder, op: Operator) -> Replacement:
-    """As a 1 x 1 convolution, which rounds twice as the chip does. LiteRT's dense rounds once."""
+    """Restates a dense layer as a 1 x 1 convolution, which rounds twice as the chip does."""
     source, weights = op.source, op.weights
     units, depth = weights.shape
     if weights.affine()[0].size == 1:
@@ -101,7 +101,7 @@ def _inverse_root(b: Builder, op: Operator) -> Replacement:
 
 
 def _tabulated(function: Callable[[Operator, Array], Any]) -> Callable[..., Replacement]:
-    """`function` gives the output's steps for the input's."""
+    """Makes a rule that restates an operator as a table of `function`, from steps to steps."""
 
     def present(b: Builder, op: Operator) -> Replacement:
         limits = np.iinfo(op.output.dtype)
@@ -127,7 +127,7 @@ def _leaky_relu(op: Operator, steps: Array) -> Any:
 
 
 def _saturating(op: Operator, steps: Array, function: Callable[[Array], Any], bits: int) -> Any:
-    """LiteRT fills its table for a sigmoid or tanh in float, and the chip computes in Q4."""
+    """A sigmoid or tanh in the chip's Q4 arithmetic. LiteRT fills its table from floats."""
     factor = float(scale_of(op.input())) * 2**27
     is_inside = np.abs(steps) < math.floor(15 * 2.0 ** (27 - math.frexp(factor)[1]))
     inside = shifted(function(scaled(steps * is_inside, factor)), bits - 31)
@@ -135,7 +135,7 @@ def _saturating(op: Operator, steps: Array, function: Callable[[Array], Any], bi
 
 
 def _softmax_int16(b: Builder, op: Operator) -> Replacement:
-    """The chip fills this kernel's two tables in float32, and LiteRT in float64."""
+    """Restates an int16 softmax with tables filled in float32, as on the chip."""
     if op.input().dtype != "int16":
         return None
     factor = float(scale_of(op.input())) * op.options["beta"] / (10 / 65535)

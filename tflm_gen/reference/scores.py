@@ -33,7 +33,7 @@ _SLACK = 0.02
 
 @lru_cache(maxsize=4)
 def scores_of(graph: Graph) -> Scores | None:
-    """For a repaired graph. None if it yields neither, or might yield either."""
+    """Whether a repaired graph gives probabilities or logits. None if it is neither, or unclear."""
     with np.errstate(all="ignore"):
         trials = np.array(list(_trials(graph, depth=1)))
         finite = trials[np.isfinite(trials).all(axis=1)]
@@ -59,7 +59,7 @@ def _sum_to_one(rows: Array, slack: float = _SLACK) -> bool:
 
 
 def _are_logits(trials: Array, finite: Array) -> bool:
-    """Log-probabilities are; so are scores of either sign, and rectified ones that grow in step."""
+    """Whether outputs look like logits: log-probabilities, either sign, or rectified and linear."""
     several = trials.shape[1] > 1
     exponentials = np.exp(trials[~np.isnan(trials).any(axis=1)]).sum(axis=1)
     if several and exponentials.size and abs(exponentials.max() - 1) <= _SLACK:
@@ -92,7 +92,7 @@ def _is_layer(op: Operator) -> bool:
 
 
 class _Head:
-    """Resource variables start at zero, and last from one trial to the next."""
+    """Evaluates the last layers of a model. Resource variables persist from trial to trial."""
 
     def __init__(self, graph: Graph, depth: int) -> None:
         self.graph = graph
@@ -175,7 +175,7 @@ class _Head:
 
 
 def _constant(tensor: Tensor) -> Array:
-    """In real numbers. A fused LSTM's state is zero."""
+    """A constant's real values. A fused LSTM's state is zero."""
     if tensor.data is None:
         return np.zeros(tensor.shape)
     return widened(np.asarray((widened_constant(tensor) if tensor.quantization else tensor).data))

@@ -7,7 +7,7 @@ from tflm_gen.ir.graph import Array, Tensor
 
 
 def quantize(tensor: Tensor, real: ArrayLike) -> Array:
-    """As TFLite does: divide in float32, round halves away from zero, and saturate."""
+    """Quantizes as TFLite does: divides in float32, rounds halves away from zero, and saturates."""
     if tensor.dtype.startswith("float") or tensor.dtype == "bool":
         return np.asarray(real, tensor.dtype)
     scale, zero_point = tensor.affine()
@@ -19,7 +19,7 @@ def quantize(tensor: Tensor, real: ArrayLike) -> Array:
 
 
 def dequantize(tensor: Tensor, stored: ArrayLike) -> Array:
-    """In float32, unless the tensor holds floats already."""
+    """The real values, in float32 unless the tensor holds floats already."""
     if tensor.dtype.startswith("float"):
         return np.asarray(stored)
     scale, zero_point = tensor.affine()

@@ -1,4 +1,4 @@
-"""Finds how long each region of a program lives, and has the planner place it."""
+"""Liveness analysis of a program's regions, which the memory planner then places."""
 
 from collections.abc import Iterator, Sequence
 

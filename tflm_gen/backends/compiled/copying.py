@@ -36,7 +36,7 @@ def copy_elements(source: Place, sources: Array, target: Place, targets: Array) 
 
 
 def _rows_and_moves(pairs: Array) -> tuple[Array, Array]:
-    """The two shortest lists whose sums are the pairs. Rows tend to be rearranged alike."""
+    """Factors the index pairs into row offsets plus moves within a row, both as short as can be."""
     lengths = np.flatnonzero(len(pairs) % np.arange(1, len(pairs) + 1) == 0) + 1
     shortest_first = sorted(lengths, key=lambda length: length + len(pairs) // length)
     splits = (pairs.reshape(-1, length, 2) for length in shortest_first)

@@ -88,7 +88,8 @@ def _bilinear(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule()
 def _unfuse_activation(b: Rewriter, op: Operator) -> Replacement:
-    """The kernels fuse only a ReLU, and only into a layer whose parameters are constant."""
+    """Splits off an activation that the kernel cannot fuse: all but a ReLU after constant
+    weights."""
     is_fused = op.activation == "RELU" and op.has(Trait.LINEAR) and op.has_constant_parameters
     if op.activation == "NONE" or is_fused or op.kind == LSTM:
         return None
@@ -136,7 +137,7 @@ def _reduce_truths(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule("FULLY_CONNECTED")
 def _computed_dense(b: Rewriter, op: Operator) -> Replacement:
-    """Converters also use a dense layer for the product of two computed matrices."""
+    """Turns a dense layer whose weights are computed into a matrix product."""
     if op.has_constant_parameters:
         return None
     if op.weights.data is None:
@@ -149,7 +150,7 @@ def _computed_dense(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule("CONV_2D")
 def _full_width_convolution(b: Rewriter, op: Operator) -> Replacement:
-    """A kernel as wide as its input sees the columns as channels, which can then be equalized."""
+    """Treats the columns as channels when a kernel is as wide as its input, for equalization."""
     (images, rows, columns, depth), weights = op.source.shape, op.weights
     is_as_wide = columns > 1 and weights.shape[2:] == (columns, depth) and op.output.shape[2] == 1
     if not is_as_wide or weights.data is None or op.options["padding"] != "VALID":
@@ -160,7 +161,7 @@ def _full_width_convolution(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule("BATCH_MATMUL")
 def _constant_product(b: Rewriter, op: Operator) -> Replacement:
-    """A product with one constant matrix is a dense layer."""
+    """Turns a matrix product with one constant factor into a dense layer."""
     right = op.input("other")
     if right.data is None or right.size != math.prod(right.shape[-2:]) or op.options["adj_x"]:
         return None

@@ -1,4 +1,4 @@
-"""A row of the table of operators."""
+"""What a lowering is: the function that turns one operator into steps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

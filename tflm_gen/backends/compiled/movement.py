@@ -72,7 +72,7 @@ def _sources(builder: ProgramBuilder, op: Operator, tensors: list[Tensor]) -> di
 
 
 def _view(values: dict[Tensor, Value], numbers: dict[Tensor, range], origin: Array) -> Value | None:
-    """A result that is one unbroken stretch of an input needs no copy."""
+    """The result as a view, with no copy, if it is one contiguous slice of an input."""
     for tensor, own in numbers.items():
         if int(origin[0]) in own and int(origin[-1]) in own and (np.diff(origin) == 1).all():
             value = values[tensor]
@@ -81,7 +81,7 @@ def _view(values: dict[Tensor, Value], numbers: dict[Tensor, range], origin: Arr
 
 
 def _fill(element: Place, target: Place, is_margin: Array) -> list[Call]:
-    """The margins before, among and after the values, or everything if they have no pattern."""
+    """Calls that write the padding value into the margins or, lacking a pattern, everywhere."""
     at, inside = np.flatnonzero(is_margin), np.flatnonzero(~is_margin)
     ends = np.searchsorted(at, [*inside[:1], *inside[-1:]])
     parts = [part for part in np.split(at, ends) if part.size]

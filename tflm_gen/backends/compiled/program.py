@@ -233,7 +233,7 @@ class Program:
 
 
 def number_layers(program: Program) -> None:
-    """Gives one number to each layer: its operators' steps, and the conversions around them.
+    """Numbers the layers. A layer is its operators' steps and the conversions around them.
 
     A conversion joins the next layer of its loop or, where there is none, the one before.
     """

@@ -1,4 +1,4 @@
-"""What lowerings write a program with: places for tensors, steps, loops and fusion."""
+"""The builder that lowerings use: it places tensors, and adds steps and loops."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -14,7 +14,7 @@ _Tile = TypeVar("_Tile")
 def cheapest(
     tiles: Iterable[_Tile], cost: Callable[[_Tile], tuple[float, float]], byte_price: float
 ) -> _Tile:
-    """`cost` estimates instructions and bytes of code, and a byte is worth `byte_price` of those.
+    """The cheapest candidate. `cost` gives instructions and code bytes, at `byte_price` each.
 
     Costs depend on shapes alone, so that retraining never changes the choice.
     """
@@ -31,7 +31,7 @@ def tile_count(size: int, total: int) -> int:
 
 
 def tile_starts(size: int, total: int) -> Array:
-    """As tg_tile_first gives them: the last tile steps back, so that none is partial."""
+    """Where each tile starts. The last steps back so that it is whole, as in tg_tile_first."""
     return np.arange(0, total, size).clip(max=total - size)
 
 

@@ -16,7 +16,7 @@ def _lower_set_up(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _lower_handle(builder: ProgramBuilder, op: Operator) -> None:
-    """A variable gets its size from its first value."""
+    """Allocates a resource variable, with the size of its first value."""
     region = builder.variables.setdefault(variable_name(op), Region(0, "variable", persists=True))
     builder.bind(op.output, Value(Place(region, "uint8")))
 
@@ -32,7 +32,7 @@ def _variable(builder: ProgramBuilder, op: Operator, value: Tensor) -> Place:
 
 
 def _lower_read(builder: ProgramBuilder, op: Operator) -> None:
-    """A copy, since the variable may be assigned while its old value is still needed."""
+    """Copies a variable, which may be assigned while its old value is still needed."""
     call = copy_run(_variable(builder, op, op.output), builder.write(op.output), op.output.size)
     builder.step("read_variable", [op], call)
 

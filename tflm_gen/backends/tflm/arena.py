@@ -39,7 +39,7 @@ class _Arena:
         self.kept = align(self.kept + size, alignment)
 
     def hold(self, size: int) -> None:
-        """The start of the arena holds this much, beside all that is kept so far."""
+        """Records that the arena's start holds this many bytes, beside all that is kept so far."""
         self.needed = max(self.needed, align(size + self.kept, ALIGNMENT))
 
 
@@ -78,7 +78,7 @@ def arena_bytes(
 
 
 def count_variables(graph: Graph) -> int:
-    """Of resource variables."""
+    """How many resource variables the graph has."""
     return len({variable_name(op) for op in graph.all_operators() if op.kind == "VAR_HANDLE"})
 
 

@@ -28,7 +28,7 @@ def constraint(demand: str, cure: str = _CONVERT_AGAIN) -> Callable[[Test], Cons
 
 
 def quantization(tensor: Tensor) -> Quantization:
-    """As TFLite Micro reads it."""
+    """A tensor's scales and zero points, as TFLite Micro reads them."""
     return tensor.quantization or _UNQUANTIZED
 
 
@@ -146,7 +146,7 @@ def plain_weights(op: Operator) -> bool:
 
 @constraint("int8 dimensions below 65,536", "pool or stride before this layer")
 def short_dimensions(op: Operator) -> bool:
-    """ESP-NN holds them in 16 bits."""
+    """Whether its dimensions fit the 16 bits in which ESP-NN holds them."""
     return op.output.dtype != "int8" or all(max(t.shape, default=0) < 2**16 for t in op.tensors())
 
 

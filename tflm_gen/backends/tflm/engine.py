@@ -56,7 +56,7 @@ def deploy(graph: Graph, target: Target) -> TflmDeployment:
 
 
 def stock_arena_bytes(model: Model, target: Target) -> int | None:
-    """For the user's file as it stands, or None if the kernels do not take it so."""
+    """The arena of the user's unchanged file, or None if the kernels refuse it."""
     graph = model.graph
     if kernel_problems(graph):
         return None

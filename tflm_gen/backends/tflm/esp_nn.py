@@ -29,7 +29,7 @@ def overhang(axis: Axis) -> int:
 
 
 class EspNnWindow(Window):
-    """The measures by which ESP-NN picks a path. It is told only the padding in front."""
+    """The window geometry by which ESP-NN picks a kernel. It knows only the padding in front."""
 
     def __init__(self, op: Operator) -> None:
         super().__init__(**vars(Window.of(op)))
@@ -57,7 +57,7 @@ def scratch_bytes(op: Operator, target: Target) -> int:
 
 
 def stack_bytes(op: Operator, target: Target) -> int:
-    """Of the arrays that the S3's kernels put on the stack, whose length follows the layer's."""
+    """The stack that the S3's kernels take for their variable-length arrays."""
     if target.simd != "s3" or not op.outputs or op.output.dtype != "int8":
         return 0
     if op.kind == "FULLY_CONNECTED":

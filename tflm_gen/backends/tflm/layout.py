@@ -54,7 +54,8 @@ def plan_metadata(graph: Graph, layout: ArenaLayout) -> dict[str, bytes]:
 
 
 def _complete(loose: list[Buffer], fixed: dict[Buffer, int]) -> MemoryPlan:
-    """TFLite Micro's greedy planner: the largest first and, among equals, the last."""
+    """Places the remaining buffers as TFLite Micro's greedy planner does: largest, then last,
+    first."""
     return first_fit(sorted(loose, key=lambda buffer: buffer.size)[::-1], fixed)
 
 
@@ -87,7 +88,7 @@ def _buffers(
 
 
 def _is_planned(tensor: Tensor, writer: Operator | None) -> bool:
-    """A variable is persistent, and a handle lies in its operator's state."""
+    """Whether the planner places it. Variables and handles are persistent instead."""
     is_handle = writer is not None and writer.kind == "VAR_HANDLE"
     return tensor.data is None and tensor.size > 0 and not (tensor.is_variable or is_handle)
 

@@ -112,7 +112,7 @@ def svdf(op: Operator, target: Target) -> Needs:
 
 
 def _multipliers(channels: int) -> tuple[int, int]:
-    """And their shifts."""
+    """The bytes of the per-channel multipliers and shifts."""
     return WORD * channels, WORD * channels
 
 

@@ -18,7 +18,7 @@ _REPLACEMENTS = {
 
 
 def kernel_problems(graph: Graph) -> list[Problem]:
-    """One for each fault, naming every layer that has it."""
+    """One problem for each fault, naming every layer that has it."""
     layers: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for op in graph.all_operators():
         if fault := _fault(op):
@@ -30,7 +30,7 @@ def kernel_problems(graph: Graph) -> list[Problem]:
 
 
 def _fault(op: Operator) -> tuple[str, str] | None:
-    """Its cause and its cure."""
+    """The cause and cure of the first reason that the kernel cannot run this operator."""
     if not (kernel := KERNELS.get(op.kind)):
         cure = _REPLACEMENTS.get(op.kind, REPLACE_LAYER)
         return f"esp-tflite-micro has no kernel for {op.options.get('custom_code', op.kind)}", cure

@@ -13,7 +13,8 @@ _BAUD_RATES = (230_400, 460_800, 921_600, 2_000_000)
 
 
 def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[Problem]:
-    """USB is no faster than the UART while ESP-IDF writes each line to both."""
+    """Refuses windows that the console's baud rate cannot carry. USB is no faster, since ESP-IDF
+    writes each line to the UART too."""
     needed = _baud_needed(pipeline, connection.waits_for_button)
     if pipeline.takes_uart_pins or needed <= connection.baud:
         return

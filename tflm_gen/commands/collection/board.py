@@ -33,7 +33,7 @@ class BoardWarning:
 
 
 class _Patience:
-    """Runs out a while after the board's last answer, however often its port is opened again."""
+    """A time-out from the board's last answer, which reopening the port does not reset."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds + _RESEND_SECONDS
@@ -70,7 +70,7 @@ def listen(spec: Spec, connection: SerialLink) -> Generator[Message | BoardWarni
 
 
 def _open(connection: SerialLink) -> serial.Serial:
-    """A board resets while RTS is on and DTR is off, and Windows closes a port by way of that.
+    """Opens the port without resetting the board, which happens while RTS is on and DTR is off.
 
     So both are on as the port opens, and then go off for good, RTS first, as in ESP-IDF's monitor.
     """
@@ -107,7 +107,7 @@ def _close(port: serial.Serial) -> None:
 
 
 def _send(port: serial.Serial, commands: bytes) -> bool:
-    """False if the board did not take them. It is still there, and may only be starting."""
+    """Writes commands. False if the board did not take them, as when it is still starting."""
     try:
         port.write(commands)
     except serial.SerialTimeoutException:

@@ -36,7 +36,7 @@ def _renamed(weights: bytes) -> bytes:
 
 
 def _layer_names(paths: list[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """Keras 2.13 counts a layer with weights twice: its dense, dense_2 are dense, dense_1."""
+    """Each layer's new name. Keras 2.13 counts a layer with weights twice: dense_2 is dense_1."""
     numbers: dict[tuple[str, ...], set[int]] = defaultdict(set)
     for path in paths:
         for end in range(1, len(path)):

@@ -15,7 +15,8 @@ _MOST_FRAMES = 200
 
 
 def calibration_inputs(spec: Spec, recordings: Sequence[Recording]) -> Array:
-    """Frames for an encoder, or else windows. A testing split is kept out, if there is more."""
+    """Inputs to calibrate on: frames for an encoder, or else windows. A testing split is left out
+    unless it is all that there is."""
     chosen = [recording for recording in recordings if recording.split != "testing"] or recordings
     if spec.encoder:
         frames = [frame for recording in chosen for frame in recording.values]
@@ -33,5 +34,5 @@ def calibration_inputs(spec: Spec, recordings: Sequence[Recording]) -> Array:
 
 
 def _some(count: int, most: int) -> Array:
-    """Indices drawn at random, since an even step could keep hitting the same label."""
+    """Up to `most` indices, drawn at random, since an even step could hit only one label."""
     return np.random.default_rng(0).permutation(count)[:most]

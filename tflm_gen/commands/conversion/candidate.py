@@ -14,12 +14,12 @@ from tflm_gen.errors import CheckFailed, InputError, Problem
 from tflm_gen.frontend.labels import with_labels
 from tflm_gen.frontend.reader import parse_model
 from tflm_gen.ir.graph import Array, Graph, Model
-from tflm_gen.passes.repair import repair
+from tflm_gen.passes.repair import Repaired, repair
 from tflm_gen.pipeline.checks import model_problems
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.project.checking import Checked, CheckedModel
+from tflm_gen.project.checking import Checked
 from tflm_gen.reference.interpreter import run_model
 
 TOLERANCE = 1e-4
@@ -27,7 +27,7 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class Candidate:
-    """Its parts go by their keys in the spec: "model", and perhaps "encoder"."""
+    """A converted model and any encoder, by their keys in the spec."""
 
     spec: Spec
     networks: dict[str, Network]
@@ -35,18 +35,18 @@ class Candidate:
 
     @cached_property
     def graphs(self) -> dict[str, Graph]:
-        """Repaired. A problem names the user's file, since ours is not written yet."""
+        """The repaired graphs. A problem names the user's file, since ours is not written yet."""
         source = self.networks["model"].path
         return {key: repair(replace(one, path=source)).graph for key, one in self.models.items()}
 
     @property
     def checked(self) -> Checked:
-        """As `eval` takes it. Only the final candidate has to suit the engine and the chip."""
-        parts = {key: CheckedModel(self.models[key], self.graphs[key], ()) for key in self.models}
+        """The candidate as `eval` takes it, with no check against the engine or the chip."""
+        parts = {key: Repaired(self.models[key], self.graphs[key], ()) for key in self.models}
         return with_sensor(Checked(self.spec, parts["model"], parts.get("encoder")))
 
     def quantized(self, calibration: Array) -> "Candidate":
-        """With the first part in int8. A head stays float, since it is as a rule recurrent."""
+        """The candidate with its first part in int8. A head stays float, as most are recurrent."""
         key = "encoder" if self.spec.encoder else "model"
         network = self.networks[key]
         if any(op.subgraphs for op in self.graphs[key].operators):
@@ -81,7 +81,7 @@ def _model(spec: Spec, key: str, content: bytes) -> Model:
 
 
 def _with_fixed_shape(spec: Spec, network: Network) -> Network:
-    """Sides that the model leaves open, such as its number of samples, come from the spec."""
+    """Fills in the sides that the model leaves open, such as its window size, from the spec."""
     if all(network.input_shape):
         return network
     given = _input_shape(spec) if spec.sensor else ()

@@ -133,7 +133,8 @@ def _score(checked: Checked, recordings: list[Recording], notes: Notes) -> Confu
 
 
 def _label_order_problems(scored: Confusion) -> Iterator[Problem]:
-    """The spec's order is about to be stored in the model, so it must be that of training."""
+    """Refuses labels in another order than that of training, before they are stored in the
+    model."""
     counts, own = scored.counts, np.arange(len(scored.labels))
     order = np.where(counts.any(axis=0), counts.argmax(axis=0), own)
     moved = order != own
@@ -146,7 +147,7 @@ def _label_order_problems(scored: Confusion) -> Iterator[Problem]:
 
 
 def _is_guessing(scored: Confusion) -> bool:
-    """By balanced accuracy, which always naming the commonest label does not raise.
+    """Whether the model's balanced accuracy is no better than chance.
 
     It must cover a quarter of the way from chance to 1 or, on few windows, up to half.
     """

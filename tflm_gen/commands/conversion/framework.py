@@ -36,7 +36,7 @@ def _require(module: str, what: str) -> None:
 
 
 def keras_2() -> Any:
-    """Keras 3 refuses some layers of Keras 2 and redefines others, such as hard_sigmoid."""
+    """Imports Keras 2. Keras 3 refuses some of its layers and redefines others."""
     _require("tf_keras", "tf-keras for a model of Keras 2")
     with quietly():
         import tf_keras

@@ -40,7 +40,8 @@ class Network:
 
 
 def load_network(path: Path, needs_layers: bool = False) -> Network:
-    """With the Keras that wrote it. A SavedModel gives its layers only if they are needed."""
+    """Loads a model with the Keras that wrote it. A SavedModel's layers are loaded only if
+    needed."""
     folder = path.parent if path.name == GRAPH_FILE else path
     try:
         with quietly():
@@ -107,7 +108,7 @@ def from_keras(path: Path, model: Any) -> Network:
 
 
 def first_sentence(error: Exception) -> str:
-    """Without the place in the graph that the converter's messages open with."""
+    """An error's first sentence, without the graph location that the converter puts before it."""
     text = re.sub(r"^.*?error: (loc\(.*?\): )?", "", " ".join(str(error).split()))
     return text.partition(". ")[0].rstrip(".")[:200]
 

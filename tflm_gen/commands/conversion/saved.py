@@ -58,7 +58,7 @@ class Saved:
 
 
 def saved_suffix(path: Path) -> str | None:
-    """That of the file's format. Up to 2.12, Keras wrote HDF5 under the name .keras too."""
+    """The suffix of the file's true format. Up to 2.12, Keras wrote HDF5 as .keras too."""
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -87,7 +87,7 @@ def read_saved(path: Path) -> Saved:
 
 
 def _nodes(config: Any) -> Iterator[dict[str, Any]]:
-    """Leaves out the loss and the optimizer, which are not loaded."""
+    """Every node of the model's configuration, but for the loss and the optimizer."""
     if isinstance(config, dict):
         yield config
         config = [part for key, part in config.items() if key not in _FOR_TRAINING]

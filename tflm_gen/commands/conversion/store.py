@@ -12,7 +12,8 @@ from tflm_gen.ir.graph import Model
 
 
 def store(models: Iterable[Model]) -> None:
-    """An encoder and its head fit only each other, so both are staged before either is put."""
+    """Stages every file, then moves them into place, since an encoder and its head belong
+    together."""
     contents = {model.path.resolve(): model.content for model in models}
     try:
         with ExitStack() as cleanup, ExitStack() as undo:

@@ -46,7 +46,8 @@ class Evaluation:
     warnings: list[Problem] = field(default_factory=list)
 
     def require_accuracy(self, least: float) -> None:
-        """Raises CheckFailed below it. A gesture that gave no window counts as wrong."""
+        """Raises CheckFailed if accuracy is too low. A gesture that gave no window counts as
+        wrong."""
         accuracy = self.confusion.accuracy
         if accuracy < least:
             raise CheckFailed(f"accuracy {accuracy:.6g} is below the minimum of {least:g}")
@@ -58,7 +59,8 @@ class Evaluation:
 
 
 def with_sensor(checked: Checked) -> Checked:
-    """For a spec that is only a model, a recording is the model's input as it stands."""
+    """Gives a spec that is only a model a stand-in sensor, whose recordings are the model's
+    input."""
     spec, graph = checked.spec, checked.model.graph
     if spec.sensor:
         return checked
@@ -79,7 +81,7 @@ def evaluate(
     notes: Notes,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Evaluation:
-    """`advance` is told how many more samples are done."""
+    """Scores the model on recordings. `advance` is told how many more samples are done."""
     spec, graph = checked.spec, checked.model.graph
     graphs = {"model": graph} | ({"encoder": checked.encoder.graph} if checked.encoder else {})
     meters = {name: meter for name, one in graphs.items() if (meter := saturation_of(one))}
@@ -106,7 +108,7 @@ def evaluate(
 
 
 def _watched(encoder: Graph, meter: Saturation | None, advance: Callable[[int], None]) -> Encode:
-    """Encoding is nearly all of the work, so it is what progress follows."""
+    """Wraps the encoder so that it reports progress, since encoding is nearly all of the work."""
 
     def encode(frames: Array) -> Array:
         if meter:
@@ -130,7 +132,7 @@ def _classify(
 
 
 def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Starting an interpreter takes longer than a short take does, so takes share one."""
+    """Joins short takes into batches, since starting an interpreter takes longer than one does."""
     batch: list[Piece] = []
     size = 0
     for piece in pieces:
@@ -144,7 +146,7 @@ def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 
 def _whole_recordings(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """A model that remembers earlier windows must see each recording in one run."""
+    """Groups the pieces by recording, for a model that keeps state from window to window."""
     return (list(group) for _, group in groupby(pieces, lambda piece: piece.recording))
 
 

@@ -1,4 +1,4 @@
-"""Holds the events of continuous recordings against the gestures that they are labelled with."""
+"""Compares the events of continuous recordings with their labelled gestures."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
@@ -69,7 +69,7 @@ def is_continuous(spec: Spec, recording: Recording) -> bool:
 
 
 def judge_events(spec: Spec, recording: Recording, events: list[Event]) -> EventScore:
-    """The first event of a gesture's label is a hit, and further ones are repeats.
+    """Sorts events into hits, repeats and false ones. A gesture's first event is its hit.
 
     An event may come as long as any window in the vote still holds part of the gesture.
     """

@@ -12,7 +12,7 @@ from tflm_gen.recordings.recording import Recording
 
 
 def evaluate_files(checked: Checked, loader: Loader) -> Evaluation:
-    """The bars go to standard error, and only if that is a terminal."""
+    """Evaluates each file, with progress bars on standard error if that is a terminal."""
     console = Console(stderr=True)
     files = loader.files()
     total = sum(file.path.stat().st_size for file in files)

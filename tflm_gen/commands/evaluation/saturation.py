@@ -25,7 +25,7 @@ class Saturation:
 
 
 def saturation_of(graph: Graph) -> Saturation | None:
-    """None for a model that takes floats and keeps them."""
+    """How often the inputs are clipped, or None for a model that stays in floats."""
     if not (tensor := _first_quantized(graph)):
         return None
     scale, zero_point = map(float, tensor.affine())

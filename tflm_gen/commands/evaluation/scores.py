@@ -9,7 +9,8 @@ from tflm_gen.ir.graph import Array
 
 @dataclass(frozen=True)
 class ClassScore:
-    """A figure is None where nothing defines it, such as recall without windows."""
+    """One class's scores. A figure is None where it is undefined, such as recall with no
+    windows."""
 
     precision: float | None
     recall: float | None

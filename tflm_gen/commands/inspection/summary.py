@@ -87,7 +87,7 @@ def summarize(model: Model, chip: Chip) -> Summary:
 
 
 def _scores(graph: Graph) -> Scores | None:
-    """A model that the reference cannot run is still described."""
+    """The kind of the model's scores, or None if the reference cannot run it."""
     try:
         return scores_of(graph)
     except InputError:

@@ -1,4 +1,4 @@
-"""What is fed to the emulator. Counts depend a little on it, so it should be lifelike."""
+"""Lifelike inputs for the emulator, since instruction counts depend a little on them."""
 
 from collections.abc import Iterator
 from itertools import cycle, islice

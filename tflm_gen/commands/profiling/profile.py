@@ -34,7 +34,7 @@ class LayerCost:
 
 @dataclass(frozen=True)
 class Profile:
-    """Its fields are the keys of the JSON. None stands for what is not known."""
+    """The cost of one decision. Its fields are the JSON's keys, and None means unknown."""
 
     name: str
     target: str
@@ -84,7 +84,7 @@ def profile(plan: Plan) -> Profile:
 
 
 def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
-    """What no stage's own function took goes to the ring buffer, or to the decision."""
+    """Instructions by stage. The rest of a push is "push", and of a classification "decision"."""
     spec = plan.spec
 
     def named(counts: Counter[str], functions: dict[str, str]) -> dict[str, int]:
@@ -136,7 +136,7 @@ def _layers(plan: Plan, model: PlannedModel, decision: DecisionCost) -> list[Lay
 
 
 def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tuple[Step, int]]:
-    """An operator that is spread over several steps counts toward the first."""
+    """The MACs of each step. An operator with several steps counts toward the first."""
     for item in body:
         if isinstance(item, Loop):
             inner = _macs_by_step(item.body, seen)

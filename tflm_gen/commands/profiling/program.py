@@ -12,7 +12,7 @@ from tflm_gen.verify.emulator.compiler import Image, build_image
 
 
 def build_program(plan: Plan) -> Image:
-    """esp-tflite-micro's source is not at hand, so under `tflm` the models do nothing."""
+    """Links the pipeline and models for RISC-V. Under `tflm`, the models are empty stand-ins."""
     files = program_files(plan, {})
     for model in plan.models:
         files |= under(model.name, _model_files(model))

@@ -58,13 +58,13 @@ def _lines(profile: Profile) -> Iterator[str]:
 
 
 def _count(instructions: int, total: int, is_estimate: bool) -> tuple[str, str]:
-    """An estimate shows two digits."""
+    """Formats a count, to two digits if it is an estimate."""
     shown = f"about {float(f'{instructions:.2g}'):,.0f}" if is_estimate else f"{instructions:,}"
     return shown, f"{instructions / total:.1%}" if total else ""
 
 
 def _table(*rows: tuple[str, ...]) -> Iterator[str]:
-    """Text at either end, and numbers between."""
+    """Formats a table with text at either end, and numbers between."""
     first, *middle, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     yield ""
     for name, *numbers, remark in rows:

@@ -51,7 +51,7 @@ def same_shape(op: Operator) -> list[Shape]:
 def _unary(
     compute: Callable[..., Any], traits: Trait = Trait.NONE, output: str = "T"
 ) -> Definition:
-    """`compute` takes the operator too."""
+    """Defines a unary operator whose `compute` takes the operator too."""
     return Definition(f"input -> {output}", same_shape, compute, Trait.ELEMENTWISE | traits)
 
 

@@ -73,7 +73,7 @@ def _lstm_shape(op: Operator) -> list[Shape]:
 
 
 def _lstm(op: Operator, x: Array, *_: Array) -> Any:
-    """The state starts at zero."""
+    """A fused LSTM over a sequence, from a zero state."""
     from_input, from_state, bias = (
         np.concatenate([op.constant(index) for index in group], dtype=np.float64)
         for group in (LSTM_INPUT_WEIGHTS, LSTM_RECURRENT_WEIGHTS, LSTM_BIASES)

@@ -22,7 +22,8 @@ def _mover(
     shapes: Callable[[Operator], list[Shape]] | None = None,
     outputs: str = "T",
 ) -> Definition:
-    """Without `shapes`, they are found by running `compute` on arrays that take no memory."""
+    """Defines an operator that moves data. Without `shapes`, `compute` finds them on empty
+    arrays."""
 
     def by_trial(op: Operator) -> list[Shape]:
         hollow = np.dtype([])

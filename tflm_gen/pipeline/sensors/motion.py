@@ -48,7 +48,7 @@ class Sampling:
 
 
 class MotionSensor(Source):
-    """Its driver, `tg_<name>.c`, defines the functions of tg_imu.h."""
+    """A motion sensor on I2C. Its driver, `tg_<name>.c`, defines the functions of tg_imu.h."""
 
     keys: I2cKeys
     common_keys = ("axes",)
@@ -70,7 +70,8 @@ class MotionSensor(Source):
 
     @cached_property
     def sampling(self) -> Sampling:
-        """A rate that the sensor lacks is averaged down from one at least twice as high."""
+        """The sensor's setting for the spec's rate. A rate that it lacks is averaged down from one
+        at least twice as high."""
         wanted, rates = Fraction(self.sensor.rate_hz), sorted(self.rates_hz)
         exact = (rate for rate in rates if abs(rate - wanted) < wanted / 10_000)
         if native := next(exact, None):

@@ -67,7 +67,7 @@ class Sensor(Section):
         return axes
 
     def full_scale(self, channel: str) -> float | None:
-        """In the spec's unit. None for a channel that has no range."""
+        """A channel's full scale in the spec's unit, or None if it has no range."""
         if self.accel and channel.startswith("accel_"):
             return self.accel.range_g * UNITS[self.accel.unit]
         if self.gyro and channel.startswith("gyro_"):
@@ -76,8 +76,7 @@ class Sensor(Section):
 
 
 class Source(Device):
-    """A value of `sensor.type`. One that the firmware drives defines `unsigned tg_<file>_poll(void)`,
-    which hands samples to `tg_feed_sample` and gives the milliseconds until its next call."""
+    """A sensor: a value of `sensor.type`. docs/extending.md has an example with its C."""
 
     common_keys: ClassVar[tuple[str, ...]] = ()
     """Which of `axes` and `range` it takes."""
@@ -103,7 +102,7 @@ class Source(Device):
         return Signal(tuple(columns), "int16")
 
     def sample_problems(self) -> Iterator[Problem]:
-        """Those that leave the meaning of a sample undefined."""
+        """The problems that leave the meaning of a sample undefined."""
         key = ("sensor", "channels")
         yield from repeated(self.sensor.channels, key, "channel")
         if not self.sample.columns:
@@ -149,6 +148,6 @@ class Source(Device):
         yield Constant("UNITS_PER_COUNT", rows if sample.is_counts else [])
 
     def backlog(self) -> int:
-        """A window, so that a capture survives a slow console, or a second, for a slow callback."""
+        """How many samples the queue holds: a window or a second, within a limit on its bytes."""
         wanted = max(self.spec.window.size, math.ceil(self.sensor.rate_hz))
         return max(min(wanted, _MOST_BACKLOG_BYTES // (8 + self.sample.nbytes)), _LEAST_BACKLOG)

@@ -160,7 +160,7 @@ def probabilities(spec: Spec, graph: Graph, outputs: Array) -> Array:
 
 
 def entropy(probabilities: Array) -> Array:
-    """In nats."""
+    """The entropy of each row, in nats."""
     p = probabilities.astype(np.float64)
     return np.asarray(-(p * np.log(np.where(p > 0, p, 1))).sum(1))
 

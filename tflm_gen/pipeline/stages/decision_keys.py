@@ -16,7 +16,7 @@ class Vote(Section):
 
     @property
     def release(self) -> int:
-        """A gesture is over when this many windows in a row have not voted for it.
+        """How many windows in a row must not vote for a gesture before it is over.
 
         That takes as many windows as starting one does, and leaves too few of its old votes to
         start it again.

@@ -101,12 +101,12 @@ def _size(spec: Spec) -> float:
 
 
 def _moment_error(s: WindowStatistics) -> Array:
-    """With an FPU the chip sums in float32, so its error grows with the largest terms."""
+    """A bound on the chip's error in a moment, which it sums in float32 if it has an FPU."""
     return 1e-5 * _ratio((s.squares**2).mean(-1), s.variance**2)
 
 
 def _peak_error(s: WindowStatistics) -> Array:
-    """Of two bins that are all but equal, the chip may pick either."""
+    """A bound on the peak frequency's error: of two nearly equal bins, the chip may pick either."""
     highest = s.power.max(-1, keepdims=True)
     return np.where((s.power > highest * (1 - 1e-4)).sum(-1) > 1, np.inf, 0)
 

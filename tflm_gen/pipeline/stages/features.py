@@ -52,7 +52,7 @@ class Features(Stage):
 
     @property
     def bins(self) -> list[range]:
-        """Of each band."""
+        """The frequency bins of each band."""
         return band_bins(self.spec)
 
     @property

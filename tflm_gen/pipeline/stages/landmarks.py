@@ -121,7 +121,7 @@ def _normalized(settings: LandmarkSettings, points: Array) -> tuple[Array, Array
 
 
 def _smooth(points: Array, is_hand: Array, weight: np.float32) -> None:
-    """In place. A frame without a hand is not averaged in, or the last pose would never fade."""
+    """Averages each frame with the last, in place. A frame without a hand is not averaged in."""
     weights = (is_hand[:, 1:] & is_hand[:, :-1])[..., None, None] * weight
     for frame in range(1, points.shape[1]):
         points[:, frame] += weights[:, frame - 1] * (points[:, frame - 1] - points[:, frame])

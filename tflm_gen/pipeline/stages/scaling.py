@@ -55,7 +55,7 @@ class Scaling(Stage):
         return replace(self.source, dtype=model.input.dtype if model else "float32")
 
     def apply(self, values: Array) -> Array:
-        """In real numbers, not yet quantized."""
+        """The normalized values, in real numbers and not yet quantized."""
         if self.source.is_normalized:
             return values
         mean, std = normalization(self.spec, self.source)
@@ -68,7 +68,7 @@ class Scaling(Stage):
         return 24 * len(self._scales())
 
     def _scales(self) -> list[Row]:
-        """One for each column, or one for all."""
+        """The rows of the C's table of scales: one for each column, or one for all."""
         source = self.source
         if not (self.is_normalizing or len(set(source.units)) > 1):
             return [Row({"unit": source.units[0], "mean": 0.0, "std": 1.0}, "every value")]
@@ -108,7 +108,7 @@ def normalization(spec: Spec, signal: Signal) -> tuple[Array, Array]:
 
 
 def normalize_problems(spec: Spec, signal: Signal) -> Iterator[Problem]:
-    """`signal` is what `normalize` applies to."""
+    """Checks `normalize` against the signal that it applies to."""
     if not (given := cast(ScalingKeys, spec).normalize) or not (names := signal.names):
         return
     for name, values in (("mean", given.mean), ("std", given.std)):

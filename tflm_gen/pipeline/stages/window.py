@@ -101,7 +101,7 @@ class RingBuffer(Part):
             yield Problem(cause, f"set `window.hop: {window.size}`, or as in training", ("window",))
 
     def input_problems(self, tensor: Tensor, size_cure: str | None) -> Iterator[Problem]:
-        """For a model that takes the rows themselves."""
+        """Checks the window's shape against a model that takes the rows themselves."""
         size, width, found = self.keys.window.size, self.row.size, sides(tensor.shape)
         is_turned = self.keys.window.channels_first
         given = [width, size] if is_turned else [size, width]

@@ -30,7 +30,7 @@ def completed_gitignore(text: str) -> str:
 
 
 def _is_ignored(path: str, lines: list[str]) -> bool:
-    """The last line that matches decides. In doubt the answer is no, which only costs a line."""
+    """Whether the last matching line ignores the path. In doubt it says no."""
     name, is_folder = path.removesuffix("/"), path.endswith("/")
     for line in reversed(lines):
         pattern = re.sub(r"^!?/?(\*\*/)*", "", line)
@@ -67,6 +67,6 @@ def leaks(folder: Path, name: str, files: Files) -> Iterator[Problem]:
 
 
 def _listed(folder: Path, *options: str) -> list[str]:
-    """By `git ls-files`. Outside a repository it lists nothing."""
+    """The files that `git ls-files` lists, or none outside a repository."""
     done = subprocess.run(["git", "ls-files", "-z", *options], cwd=folder, capture_output=True)
     return sorted(set(filter(None, done.stdout.decode(errors="surrogateescape").split("\0"))))

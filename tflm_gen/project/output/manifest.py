@@ -69,7 +69,7 @@ class Manifest(_Record):
 
 
 def digest(content: bytes) -> str:
-    """The same for a file whichever line endings Git has given it."""
+    """A file's hash, which is the same whichever line endings Git has given it."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 

@@ -67,7 +67,7 @@ def survey(folder: Path, name: str, files: Files) -> Survey:
 
 
 def read_manifest(folder: Path) -> Manifest | None:
-    """None when it is missing, damaged or someone else's."""
+    """The folder's manifest, or None if it is missing, damaged or another project's."""
     try:
         return Manifest.model_validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):
@@ -111,7 +111,7 @@ def _change(
 
 
 def _gitignore_change(target: Path) -> Change | None:
-    """It is the user's, so lines are only ever added. Git does not read one through a link."""
+    """The change that adds missing lines to the user's .gitignore. None is ever removed."""
     text = target.read_bytes().decode(errors="surrogateescape")
     completed = completed_gitignore(text)
     if completed == text and not target.is_symlink():

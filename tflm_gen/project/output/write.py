@@ -135,7 +135,7 @@ def _put(source: Path | None, folder: Path, path: str) -> None:
 
 
 def _write(path: Path, content: bytes, durable: bool) -> None:
-    """Waiting for the disk is slow, so it is done only where a power cut could lose something."""
+    """Writes a file, and syncs it to the disk only where a power cut could lose something."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)

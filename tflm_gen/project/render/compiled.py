@@ -61,8 +61,8 @@ def _kernels(printer: Printer, callers: list[str]) -> Files:
 
 @cache
 def _headers_in_order() -> list[str]:
-    """Each after those that it includes. GCC inlines no plain function across the pragmas of
-    tg_real.h, so the headers before it by name stay before it."""
+    """The kernels' headers, each after those that it includes. The order by name also matters: GCC
+    inlines no plain function across the pragmas of tg_real.h."""
     paths = {path.name: path for path in _KERNELS.glob("*/*.h")}
     order: dict[str, None] = {}
 

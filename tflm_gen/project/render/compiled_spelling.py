@@ -153,6 +153,6 @@ class Spelling:
 
 
 def _braced(items: list[str]) -> str:
-    """After a last comma, clang-format gives each item a line of its own."""
+    """An initializer, with a last comma if clang-format is to give each item its own line."""
     text = ", ".join(items)
     return "{" + text + "," * (len(text) > _LONGEST_INLINE and "=" in text) + "}"

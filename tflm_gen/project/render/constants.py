@@ -64,7 +64,7 @@ def _value(printer: Printer, value: object) -> str:
 
 
 def constant_headers(printer: Printer, constants: Iterable[tuple[str, Constant, str]]) -> Files:
-    """Each constant comes with its part's name and its `definition`."""
+    """The headers for these constants, each given with its part's name and its `definition`."""
     headers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for part, constant, text in constants:
         headers[constant.header][part].append(text)

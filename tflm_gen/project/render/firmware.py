@@ -29,7 +29,7 @@ def firmware_files(plan: Plan) -> Files:
     context = _memory_context(plan)
 
     def printed(*templates: str, role: Role = Role.LOGIC) -> Files:
-        """Each lies in a folder named for where it goes, which is left out of its path."""
+        """Prints templates, leaving the first folder out of each one's path."""
         files: Files = {}
         for template in templates:
             path = template.split("/", 1)[-1].removesuffix(".j2")
@@ -70,7 +70,7 @@ def wiring(plan: Plan) -> list[tuple[str, str]]:
 
 
 def stack_bytes(plan: Plan) -> dict[str, int]:
-    """By task. tests/firmware/test_stacks.py holds these to the compiler's own figures."""
+    """Each task's stack. tests/firmware/test_stacks.py holds these to the compiler's figures."""
     # Only the tflm engine has layers whose stack grows with their width.
     extra = max(getattr(model.deployment, "extra_stack_bytes", 0) for model in plan.models)
     stacks = {"recognition": (4096 if plan.spec.engine == "compiled" else 8192) + extra}

@@ -6,7 +6,7 @@ from tflm_gen.project.render.printer import Printer
 
 
 def interface_files(printer: Printer, graph: Graph) -> Files:
-    """`printer` has the component's name, such as `wand_model`, as its prefix."""
+    """The model's public headers. `printer` has the component's name as its prefix."""
     return {
         f"include/{printer.prefix}.h": File(printer.text("model/include/tg_api.h.j2", graph=graph)),
         **printer.file("model/include/tg_quantization.h.j2", "", Role.SUMMARY, graph=graph),

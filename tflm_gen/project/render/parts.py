@@ -41,7 +41,8 @@ def part_sources(printer: Printer, folder: str, parts: Iterable[Part]) -> PartSo
 
 
 def project_printer(plan: Plan) -> Printer:
-    """No switch depends on a weight or a scale, so retraining changes no logic."""
+    """A printer with the project's switches. None depends on weights, so retraining changes no
+    logic."""
     spec = plan.spec
     switches: dict[str, object] = {
         **{part.name: False for part in (*SOURCES.values(), *STAGES, *SINKS)},

@@ -13,7 +13,7 @@ from tflm_gen.project.render.printer import Printer
 
 
 def pipeline_component(printer: Printer, plan: Plan) -> Files:
-    """All but its internal headers of constants."""
+    """The pipeline's files, but for its internal headers of constants."""
     pipeline = plan.pipeline
     per_sample, per_window = pipeline.chip_stages()
     stages = part_sources(printer, "pipeline", [*per_sample, *per_window])

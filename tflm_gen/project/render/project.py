@@ -27,7 +27,7 @@ def _parts(plan: Plan, tests: Files) -> Iterator[Files]:
 
 
 def model_files(plan: Plan) -> Files:
-    """Only the engine in use is imported."""
+    """The component of each model. Only the engine in use is imported."""
     component_files = import_module(f"{__package__}.{plan.spec.engine}").component_files
     chip = (plan.spec.chip,) if plan.spec.engine == "tflm" else ()
     files: Files = {}

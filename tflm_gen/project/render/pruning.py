@@ -30,7 +30,7 @@ class Statement:
 
     @cached_property
     def defines(self) -> set[str]:
-        """Empty for a statement that is needed for its own sake."""
+        """The names that it defines. Empty for a statement that is always kept."""
         if self.code.startswith(_ALWAYS_KEPT):
             return set(re.findall(r"^#define (\w+)", self.code))
         enumerators = "".join(re.findall(r"^(?:typedef )?enum \{([^}]*)", self.code))

@@ -40,7 +40,7 @@ class CellParser:
         return cells
 
     def _regular(self, rows: Sequence[str]) -> Cells | None:
-        """NumPy is four times as fast as the csv module, but takes only rows without a flaw."""
+        """Parses flawless rows with NumPy, which is four times as fast as the csv module."""
         text = "".join(rows)
         if (
             not text.strip()
@@ -77,13 +77,14 @@ class CellParser:
         )
 
     def _fitted(self, cells: list[str]) -> list[str]:
-        """Cut or padded to the table's width, or all empty if that would lose or shift a number."""
+        """A row cut or padded to the table's width, or empty if that would lose or shift a
+        number."""
         fits = self.fewest <= len(cells) and len(trimmed(cells)) <= self.count
         return ((cells if fits else []) + [""] * self.count)[: self.count]
 
 
 def floats(cells: Sequence[str]) -> Array:
-    """NaN for a cell that is no number."""
+    """Parses cells as floats, with NaN for one that is no number."""
     numbers, parsed = array("d"), map(float, cells)
     while len(numbers) < len(cells):
         try:

@@ -36,7 +36,7 @@ def find_columns(layout: TableLayout) -> Columns:
 
 
 def _check_header(layout: TableLayout) -> None:
-    """With more or fewer headings than cells, any column could be under the wrong one."""
+    """Refuses a header that is wider or narrower than the rows."""
     names, sample = layout.names, layout.sample
     most = max(map(len, sample.rows.values()))
     beyond = [name for column, name in names.items() if column >= most and name.role != "label"]
@@ -46,7 +46,7 @@ def _check_header(layout: TableLayout) -> None:
 
 
 def _by_position(layout: TableLayout, count: int) -> Columns:
-    """Without names, a row is a sample or a window, perhaps after a time and beside a label."""
+    """Finds unnamed columns: a row is a sample or a window, perhaps with a time and a label."""
     sample, expected, names = layout.sample, layout.expected, layout.names
     unnamed = _unnamed(layout, count)
     if names and not unnamed:
@@ -137,7 +137,7 @@ def _number_roles(
 
 
 def _is_class(layout: TableLayout, column: int) -> bool:
-    """Counting from 1 passes here, so that it is refused later by its number."""
+    """Whether a column holds class numbers. Counting from 1 passes here, and is refused later."""
     labels = layout.expected.labels
     return all(
         named_label(cell, labels) or class_number(cell) in range(len(labels) + 1)

@@ -34,7 +34,7 @@ class Sample:
 
     @cached_property
     def width(self) -> int:
-        """Without the empty cells at the end, which spreadsheets pad with."""
+        """The count of columns, without the empty cells that spreadsheets pad with."""
         return max(len(trimmed(row)) for row in self.rows.values())
 
     def column(self, index: int) -> list[str]:
@@ -63,7 +63,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the empty cells at the end."""
+    """A row without the empty cells at its end."""
     count = len(cells)
     while count and not cells[count - 1].strip():
         count -= 1

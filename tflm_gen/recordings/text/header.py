@@ -57,7 +57,7 @@ def find_header(lines: Sequence[str], sample: Sample, expected: Expected) -> Hea
 
 
 def header_cells(line: str, delimiter: str, expected: Expected) -> list[str]:
-    """Split by the rows' delimiter, unless only another one shows the names of channels."""
+    """The header's cells, split by the rows' delimiter unless only another shows channel names."""
     splits = (trimmed(split_line(line.lstrip("# "), one)) for one in delimiter + DELIMITERS)
     own = next(splits)
     named = (cells for cells in chain([own], splits) if _channel_names(cells, expected) > 1)
@@ -95,7 +95,7 @@ def _is_counted(numbers: list[str]) -> bool:
 
 
 def _counts_columns(cells: list[str], sample: Sample) -> bool:
-    """pandas heads unnamed columns 0, 1, 2 and so on. Three such numbers could be a sample."""
+    """Whether the cells are 0, 1, 2 and so on, as pandas heads unnamed columns."""
     has_fractions = any("." in cell for column in sample.numeric for cell in sample.column(column))
     numbers = [cells[column] for column in sample.numeric]
     return _is_counted(numbers) and (len(numbers) > 3 or has_fractions)
@@ -107,7 +107,7 @@ def _is_text(cells: list[str]) -> bool:
 
 
 def _score(cells: list[str], sample: Sample, expected: Expected) -> int:
-    """Zero for a title, a sentence or a marker."""
+    """How much a line looks like a header. Zero for a title, a sentence or a marker."""
     known, count = known_names(cells, expected), sample.width
     distinct = {parse_name(cell).plain for cell in cells if cell}
     is_plausible = len(cells) == count and len(distinct) >= max(2, count - 1)

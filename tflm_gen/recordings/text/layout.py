@@ -1,4 +1,4 @@
-"""What a table's columns hold, and all that can say so."""
+"""The layout of a table: what each column holds."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +29,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class TableLayout:
-    """All that says what a table's columns hold."""
+    """What a table's header, its first rows and the spec say about its columns."""
 
     path: Path
     sample: Sample

@@ -37,7 +37,7 @@ class LineBlock:
 
 
 def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[LineBlock]:
-    """`advance` is told how many more characters are done."""
+    """Yields blocks of lines. `advance` is told how many more characters are done."""
     start, rest = 1, ""
     # A serial port's noise is not UTF-8, and must not stop the rest from being read.
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:

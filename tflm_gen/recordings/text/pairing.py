@@ -10,7 +10,7 @@ from tflm_gen.recordings.text.rows import Rows
 
 
 def pair_rows(path: Path, parts: list[Rows], order: list[int]) -> Rows:
-    """`order` has, for each channel, its place among the values of all the parts."""
+    """Joins the sensors' lines. `order` has each channel's place among all their values."""
     lines = np.concatenate([part.lines for part in parts])
     sensors = np.concatenate([np.full(len(part.lines), index) for index, part in enumerate(parts)])
     by_line = np.argsort(lines)

@@ -40,7 +40,7 @@ class LineForm:
 
     @cached_property
     def unit(self) -> str:
-        """At the end of the line."""
+        """The unit at the end of the line."""
         return parse_unit(self.texts[-1]) if self.texts else ""
 
     @cached_property

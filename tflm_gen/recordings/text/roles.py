@@ -34,7 +34,7 @@ def sensor_column(sample: Sample, names: Names, expected: Expected) -> int | Non
 
 
 def _names_sensors(cells: list[str], role: str, expected: Expected) -> bool:
-    """By their spelling, or by taking turns from row to row."""
+    """Whether a column's cells name sensors, by their spelling or by taking turns."""
     found = set(cells)
     if len(found) > _MOST_SENSORS or role_by_content(cells, expected):
         return False
@@ -79,7 +79,7 @@ def with_roles(layout: TableLayout, columns: Columns, names: Names) -> Columns:
 
 
 def _role(layout: TableLayout, column: int, name: Name) -> str:
-    """By its heading, as far as its cells bear that out. Empty for a column to ignore."""
+    """A column's role by its heading, if its cells agree. Empty for a column to ignore."""
     cells = layout.sample.column(column)
     role = name.role if name.plain or column == 0 else ""
     if role in ("label", "split", "take"):
@@ -107,7 +107,7 @@ def _role(layout: TableLayout, column: int, name: Name) -> str:
 
 
 def role_by_content(cells: list[str], expected: Expected) -> str:
-    """For a column of words."""
+    """The role of a column of words, from its cells."""
     if any(named_label(cell, expected.labels) for cell in set(cells)):
         return "label"
     if not np.isnan(time_of_day(cells[0])):
@@ -116,7 +116,7 @@ def role_by_content(cells: list[str], expected: Expected) -> str:
 
 
 def runs_one_way(cells: list[str]) -> bool:
-    """As a clock does, whether the oldest row or the newest is first."""
+    """Whether the values only rise or only fall, as a clock's do."""
     numbers = np.array([to_number(cell) for cell in cells])
     signs = np.sign(np.diff(numbers))
     moves = np.count_nonzero(signs)

@@ -208,7 +208,7 @@ class RowReader:
         )
 
     def _times(self, cells: Cells, picked: Picked) -> Array:
-        """From the table's column or else the log's stamps. Empty if there are neither."""
+        """The rows' times, from the table's column or else the log's stamps. Empty with neither."""
         if (column := self._clock_column) is None:
             indices = picked.indices if picked.stamps else ()
             return np.array([_stamp(picked.stamps.get(index, "")) for index in indices])
@@ -227,7 +227,7 @@ class RowReader:
         return keys
 
     def _account_for(self, line: int, text: str) -> None:
-        """A line that is no sound row is a separator, another sensor's, or damaged."""
+        """Classifies a line that is no sound row: a separator, another sensor's, or damaged."""
         kind: Separator = "text"
         (form, row, _), own = take_apart(text), self.stream.form
         if not form.texts and form.tag == own.tag:
@@ -314,7 +314,7 @@ def _spelling(heading: str) -> tuple[str, str]:
 
 
 def _stamp(text: str) -> float:
-    """ESP-IDF counts milliseconds, and a terminal seconds or the time of day."""
+    """A log stamp in seconds: ESP-IDF's milliseconds, or a terminal's seconds or time of day."""
     if text.isdecimal():
         return int(text) / 1000
     return to_number(text) if is_number(text.strip()) else time_of_day(text)

@@ -101,7 +101,7 @@ class Stream:
 
 
 def streams_by_form(path: Path, head: LineBlock, source: Name, expected: Expected) -> list[Stream]:
-    """By how the lines are printed. `source` is the sensor that the file is named after."""
+    """Finds the streams by how lines are printed. `source` is the sensor in the file's name."""
     lines, numbers = _survey(head.lines, expected)
     streams = {form: _stream(form, source, expected) for form in numbers}
     known = {form: numbers[form] for form, stream in streams.items() if stream}
@@ -119,7 +119,7 @@ def streams_by_form(path: Path, head: LineBlock, source: Name, expected: Expecte
 def streams_by_cell(
     path: Path, whole: Stream, cell: SensorCell, blocks: Iterable[LineBlock]
 ) -> list[Stream]:
-    """By the names in one column of a table."""
+    """Finds the streams by the sensors' names in one column of a table."""
     found: dict[str, None] = {}
     for block in blocks:
         rows = whole.pick(block).rows
@@ -172,13 +172,13 @@ def _survey(
 
 
 def _names(form: LineForm, expected: Expected) -> tuple[Name, ...]:
-    """Of the values, unless the line only has a word before them all."""
+    """The names of a line's values, unless it only has one word before them all."""
     is_lone = len(form.texts) == 2 and (expected.width > 1 or form.source.axis)
     return value_names(form) if any(form.texts[1:-1]) or is_lone else ()
 
 
 def _stream(form: LineForm, file: Name, expected: Expected) -> Stream | None:
-    """None if the lines name their values, and none of them as a channel."""
+    """The stream of one form of line, or None if it names values but none of the channels."""
     source = (
         form.source
         if form.source.sensor or not file.sensor
@@ -201,7 +201,7 @@ def _stream(form: LineForm, file: Name, expected: Expected) -> Stream | None:
 
 
 def _part(source: Name, expected: Expected) -> Expected:
-    """With the channels of the sensor that is named, if it is one of the spec's."""
+    """What is expected of the named sensor alone: its channels, if it is one of the spec's."""
     held = tuple(
         c for c in expected.channels if source.sensor and parse_name(c).sensor == source.sensor
     )

@@ -42,7 +42,7 @@ class Text:
 
 
 def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
-    """None if no line is a row of numbers."""
+    """Reads a table or a serial log, or gives None if no line is a row of numbers."""
     path = text.path
     _check_text(text, expected)
     readers = list(_readers(text, expected))
@@ -81,7 +81,7 @@ def _check_text(text: Text, expected: Expected) -> None:
 
 
 def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
-    """One for each sensor whose lines hold some of the channels."""
+    """A reader for each sensor whose lines hold some of the channels."""
     for whole in streams_by_form(text.path, text.head, text.source, expected):
         if not (sample := _sample(whole, text.head)):
             return
@@ -125,7 +125,7 @@ def _printed_label(stream: Stream) -> str:
 
 
 def _report_damage(path: Path, rows: Rows, notes: Notes) -> None:
-    """A table must be sound. A serial line loses bytes now and then."""
+    """Refuses a damaged table, and only notes damage in a serial log, which may lose bytes."""
     count, is_log = len(rows.lines), rows.is_log or path.suffix.lower() not in _TABLE_SUFFIXES
     if len(rows.damaged) > (max(2, count // 10) if is_log and count else 0):
         raise rows.damage(path)
@@ -228,7 +228,7 @@ class _Table:
 
 
 def _without_stray(breaks: Array, size: int) -> Array:
-    """If every other take is one window long, a stray line parted the two that add up to one."""
+    """Rejoins two takes that a stray line parted, if all the others are one window long."""
     ends = np.append(np.flatnonzero(breaks), len(breaks))
     lengths = np.diff(ends, prepend=-1)
     short = np.flatnonzero(lengths != size).tolist()

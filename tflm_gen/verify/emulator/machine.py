@@ -34,7 +34,7 @@ class Measurement:
 
 
 class Machine:
-    """Variables keep their values from one call to the next."""
+    """An emulated chip. Variables keep their values from one call to the next."""
 
     def __init__(self, image: Image) -> None:
         self._addresses = {symbol.name: symbol.address for symbol in image.symbols}
@@ -77,7 +77,7 @@ class Machine:
         )
 
     def run(self, function: str, *arguments: int) -> int:
-        """The result alone, which is quicker than `call` for millions of instructions."""
+        """Runs a function without measuring it, which is much quicker than `call`."""
         # Code that has been translated keeps calling the hook, or not, until it is flushed.
         self._cpu.hook_del(self._hook)
         self._cpu.ctl_flush_tb()

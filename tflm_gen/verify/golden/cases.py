@@ -51,7 +51,7 @@ class ModelGolden:
 
     @property
     def names(self) -> list[str]:
-        """Of the inputs."""
+        """The name of each input."""
         mixed = [f"mixture {number + 1}" for number in range(self.mixtures.count)]
         return [case.name for case in self.cases] + mixed
 
@@ -59,7 +59,7 @@ class ModelGolden:
 def model_golden(
     model: PlannedModel, stored: Stored, sizes: Array, made: dict[str, dict[str, Array]]
 ) -> ModelGolden:
-    """`sizes` are those of typical float inputs, along the last axis.
+    """A model's golden vectors. `sizes` are those of typical float inputs, along the last axis.
 
     `made` are more inputs, by table and name.
     """
@@ -86,7 +86,7 @@ def has_state(graph: Graph) -> bool:
 
 
 def _tolerances(graph: Graph, inputs: Array, outputs: Array) -> Array:
-    """The usual ones, doubled as needed where the last four bits of the input matter more.
+    """Each output's tolerance, doubled as needed where the input's last four bits matter more.
 
     There float32 itself is less exact than usual, and two correct engines may differ.
     """

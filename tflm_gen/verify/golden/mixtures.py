@@ -26,7 +26,7 @@ class Mixtures:
     channels: int
 
     def inputs(self, probes: Array, size: int) -> Array:
-        """As `mix` in templates/golden/model/tg_check.c makes them."""
+        """The inputs, as `mix` in templates/golden/model/tg_check.c.j2 makes them."""
         noise = probes[self.start :][: self.rows * self.channels]
         number, index = np.arange(self.count)[:, None], np.arange(size)
         channel = index % self.channels
@@ -48,5 +48,5 @@ def plan_mixtures(graph: Graph, start: int, rows: int, channels: int) -> Mixture
 
 
 def _divided(values: Array, divisor: Array | int) -> Array:
-    """Integers round towards zero, as in C."""
+    """Divides as C does, rounding integers toward zero."""
     return np.asarray(values / divisor).astype(values.dtype)

@@ -87,7 +87,9 @@ def _tables(plan: Plan, golden: PipelineGolden) -> dict[str, object]:
     windows = 0
     for stream in golden.streams:
         vector = stream.vector
-        found = _boundaries(vector.doubts, stride) if vector and tensor.dtype != "float32" else []
+        found = (
+            _boundaries(vector.error_bounds, stride) if vector and tensor.dtype != "float32" else []
+        )
         places = _Offsets(windows, len(inputs), len(features), len(boundaries), len(found))
         streams.append((stream, places))
         windows += len(stream.ends)
@@ -118,11 +120,13 @@ def _boundaries(steps: Array, stride: int) -> list[tuple[int, int]]:
 def _column_tolerances(plan: Plan, golden: PipelineGolden) -> list[float]:
     """For each channel or feature of a float input, the most that any of its values may be off."""
     spec = plan.spec
-    doubts = np.array([stream.vector.doubts for stream in golden.streams if stream.vector])
+    error_bounds = np.array(
+        [stream.vector.error_bounds for stream in golden.streams if stream.vector]
+    )
     count = 1 if plan.pipeline.sample.pixels else plan.pipeline.scaling.source.size
     run = spec.window.size if spec.window.channels_first else 1
-    worst = doubts.reshape(-1, count, run).max((0, 2), initial=0)
-    return [float(f"{doubt:.2g}") for doubt in worst]
+    worst = error_bounds.reshape(-1, count, run).max((0, 2), initial=0)
+    return [float(f"{bound:.2g}") for bound in worst]
 
 
 def _per_line(rows: Array) -> int:

@@ -43,7 +43,7 @@ class Track:
 
 
 def make_track(pipeline: Pipeline, recorded: dict[str, Array]) -> Track:
-    """`recorded` holds more windows, by name, in the spec's units."""
+    """Makes the golden samples. `recorded` holds more windows, by name, in the spec's units."""
     spec, sample = pipeline.spec, pipeline.sample
     if sample.pixels:
         return _camera_track(pipeline)

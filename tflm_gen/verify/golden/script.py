@@ -139,13 +139,13 @@ def _outputs(spec: Spec, graph: Graph, cues: list[_Cue]) -> tuple[Array, Array, 
 
 
 def _middle(graph: Graph) -> float:
-    """Of the range that the output can hold."""
+    """The middle of the range that the output can hold."""
     scale, zero_point = graph.output.affine()
     return float(scale * (128 * (graph.output.dtype == "uint8") - zero_point))
 
 
 def _is_clear(spec: Spec, graph: Graph, scores: Array) -> Array:
-    """False where the last bit of an exponential or a logarithm would decide the vote."""
+    """Whether the vote does not hang on the last bit of an exponential or a logarithm."""
     is_clear = np.abs(entropy(scores) - (spec.decision.max_entropy or -1)) > 1e-4
     if output_kind(spec, graph) == "logits":
         is_clear &= np.abs(scores.max(1) - thresholds(spec)[scores.argmax(1)]) > 1e-5

@@ -11,7 +11,7 @@ from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 
 
 def tolerances(outputs: Array) -> Array:
-    """For each row of a model's outputs: none for integers."""
+    """The tolerance for each row of a model's outputs. It is zero for integers."""
     if outputs.dtype.kind != "f":
         return np.zeros((len(outputs), 1))
     sizes = np.abs(np.where(np.isfinite(outputs), outputs, 0))

@@ -32,7 +32,7 @@ class Vector:
     features: Array
     input: Array
     """In the tensor's type."""
-    doubts: Array
+    error_bounds: Array
     """How far each value of the chip's input may lie from it."""
 
 
@@ -54,12 +54,12 @@ class GoldenStream:
 class _Trace:
     windows: Windows
     features: Array
-    doubts: Array
+    error_bounds: Array
     """As `windows.inputs`."""
 
 
 def checked_stride(size: int) -> int:
-    """Of a large input, only every so many values are stored. A prime reaches every channel."""
+    """The stride at which a large input is stored. It is prime, so it reaches every channel."""
     if size <= _MOST_CHECKED:
         return 1
     odd = range(max(7, size // _MOST_CHECKED) | 1, 2 * size, 2)
@@ -67,12 +67,13 @@ def checked_stride(size: int) -> int:
 
 
 def _output_slack(plan: Plan, outputs: Array) -> Array:
-    """In a stream the model's input is the chip's own, so a float output gets more room."""
+    """The tolerance of outputs in a stream, which is wider since the input is the chip's own."""
     return tolerances(outputs) * (100 if plan.encoder else 10)
 
 
 def make_streams(plan: Plan, track: Track, embeddings: Array, stored: Stored) -> list[GoldenStream]:
-    """`embeddings` are the encoder's outputs for the track's frames, if there is an encoder."""
+    """Runs the reference on each stretch. `embeddings` are the encoder's outputs, if there is
+    one."""
     spec, graph = plan.spec, plan.model.graph
     traces = [_trace(plan, track, embeddings, stretch) for stretch in track.stretches]
     fresh = _outputs(graph, [trace.windows for trace in traces])
@@ -93,10 +94,10 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
     windows = Windows(pipeline.inputs(rows[taken]), ends, np.asarray(rejected[taken].any(1)))
     values = rows[taken]
     if plan.encoder:
-        doubts = _FLOAT_ERROR * np.abs(values) + 2 * tolerances(embeddings)[places][taken]
-        doubts += _FIXED_ERROR * np.abs(rows).max()
+        error_bounds = _FLOAT_ERROR * np.abs(values) + 2 * tolerances(embeddings)[places][taken]
+        error_bounds += _FIXED_ERROR * np.abs(rows).max()
     elif pipeline.sample.pixels:
-        doubts = np.zeros(windows.inputs.shape, np.float32)  # Its levels are looked up.
+        error_bounds = np.zeros(windows.inputs.shape, np.float32)  # Its levels are looked up.
     else:
         _, error = _with_error(pipeline.sample_stages, samples[None], 0)
         values, error = _with_error(pipeline.window_stages, values, error)
@@ -104,10 +105,12 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
         error = error + _FIXED_ERROR * signal.full_scales * signal.is_counts
         mean, std = normalization(spec, signal)
         own = (error + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * signal.units
-        doubts = (own + _FLOAT_ERROR * np.abs(mean)) / std
+        error_bounds = (own + _FLOAT_ERROR * np.abs(mean)) / std
     features = values if spec.features else np.empty((len(ends), 0))
     return _Trace(
-        windows, features, doubts.swapaxes(1, 2) if spec.window.channels_first else doubts
+        windows,
+        features,
+        error_bounds.swapaxes(1, 2) if spec.window.channels_first else error_bounds,
     )
 
 
@@ -120,7 +123,7 @@ def _with_error(
 
 
 def _outputs(graph: Graph, streams: list[Windows]) -> list[Array]:
-    """The chip does not run the model on a rejected window."""
+    """The model's outputs for each stream, with zeros for the rejected windows that it skips."""
     outputs = [np.zeros((len(w.ends), graph.output.size), graph.output.dtype) for w in streams]
     results = run_streams(graph, (quantize(graph.input, w.inputs[~w.rejected]) for w in streams))
     for output, windows, result in zip(outputs, streams, results, strict=True):
@@ -134,12 +137,12 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     for event in decide(spec, probabilities(spec, graph, outputs), windows):
         events[windows.ends == event.sample] = event.label
 
-    inputs, doubts = (
-        a.reshape(len(outputs), graph.input.size) for a in (windows.inputs, trace.doubts)
+    inputs, error_bounds = (
+        a.reshape(len(outputs), graph.input.size) for a in (windows.inputs, trace.error_bounds)
     )
-    is_known = np.asarray(np.isfinite(doubts).all(1))
-    doubts = np.where(np.isfinite(doubts), doubts, 0)
-    steps = _steps_in_doubt(_first_quantized(graph), inputs, doubts)
+    is_known = np.asarray(np.isfinite(error_bounds).all(1))
+    error_bounds = np.where(np.isfinite(error_bounds), error_bounds, 0)
+    steps = _uncertain_steps(_first_quantized(graph), inputs, error_bounds)
     is_affordable = np.arange(len(outputs)) < max(2, _WORK // max(1, total_macs(graph)))
     settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs)
     settled |= windows.rejected
@@ -148,7 +151,7 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
 
     vector = None
     if len(outputs) and is_known[-1]:
-        allowed = doubts if graph.input.dtype == "float32" else steps
+        allowed = error_bounds if graph.input.dtype == "float32" else steps
         vector = Vector(trace.features[-1], quantize(graph.input, inputs[-1]), allowed[-1])
     slack = _output_slack(plan, outputs).ravel()
     return GoldenStream(
@@ -166,12 +169,12 @@ def _first_quantized(graph: Graph) -> Tensor:
     return tensor
 
 
-def _steps_in_doubt(tensor: Tensor, inputs: Array, doubts: Array) -> Array:
-    """Not 0 where a value lies on a rounding boundary."""
+def _uncertain_steps(tensor: Tensor, inputs: Array, error_bounds: Array) -> Array:
+    """How many quantization steps each input may be off, which is 0 except on a boundary."""
     if tensor.dtype == "float32":
         return np.zeros(inputs.shape, np.int32)
-    fixed_point = tensor.affine()[0] * 4e-6 * (doubts > 0)
-    low, high = (quantize(tensor, inputs + side * (doubts + fixed_point)) for side in (-1, 1))
+    fixed_point = tensor.affine()[0] * 4e-6 * (error_bounds > 0)
+    low, high = (quantize(tensor, inputs + side * (error_bounds + fixed_point)) for side in (-1, 1))
     return np.asarray(high.astype(np.int32) - low)
 
 

@@ -67,7 +67,7 @@ class Golden:
 
 
 def make_golden(plan: Plan, stored: Callable[[str], str | None]) -> Golden:
-    """`stored` gives the text that is now at a path of the project, if any."""
+    """Makes every golden vector. `stored` reads a path of the existing project, if there is one."""
     spec, kept = plan.spec, Stored(plan.spec.name, stored)
     pipeline = _pipeline_golden(plan, kept) if spec.sensor else None
     made = {"clips": pipeline.clips} if pipeline else {}
@@ -111,7 +111,7 @@ def _pipeline_golden(plan: Plan, stored: Stored) -> PipelineGolden:
 
 
 def _clip_inputs(plan: Plan, clips: dict[str, Array], stored: Stored) -> dict[str, Array]:
-    """Clips would fill the flash, so only the model's inputs for them are stored."""
+    """The model's inputs for recorded clips. The clips themselves would fill the flash."""
     real = plan.pipeline.cut_windows(np.array(list(clips.values()))).inputs
     inputs = quantize(plan.model.graph.input, real).reshape(len(clips), -1)
     return dict(zip(clips, stored.keep(f"{plan.spec.name}_golden", "clips", inputs), strict=True))

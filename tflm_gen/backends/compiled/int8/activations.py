@@ -32,7 +32,7 @@ _RELU_RANGES = {
 
 
 def in_float32(op: Operator, *reals: Array) -> Array:
-    """Worked out in float64 and rounded, so that no machine's last bits show."""
+    """Evaluates a function in float64 and rounds to float32, so that all machines agree."""
     with np.errstate(over="ignore"):
         return compute(op, [real.astype(np.float64) for real in reals])[0].astype(np.float32)
 
@@ -92,13 +92,13 @@ def _inverse_root(op: Operator, steps: Array) -> Array:
 
 
 def _root(op: Operator, steps: Array) -> Array:
-    """This kernel truncates."""
+    """The square root, truncated as TFLite Micro's kernel does."""
     source, result = _scales(op)
     return np.asarray(np.sqrt(source * steps.clip(0).astype(np.float32)) / result, np.int64)
 
 
 def _hard_swish(op: Operator, steps: Array) -> Array:
-    """In 16 bits throughout."""
+    """Hard swish in 16-bit fixed point."""
     source, result = _scales(op)
     fine, fine_scale = steps << 7, source / np.float32(128)
     outer, gate = factor_of(fine_scale / result), factor_of(fine_scale / np.float32(3 / 32768))

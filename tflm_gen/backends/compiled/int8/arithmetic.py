@@ -20,7 +20,7 @@ class Factor(NamedTuple):
 
 
 def nearest(real: ArrayLike) -> Array:
-    """Halves round away from zero."""
+    """Rounds to the nearest integer, with halves away from zero."""
     wide = np.asarray(real, np.float64)
     return np.asarray(np.trunc(np.clip(wide + np.copysign(0.5, wide), -(2**62), 2**62)), np.int64)
 

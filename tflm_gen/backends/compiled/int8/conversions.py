@@ -1,4 +1,4 @@
-"""The edges between bytes and floats, and tables by byte."""
+"""Lowers quantize and dequantize, and lookup tables indexed by a byte."""
 
 import numpy as np
 

@@ -67,7 +67,7 @@ def convolve(
     batches: int = 1,
     pool: int = 1,
 ) -> None:
-    """Add the step, in the best of these windows."""
+    """Adds the convolution's step, with whichever of these equivalent windows is cheapest."""
     count, *_, channels = filters.weights.shape
     size = builder.target.registers.swar_accumulators
     choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
@@ -101,7 +101,7 @@ def convolve(
 def _parameters(
     builder: ProgramBuilder, filters: Filters, weights: Array, tiling: Tiling
 ) -> ParameterStruct:
-    """`weights` are [filter, row, channel, column]."""
+    """The kernel's parameter struct. `weights` are [filter, row, channel, column]."""
     turns = tiling.lines // tiling.lines_a_turn
     stage_turns = _stage_turns(weights.reshape(len(weights), turns, -1))
     padding = np.full(tiling.channels, filters.input_zero_point, np.int8)
@@ -130,7 +130,7 @@ def _stage_turns(weights: Array) -> int:
 
 
 def _scratch_budget(builder: ProgramBuilder) -> int:
-    """In step with the largest tensor, since a longer patch saves less and less."""
+    """The most scratch bytes for im2col. It grows with the largest tensor."""
     largest = max(tensor.nbytes for op in builder.graph.operators for tensor in op.outputs)
     return min(max(largest // 2, 512), 4096)
 
@@ -157,7 +157,7 @@ def _ungrouped(weights: Array, channels: int) -> Array:
 
 
 def _flattened(window: Window) -> Window:
-    """A pointwise convolution sees all pixels as one row."""
+    """The window of a pointwise convolution, with all pixels as one row."""
     rows, columns = window
     if any(axis.taps > 1 or axis.stride > 1 or axis.padding for axis in window):
         return window

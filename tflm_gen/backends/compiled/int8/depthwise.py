@@ -91,7 +91,7 @@ def _along_line(
     step_bytes = 9 * line.taps + 4 * line.stride + 41
 
     def cost(steps: int) -> tuple[int, int]:
-        """A turn takes three instructions, and a step that is left over about six more."""
+        """The loop overhead: three instructions a turn, and about six for each step left over."""
         turns, left_over = divmod(inside, steps)
         return (phases * count * (3 * turns + 6 * left_over), steps * step_bytes)
 
@@ -143,7 +143,7 @@ def _in_plane(
 
 
 def _instructions(window: Window, tile: int) -> int:
-    """An estimate for one filter on RV32."""
+    """The estimated instructions for one filter on RV32."""
     rows, columns = window
     loads = min(tile * columns.taps, columns.span(tile))
     each = rows.taps * (2 * tile * columns.taps + loads) + 8 * tile + 8

@@ -26,7 +26,7 @@ def quantization(tensor: Tensor) -> Quantization:
 
 
 def limits(tensor: Tensor, low: float, high: float) -> tuple[int, int]:
-    """The stored values for two real ones."""
+    """Quantizes a real lower and upper limit."""
     found = quantization(tensor)
     steps = nearest(np.array([low, high], np.float32) / np.float32(found.scale))
     minimum, maximum = np.clip(steps + found.zero_point, -128, 127).tolist()
@@ -76,7 +76,7 @@ def output_fields(op: Operator, factor: Factor, largest_sum: int) -> dict[str, A
 
 
 def product_factor(a: Tensor, b: Tensor, output: Tensor) -> Factor:
-    """For dense layers with one scale, and matrix products, TFLite multiplies in float32."""
+    """The rescaling factor of a dense layer with one scale or a matrix product, in float32."""
     product = np.float32(quantization(a).scale) * np.float32(quantization(b).scale)
     return factor_of(float(product) / quantization(output).scale)
 
@@ -130,7 +130,7 @@ class Filters:
 
 
 def filters_of(op: Operator, weights: Array) -> Filters:
-    """`weights` are those of the operator's second input, with the output channel first."""
+    """The operator's `Filters`. `weights` have the output channel first."""
     source, found = quantization(op.input()), quantization(op.weights)
     if any(found.zero_points):
         raise Unsupported("its weights have a zero point", FULL_INT8)
@@ -150,8 +150,8 @@ def constant(op: Operator, operand: str) -> Array:
 
 
 def _with_dead_channels_tamed(filters: Filters) -> Filters:
-    """A channel whose output no input can change comes with a vanishing factor and a huge bias.
-    Plain ones give the same output, and leave the layer its quick requantization."""
+    """Gives each channel with a constant output a plain factor and bias. Its own are extreme, and
+    would force the whole layer into slow requantization."""
     op, weights, biases, factor = filters.op, filters.weights, filters.biases, filters.factor
     magnitudes = np.abs(weights.reshape(len(weights), -1), dtype=np.int16).sum(1, dtype=np.int64)
     reach = (128 + abs(filters.input_zero_point)) * magnitudes

@@ -45,7 +45,7 @@ class Tiling:
 
     @property
     def last_run(self) -> int:
-        """The last patch has shorter runs, if all that is left is the end of the last row."""
+        """The run length in the last patch, which is shorter if only the end of a row is left."""
         rows, columns = self.window
         row_runs = tile_count(self.run, columns.positions)
         done = LANES * (self.patches - 1) - (rows.positions - 1) * row_runs
@@ -78,7 +78,7 @@ class Tiling:
         return self.group * self.tile_filters * LANES
 
     def instructions(self) -> float:
-        """An estimate for RV32, good enough to rank tilings."""
+        """The estimated instructions on RV32, good enough to rank tilings."""
         rows, columns = self.window
         pixels, filters = self.tile_pixels, self.tile_filters
         loads = min(pixels * columns.taps, (columns.span(pixels) - 1) // self.spacing + 1)
@@ -92,7 +92,7 @@ class Tiling:
         return self.patches * packing + (self.patches - 1 + self.last_run / self.run) * tiles * tile
 
     def code_bytes(self) -> int:
-        """An estimate for RV32."""
+        """The estimated size of its code on RV32."""
         taps = self.taps_a_turn + self.window.columns.taps % self.taps_a_turn
         channels = self.channels_a_turn + self.channels % self.channels_a_turn
         tile = self.tile_pixels * self.tile_filters
@@ -120,7 +120,7 @@ class Tiling:
 
 
 def tilings(window: Window, channels: int, filters: int, pool: int, size: int) -> Iterator[Tiling]:
-    """Those with tiles of up to `size` pixels times filters, along the window's columns."""
+    """Every tiling with up to `size` pixels times filters in a tile, along the window's columns."""
     taps = window.columns.taps
     if taps > SAFE_TERMS:
         return

@@ -28,7 +28,7 @@ _NO_EFFECT = -(10**6)
 
 @dataclass(eq=False)
 class _Family:
-    """Tensors that share their gains."""
+    """Tensors that must share one set of per-channel gains."""
 
     period: int
     members: list[Hashable]

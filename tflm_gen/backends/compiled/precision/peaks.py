@@ -1,4 +1,4 @@
-"""Finds where a model can discard its largest values and keep small ones.
+"""Finds where a model may discard its largest values, which a shared exponent would favour.
 
 With one exponent for a tensor, every element's error follows the largest. That is harmless while
 the largest also sets the size of the output, as it does through wide ReLU layers. A tanh, a minimum

@@ -1,4 +1,4 @@
-"""Block floating point: 32-bit mantissas with one exponent that is found at run time."""
+"""Block floating point: 32-bit mantissas that share one exponent, found at run time."""
 
 from dataclasses import dataclass, field
 
@@ -176,7 +176,7 @@ def logits_as_floats(builder: ProgramBuilder, block: Block, gains: Array) -> Val
 
 
 def note_if_emulated(builder: ProgramBuilder, op: Operator) -> None:
-    """Tell the user of an operator that stays float on a chip without an FPU."""
+    """Notes for the user that an operator runs in software floating point."""
     if builder.precision.is_soft(op):
         builder.notes.append(
             f"{op.kind} stays in floating point for accuracy, which is slow without an FPU."

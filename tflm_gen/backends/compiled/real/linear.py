@@ -82,11 +82,12 @@ class _Layer:
 
     @property
     def turns(self) -> list[int]:
-        """Of the loops over the channels, the kernel's rows and its columns."""
+        """The trip counts of the loops over the channels, the kernel's rows and its columns."""
         return [n // part for n, part in zip(self.nest.terms, self.tile.unrolled, strict=True)]
 
     def in_order(self, weights: Array) -> Array:
-        """As [group, filter, turn of the channel loop, term], in the order of the kernel's sums."""
+        """The weights as [group, filter, turn of the channel loop, term], in the order of the
+        sums."""
         sizes = [n for pair in zip(self.turns, self.tile.unrolled, strict=True) for n in pair]
         split = np.moveaxis(weights, 4, 2).reshape(*weights.shape[:2], *sizes)
         channels, rows, columns = np.transpose(self.tile.taps)
@@ -94,7 +95,7 @@ class _Layer:
         return tapped.reshape(*weights.shape[:2], self.turns[0], -1)
 
     def interleaved(self, ordered: Array) -> Array:
-        """With the filters of each tile side by side."""
+        """The weights with the filters of each tile side by side."""
         groups, filters = ordered.shape[:2]
         blocks = np.split(ordered, range(self.tile.filters, filters, self.tile.filters), axis=1)
         return np.hstack([np.moveaxis(block, 1, -1).reshape(groups, -1) for block in blocks])

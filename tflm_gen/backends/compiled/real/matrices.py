@@ -58,7 +58,7 @@ def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _factor(builder: ProgramBuilder, op: Operator, index: int) -> list[Place]:
-    """Its elements, and in fixed point its exponent."""
+    """One operand of a matrix product: its elements and, in fixed point, its exponent."""
     if not builder.precision.is_fixed(op):
         return [builder.read(op.input(index))]
     block = fixed.fitted(builder, op.input(index), fixed.Fit(keep_zeros=True))

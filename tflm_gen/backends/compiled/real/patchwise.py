@@ -76,7 +76,7 @@ def _scaled(weights: Array, headroom: int) -> tuple[Array, Array]:
 
 
 def _tiled(weights: Array) -> Array:
-    """Whole tiles have their filters side by side. Those left over follow one by one."""
+    """Lays weights out with each tile's filters side by side, then those left over one by one."""
     groups, filters, terms = weights.shape
     whole = filters - filters % _TILE_FILTERS
     tiles = weights[:, :whole].reshape(groups, -1, _TILE_FILTERS, terms).swapaxes(2, 3)

@@ -37,7 +37,7 @@ def lower_pool(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _windows(op: Operator) -> list[Window]:
-    """A reduction is one pool for each run of neighbouring axes that it reduces."""
+    """Splits a reduction into one pool for each run of neighbouring axes that it reduces."""
     shape = op.input().shape
     if op.has(Trait.POOL):
         return [Window.of(op)]

@@ -47,7 +47,7 @@ class Scaled:
 def scale_weights(
     weights: Array, bias: Array, parts: Parts, rectified_input: bool, saturation: FlatRegion
 ) -> Scaled:
-    """`weights` are [group, filter, channel, term]."""
+    """Scales [group, filter, channel, term] weights to mantissas whose sums cannot overflow."""
     if saturation == "below the rest":
         bias = bias - bias.max()
     products, lowest_output = _share_range(bias, saturation)

@@ -57,7 +57,7 @@ class TileBudget:
 
     @staticmethod
     def of(registers: Registers, is_fixed: bool, layers: int) -> "TileBudget":
-        """For a model with this many convolutions and dense layers."""
+        """The code budget for a model with this many convolutions and dense layers."""
         code_bytes = min(max(_ALL_LAYERS_BYTES[is_fixed] // layers, 300), 1500)
         return TileBudget(
             is_fixed, registers.integers if is_fixed else registers.floats, code_bytes
@@ -95,7 +95,7 @@ def _unrollings(nest: LoopNest) -> list[Triple]:
 
 
 def _taps(nest: LoopNest, unrolled: Triple, along: int) -> tuple[Triple, ...]:
-    """With a stride, taps a whole stride apart read the same inputs, so they go together."""
+    """Groups the kernel's taps that read the same inputs: those a whole stride apart."""
     taps = [(a, b, c) for a, b, c in product(*map(range, unrolled))]
     step, across = nest.position_steps[along], 2 - along
     return tuple(

@@ -60,7 +60,8 @@ def dense_as_convolution(b: Rewriter, op: Operator) -> Replacement:
 
 @rule("SOFTMAX", note="Reshaped an int8 softmax, or ESP-NN would overrun its scratch.")
 def softmax_on_rows(b: Rewriter, op: Operator) -> Replacement:
-    """The scratch is sized by the second dimension, and filled by the last."""
+    """Reshapes a softmax to rows: its scratch is sized by the second axis, but filled by the
+    last."""
     shape = op.input().shape
     if op.output.dtype != "int8" or (len(shape) > 1 and shape[1] >= shape[-1]):
         return None
@@ -149,7 +150,7 @@ def transpose_before_product(b: Rewriter, op: Operator) -> Replacement:
 
 @rule("TRANSPOSE", note="Swapped the factors of a matrix product, in place of transposing it.")
 def swap_factors(b: Rewriter, op: Operator) -> Replacement:
-    """Attention transposes its scores, which would hold the model's largest tensor twice."""
+    """Transposes a product's factors in place of its result, which in attention is the largest."""
     product = b.uses.private_producer(op.input(), "BATCH_MATMUL")
     if not product or op.input("order").data is None:
         return None

@@ -15,7 +15,7 @@ _P4_MOST_DEPTHWISE_CHANNELS = 256
 
 @rule("CONV_2D", note="Padded ahead of a convolution, which the S3's kernel pads wrongly.")
 def pad_s3_convolution(b: Rewriter, op: Operator) -> Replacement:
-    """The kernel gives its copy of the input the same border behind as in front."""
+    """Pads explicitly where the S3's kernel would pad as much behind as in front."""
     w = EspNnWindow(op)
     is_uneven = w.is_padded_before and (w.rows.padding % 2 or w.columns.padding % 2)
     return _padded(b, op) if is_uneven and not esp_nn.s3_gathers_windows(w) else None
@@ -54,7 +54,7 @@ def align_s3_rows(b: Rewriter, op: Operator) -> Replacement:
 
 @rule("CONV_2D", note="Padded ahead of a convolution, whose last row the P4's kernel gets wrong.")
 def pad_p4_convolution(b: Rewriter, op: Operator) -> Replacement:
-    """The kernel assumes a filter that is three rows high."""
+    """Pads explicitly where the P4's kernel would assume a filter three rows high."""
     w = EspNnWindow(op)
     is_wrong = esp_nn.p4_reads_in_place(w) and w.rows.padding and w.rows.taps != 3
     return _padded(b, op) if is_wrong else None
