@@ -57,8 +57,6 @@ LAYERS: dict[str, Layer] = {
     "quantize": lambda net, x: net.op("QUANTIZE", x, dtype="int8", quantization=_STEPS),
 }
 """By the name of the function in plain_operators.c."""
-_EDGES = ("to_fixed", "to_float")
-"""A model pays for these steps at its two ends, not at each operator."""
 
 
 def _graph(name: str, dtype: str) -> Graph:
@@ -93,7 +91,7 @@ def main(words: tuple[str, ...]) -> None:
                 cells.append("-")
                 continue
             found, plain = measure(_graph(name, dtype), isa), machine.call(name).instructions
-            ours = sum(n for step, n in found.layers.items() if not step.endswith(_EDGES))
+            ours = sum(found.layers.values())
             fault = " WRONG" if not found.is_right else " SLOWER" if ours > plain else ""
             cells.append(f"{ours:,} ({plain:,}){fault}")
             failed |= bool(fault)
