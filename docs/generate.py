@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from ai_edge_litert.schema_py_generated import BuiltinOperator
+
 from tflm_gen.backends.compiled.engine import LOWERINGS
 from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
 from tflm_gen.frontend import document
@@ -98,7 +100,12 @@ def _meaning(key: KeyInfo) -> str:
 
 def _operators_page() -> str:
     lowerings = [
-        (", ".join(row.kinds), ", ".join(row.dtypes) or "any", row.description) for row in LOWERINGS
+        (
+            ", ".join(kind for kind in row.kinds if hasattr(BuiltinOperator, kind)),
+            ", ".join(row.dtypes) or "any",
+            row.description,
+        )
+        for row in LOWERINGS
     ]
     kernels = [
         (

@@ -1,0 +1,75 @@
+"""A project holds only what it uses, and shows applications only what the manual does."""
+
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.firmware import compile_project, write_sdkconfig
+from tests.support.host import write_files
+from tflm_gen.generate import generate
+from tflm_gen.project.render.pruning import live_statements, pruned
+
+WAND = Path(__file__).parents[2] / "specs/wand.yaml"
+FORMS = [
+    "/* Calls nothing else; see tg_f0. */\nint tg_f{0}(void)\n{{\n    return {1};\n}}",
+    "#define tg_f{0} \\\n    ({1})",
+    'static const struct {{\n    int tg_f;\n}} tg_f{0}[] = {{{{{1}}}, {{sizeof "tg_f1 }};"}}}};',
+    "enum {{ tg_f{0} = {1} }};",
+]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(FORMS), st.sets(st.integers(0, 7), max_size=2)),
+        min_size=8,
+        max_size=8,
+    )
+)
+def test_exactly_what_the_root_leads_to_is_kept(definitions):
+    texts = [
+        form.format(number, " + ".join(["0", *(f"tg_f{used}" for used in uses)]))
+        for number, (form, uses) in enumerate(definitions)
+    ]
+    reached = {7}
+    for _ in definitions:
+        reached = reached.union(*(definitions[number][1] for number in reached))
+    source = "\n\n".join(texts) + "\n"
+    kept = pruned(source, live_statements({"a.c": source}, "tg", ["tg_f7"]))
+    assert {number for number, text in enumerate(texts) if text in kept} == reached
+
+
+def test_wand_is_small_and_uses_all_of_its_code(tmp_path):
+    files = generate(WAND, tmp_path).files
+    assert len(files) <= 60
+    code = {p: f for p, f in files.items() if p.endswith((".c", ".h"))}
+    text = re.sub(r"/\*.*?\*/", "", "".join(f.text for f in code.values()), flags=re.DOTALL)
+    public = "".join(
+        f.text for p, f in code.items() if re.search(r"include/wand_(pipeline|model\w*)\.h", p)
+    )
+    mentions = Counter(re.findall(r"\w+", text))
+    names = re.findall(r"(?:#define|static inline [^(]*) \*?(\w+)", text)
+    assert [name for name in names if mentions[name] == 1 and name not in public] == []
+
+    write_sdkconfig(write_files(files, tmp_path))
+    listing = subprocess.check_output(["objdump", "-tr", *compile_project(tmp_path)], text=True)
+    defined = set(re.findall(r"^\w+ g .* (wand_\w+)$", listing, re.MULTILINE))
+    referenced = set(re.findall(r"^\w+ R_\w+ +(wand_\w+)", listing, re.MULTILINE))
+    assert len(defined) > 50
+    assert defined - referenced == {"wand_labels"}, "which is for applications"
+
+
+def test_an_application_sees_no_internal_constant(tmp_path):
+    """Its own code may well define WAND_BUTTON_PIN."""
+    files = generate(WAND, tmp_path).files
+    seen = [f.text for p, f in files.items() if re.search(r"/wand_(pipeline|firmware|user)\.h$", p)]
+    assert set(re.findall(r'#include "(wand_\w+)', "".join(seen))) == {
+        "wand_firmware",
+        "wand_pipeline",
+    }
+    assert set(re.findall(r"#define WAND_(\w+) ", "".join(seen))) == {
+        *("SAMPLE_SIZE", "RATE_HZ", "WINDOW_SIZE", "WINDOW_HOP", "LABEL_COUNT"),
+    }
