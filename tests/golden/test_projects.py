@@ -1,6 +1,9 @@
 """The golden tests of each kind of project pass, under strict warnings and sanitizers."""
 
+import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from tests.support.graphs import Net, gesture_cnn, per_tensor
 from tests.support.pipeline import (
@@ -14,6 +17,7 @@ from tests.support.pipeline import (
     make_spec,
     portable_files,
     run_golden,
+    window_inputs,
     write_spec,
 )
 from tflm_gen.frontend.reader import read_model
@@ -107,3 +111,27 @@ def test_a_model_that_keeps_state_passes(corpus, tmp_path):
 def test_labels_become_distinct_c_names():
     labels = ("Été", "ete", "left swipe", "count", "→", "4", "1")
     assert label_names(labels) == ["ETE", "ETE_1", "LEFT_SWIPE", "COUNT_3", "4", "4_5", "1"]
+
+
+@settings(max_examples=12)
+@given(
+    dtype=st.sampled_from(["float32", "int8"]),
+    features=st.lists(
+        st.sampled_from([x for x in FEATURES if x != "band_power"]), max_size=2, unique=True
+    ),
+    extras=st.sets(st.sampled_from(["magnitude", "normalize", "trigger", "units of 1"])),
+)
+@example("float32", ["skewness"], set())
+@example("float32", ["mean"], {"units of 1"})
+@example("float32", [], {"units of 1", "magnitude"})
+def test_any_chain_of_stages_reaches_the_models_input(tmp_path_factory, dtype, features, extras):
+    full_scale = 32768 if "units of 1" in extras else 8
+    keys = {
+        "sensor": HAND | {"channels": ["u", "v", "w"], "range": full_scale},
+        "window": {"size": 16} | ({"trigger": {"threshold": 3}} if "trigger" in extras else {}),
+        "magnitude": {"m": ["u", "v"]} if "magnitude" in extras else None,
+        "normalize": {"mean": [0.5], "std": [2]} if "normalize" in extras else None,
+        "features": features,
+    }
+    shape = window_inputs(make_spec(**keys), np.zeros((1, 16, 3))).shape[1:]
+    assert_passes(write_spec(tmp_path_factory.mktemp("chain"), classifier(shape, dtype), **keys))

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,12 +17,14 @@ from tests.support.pipeline import (
 from tflm_gen.errors import InputError
 from tflm_gen.frontend.labels import with_labels
 from tflm_gen.pipeline.checks import model_problems, spec_problems
+from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.project.checking import load_checked
 
 WINDOW = {"size": 10, "hop": 5}
 OWN = {"type": "custom", "rate_hz": 10, "channels": ["p", "q"]}
 TRIGGERED = {"size": 10, "trigger": {"threshold": 3}}
 FAULTS = [
+    ({"bands_hz": [[1, 30]], "window": WINDOW | {"channels_first": True}}, "no feature uses these"),
     ({"labels": ["a", "b", "a"]}, "labels[2]: the label 'a' is listed twice"),
     ({"labels": None}, "labels: a spec with a sensor needs labels"),
     ({"sensor": None}, "window: `window` does nothing without a sensor"),
@@ -121,3 +124,9 @@ def test_faults_together_crash_no_check(faults):
     problems = [*spec_problems(spec), *model_problems(spec, classifier([7], classes=9), None)]
     assert problems
     assert all(problem.key for problem in problems)
+
+
+def test_the_reference_never_skips_a_stage_that_does_not_suit_the_spec():
+    spec = spec_with({"features": ["band_power"], "bands_hz": [[1, 2]]})
+    with pytest.raises(InputError, match="no frequency bin"):
+        Pipeline(spec).cut_windows(np.zeros((1, 10, 3)))

@@ -38,7 +38,7 @@ def test_exactly_what_the_root_leads_to_is_kept(definitions):
     for _ in definitions:
         reached = reached.union(*(definitions[number][1] for number in reached))
     source = "\n\n".join(texts) + "\n"
-    kept = pruned(source, live_statements({"a.c": source}, "tg", ["tg_f7"]))
+    kept = pruned(source, live_statements({"a.h": source}, ["tg_f7"]))
     assert {number for number, text in enumerate(texts) if text in kept} == reached
 
 
@@ -73,3 +73,9 @@ def test_an_application_sees_no_internal_constant(tmp_path):
     assert set(re.findall(r"#define WAND_(\w+) ", "".join(seen))) == {
         *("SAMPLE_SIZE", "RATE_HZ", "WINDOW_SIZE", "WINDOW_HOP", "LABEL_COUNT"),
     }
+
+
+def test_a_static_name_is_not_kept_for_another_files_sake():
+    texts = {"a.c": "static int oldest;\n", "b.c": "static int oldest;\nint s_f = oldest;\n"}
+    live = live_statements(texts, ["s_f"])
+    assert [pruned(text, live) for text in texts.values()] == ["", texts["b.c"]]

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tflm_gen.errors import refuse
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.collection import Collection
 from tflm_gen.pipeline.device import Connection, Device
@@ -40,7 +41,7 @@ class Pipeline:
         for stage in (kind(spec, signal, models) for kind in STAGES if kind is not Scaling):
             if not stage.is_used:
                 continue
-            self.is_reduced |= stage.order > 100
+            self.is_reduced |= stage.order > 100 and stage.is_chosen
             if problems := list(stage.problems()):
                 self.signal_problems += problems
                 continue
@@ -57,10 +58,9 @@ class Pipeline:
 
     def chip_stages(self) -> tuple[list[Stage], list[Stage]]:
         """What the chip runs for each sample, and for each window."""
-        scaling = [self.scaling] * self.scaling.is_used
-        if self.is_reduced:
-            return self.sample_stages, [*self.window_stages, *scaling]
-        return [*self.sample_stages, *scaling], []
+        if self.is_reduced:  # Scaling is what writes the model's input, even if it changes nothing.
+            return self.sample_stages, [*self.window_stages, self.scaling]
+        return [*self.sample_stages, *[self.scaling] * self.scaling.is_used], []
 
     @property
     def signal_parts(self) -> list[Part]:
@@ -139,6 +139,7 @@ class Pipeline:
 
     def inputs(self, windows: Array) -> Array:
         """The model's real inputs for [windows, size, ...] of rows."""
+        refuse(self.signal_problems)
         for stage in (*self.window_stages, self.scaling):
             windows = stage.apply(windows)
         if self.spec.window.channels_first:

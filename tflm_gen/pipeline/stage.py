@@ -44,6 +44,11 @@ class Stage(Part):
         self.source, self.models = source, models
 
     @property
+    def is_chosen(self) -> bool:
+        """Whether its first key is set. The others only adjust it."""
+        return bool(getattr(self.spec, next(iter(self.section().model_fields))))
+
+    @property
     def is_used(self) -> bool:
         return any(getattr(self.spec, key) for key in self.section().model_fields)
 

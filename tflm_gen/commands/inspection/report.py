@@ -21,7 +21,7 @@ def _lines(summary: Summary) -> Iterator[str]:
     if summary.macs is not None:
         yield f"Scores:  {summary.scores or 'of no known kind, so set `decision.scores`'}"
         yield from (f"MACs:    {summary.macs:,}", "")
-        heading = ("Operator", "Output", "MACs", "Constant bytes", "LayerSummary")
+        heading = ("Operator", "Output", "MACs", "Constant bytes", "Layer")
         yield from _table([heading, *_rows(summary.layers, "")], "<<>><")
         yield from ("", "Repairs:" if summary.repairs else "Repairs: none needed")
         yield from (f"  {sentence}" for sentence in summary.repairs)

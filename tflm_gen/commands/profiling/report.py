@@ -13,7 +13,6 @@ _STAGES = {
     "features": "over the window",
     "input": "scaling and quantizing",
     "window": "out of the ring buffer",
-    "model": "",
     "decision": "confidence and votes",
 }
 
@@ -43,7 +42,7 @@ def _lines(profile: Profile) -> Iterator[str]:
     yield from _table(
         ("stage", "instructions", "share", ""),
         *(
-            (stage, *_count(count, whole, stage in profile.estimated), _STAGES[stage])
+            (stage, *_count(count, whole, stage in profile.estimated), _STAGES.get(stage, ""))
             for stage, count in profile.stages.items()
         ),
         ("one decision", *_count(whole, whole, bool(profile.estimated)), ""),

@@ -58,7 +58,7 @@ class Magnitude(Stage):
         assert self.spec.sensor
         yield from self.counts_problems("magnitude")
         channels = self.source.names
-        for name, axes in self.keys.magnitude.items():
+        for name, axes in self.keys.magnitude.items() if self.source.kind == "channel" else ():
             key = ("magnitude", name)
             yield from unknown(listed(key, axes), channels, "channel")
             yield from repeated(axes, key, "channel")

@@ -38,7 +38,7 @@ def _kernels(printer: Printer, callers: list[str]) -> Files:
     """One header with all that `callers` use of the kernels' headers, each after its includes."""
     texts = {path: printer.text(path) for path in _headers_in_order()}
     roots = {name for text in callers for each in statements(text) for name in each.uses}
-    live = live_statements(texts, printer.prefix, roots)
+    live = live_statements(texts, roots)
     sections, includes = [], set()
     for text in texts.values():
         if any(each in live and each.defines for each in statements(text)[2:]):  # Past the guard.

@@ -11,7 +11,7 @@ from tflm_gen.pipeline.schema import SINKS, SOURCES, STAGES
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files
 from tflm_gen.project.render.printer import Printer
-from tflm_gen.project.render.pruning import statements
+from tflm_gen.project.render.pruning import LOCAL, statements
 
 
 @dataclass
@@ -31,7 +31,7 @@ def part_sources(printer: Printer, folder: str, parts: Iterable[Part]) -> PartSo
     for path, file in found.files.items():
         own = f"{PurePosixPath(path).stem}_"
         for statement in statements(file.text) if path.endswith(".c") else ():
-            if statement.code.startswith(("static", "typedef", "extern", "#")):
+            if statement.code.startswith(LOCAL):
                 continue
             for name in (name for name in statement.defines if name.startswith(printer.prefix)):
                 head = re.split(r"\s*[{=;]", statement.code)[0]

@@ -34,7 +34,7 @@ def program_files(plan: Plan, callers: Files) -> Files:
         else:
             roots.update(re.findall(rf"\b(?:{printer.renamed('tg_|TG_')})\w+", file.text))
     defined = list(zip(constants, statements(texts[_CONSTANTS]), strict=True))
-    live = live_statements(texts, printer.prefix, roots)
+    live = live_statements(texts, roots)
     files |= {
         p: replace(files[p], text=pruned(text, live)) for p, text in texts.items() if p in files
     }

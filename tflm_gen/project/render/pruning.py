@@ -14,6 +14,8 @@ _USED_NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*")
 _INNERMOST = re.compile(r"\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]")
 _ALWAYS_KEPT = ("#", "}", 'extern ""', "typedef char", "__attribute__")
 """Directives, the ends of `extern "C"`, static assertions, and what only the linker calls."""
+LOCAL = ("static", "typedef", "enum", "extern", "#")
+"""How a statement starts that gives the linker nothing."""
 
 
 @dataclass(eq=False)
@@ -64,10 +66,10 @@ def statements(text: str) -> list[Statement]:
     return found
 
 
-def live_statements(texts: Mapping[str, str], prefix: str, roots: Iterable[str]) -> set[Statement]:
+def live_statements(texts: Mapping[str, str], roots: Iterable[str]) -> set[Statement]:
     """The statements that the names `roots` lead to, in these files.
 
-    A name without the prefix is seen only in its own file and in the headers.
+    What a .c file defines is seen elsewhere only if it has external linkage.
     """
     definitions: dict[str, list[tuple[str, Statement]]] = defaultdict(list)
     pending = [("", name) for name in roots]
@@ -81,9 +83,9 @@ def live_statements(texts: Mapping[str, str], prefix: str, roots: Iterable[str])
                 pending += [(path, name) for name in statement.uses]
     while pending:
         user, name = pending.pop()
-        is_shared = not user or prefix in name.lower()
         for path, statement in definitions.get(name, ()):
-            if statement not in live and (is_shared or path == user or path.endswith(".h")):
+            is_local = path.endswith(".c") and statement.code.startswith(LOCAL)
+            if statement not in live and (path == user or not is_local):
                 live.add(statement)
                 pending += [(path, used) for used in statement.uses]
     return live

@@ -111,7 +111,6 @@ static void obey(motion_command_t command)
     }
 }
 
-/* To the sinks, the application and the console. */
 static void send_event(const motion_result_t *result)
 {
     static const char *const labels[MOTION_LABEL_COUNT] = MOTION_JSON_LABELS;

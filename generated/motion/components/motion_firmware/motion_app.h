@@ -70,9 +70,6 @@ unsigned motion_app_poll(void);
 
 /* Its parts, which never wait for recognition. */
 void motion_console_poll(void);
-
-/* The sensor and the sinks. Both tasks poll a sink, since either may be busy for long, so they must
- * share a core. */
 unsigned motion_imu_poll(void);
 
 void motion_console_help(void);

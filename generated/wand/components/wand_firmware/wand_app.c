@@ -121,7 +121,6 @@ static void obey(wand_command_t command)
     }
 }
 
-/* To the sinks, the application and the console. */
 static void send_event(const wand_result_t *result)
 {
     static const char *const labels[WAND_LABEL_COUNT] = WAND_JSON_LABELS;

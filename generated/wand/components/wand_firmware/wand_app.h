@@ -73,9 +73,6 @@ unsigned wand_app_poll(void);
 /* Its parts, which never wait for recognition. */
 void wand_console_poll(void);
 void wand_button_poll(void);
-
-/* The sensor and the sinks. Both tasks poll a sink, since either may be busy for long, so they must
- * share a core. */
 unsigned wand_imu_poll(void);
 
 void wand_console_help(void);

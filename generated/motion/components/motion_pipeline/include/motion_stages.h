@@ -16,7 +16,7 @@ void motion_scaling_apply(const motion_unscaled_t values[MOTION_UNSCALED_SIZE],
 typedef struct {
     int held;        /* its gesture, until that is over */
     uint32_t misses; /* windows in a row that have not voted for it */
-    uint32_t waited; /* samples since then; it stops at UINT32_MAX */
+    uint32_t waited; /* samples since then, if a rule needs them; it stops at UINT32_MAX */
 } motion_last_event_t;
 
 extern motion_last_event_t motion_last_event;

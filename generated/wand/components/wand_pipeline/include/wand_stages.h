@@ -14,7 +14,7 @@ void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE],
 typedef struct {
     int held;        /* its gesture, until that is over */
     uint32_t misses; /* windows in a row that have not voted for it */
-    uint32_t waited; /* samples since then; it stops at UINT32_MAX */
+    uint32_t waited; /* samples since then, if a rule needs them; it stops at UINT32_MAX */
 } wand_last_event_t;
 
 extern wand_last_event_t wand_last_event;
