@@ -1,11 +1,11 @@
 """Folds per-channel scales and shifts, such as batch norm, into the float layers next to them.
 
-Whether a fold happens depends on the architecture alone and never on the weights, so that
-retraining cannot change the graph. That is why no scale moves through a max pool, which would be
-right only while it is positive. Nothing here touches int8, where each operator rounds.
+Whether a fold happens depends on the architecture, so that retraining does not change the graph.
+That is why no scale moves through a max pool, which would be right only while it is positive. The
+one exception is a shift that cancels a large offset. Nothing here touches int8, where each operator
+rounds.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,20 +14,13 @@ from tflm_gen.ir.definition import ACTIVATION_RANGES, Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor, constant
 from tflm_gen.ir.operators.reductions import reduces_channels
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.passes.affine import Affine, channel_affine
+from tflm_gen.passes.cancellation import is_cancelling
 
 _NOTE = "Folded batch normalization, biases and activations into the layers next to them."
 
 _ARITHMETIC = ("ADD", "SUB", "MUL")
 _LONGEST_PATH = 4
-
-
-@dataclass(frozen=True)
-class Affine:
-    """source * scale + shift, with one number in all or one for each channel."""
-
-    source: Tensor
-    scale: Array | None = None
-    shift: Array | None = None
 
 
 @rule(*_ARITHMETIC, note=_NOTE)
@@ -66,25 +59,12 @@ def fold_forward(b: Rewriter, op: Operator) -> Replacement:
         return None
     if not _may_change(b, op, affine) or not _commutes(b, affine, path):
         return None
+    if is_cancelling(b.uses, first):
+        return None
     source = affine.source
     for step in path[:-1]:
         source = b.clone(step, source)
     return b.clone(op, source, **_preceded_by(op, affine))
-
-
-def channel_affine(op: Operator) -> Affine | None:
-    """What a float ADD, SUB or MUL does, if it scales or shifts each channel by a constant."""
-    source, other = op.input(0), op.input(1)
-    if source.data is not None and op.kind != "SUB":
-        source, other = other, source
-    if other.data is None or source.dtype != "float32" or source.shape != op.output.shape:
-        return None
-    if not source.shape or (other.size > 1 and other.shape[-1] != other.size):
-        return None
-    values = other.data.astype(np.float64).ravel()
-    if op.kind == "MUL":
-        return Affine(source, scale=values)
-    return Affine(source, shift=values if op.kind == "ADD" else -values)
 
 
 def _has_float_weights(layer: Operator) -> bool:

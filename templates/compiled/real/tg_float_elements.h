@@ -37,6 +37,14 @@ TG_KERNEL float tg_float_subtract(float a, float b)
     return a - b;
 }
 
+/* For a shift that cancels a large product. A fused multiply-add would skip the product's rounding,
+ * which the model was trained with. */
+TG_KERNEL float tg_float_add_unfused(float a, float b)
+{
+    const volatile float first = a, second = b;
+    return first + second;
+}
+
 TG_KERNEL float tg_float_multiply(float a, float b)
 {
     return a * b;

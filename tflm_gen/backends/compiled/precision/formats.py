@@ -3,7 +3,8 @@
 A tensor's shared exponent keeps errors small only beside its largest value. That does not do for
 the argument of a logarithm, a root or a division, nor for squares, whose range is twice as wide.
 Such operators stay float, with the light arithmetic around them as far as the next matrix layer.
-So does whatever carries a peak of the input to where it may be discarded.
+So does whatever carries a peak of the input to where it may be discarded, and a shift that
+cancels a large offset.
 """
 
 from tflm_gen.backends.compiled.precision.equalization import equalize
@@ -25,6 +26,7 @@ from tflm_gen.backends.target import Target
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator, Tensor
 from tflm_gen.ir.usedef import UseDef
+from tflm_gen.passes.cancellation import is_cancelling
 
 _PASSIVE = ("WHILE", "SELECT_V2")
 """These do no arithmetic, and take their inputs in either format."""
@@ -33,7 +35,9 @@ _PASSIVE = ("WHILE", "SELECT_V2")
 def analyze(graph: Graph, target: Target) -> Precision:
     precision = Precision(target.has_fpu)
     for part in graph.graphs():
+        uses = UseDef(part)
         precision.rectified |= _rectified(part)
+        precision.cancelling |= {op for op in part.operators if is_cancelling(uses, op)}
         if not target.has_fpu:
             _choose_formats(precision, part, is_loop_body=part is not graph)
     for part in graph.graphs() if precision.fixed else ():
@@ -66,6 +70,7 @@ def _choose_formats(precision: Precision, graph: Graph, is_loop_body: bool) -> N
     operators = [op for op in graph.operators if computed_floats(op.tensors())]
     boundaries = {op for op in operators if gives_floats(op) or op.matches(Trait.LINEAR, *_PASSIVE)}
     floating = {op for op in operators if op not in boundaries and not _has_fixed_form(op, gates)}
+    floating |= precision.cancelling.intersection(operators)
     # In a loop each step has exponents of its own, so a peak in one costs the others nothing.
     exposed = set() if is_loop_body else exposed_operators(graph, floating)
     floating |= {op for op in exposed if is_gating(uses, op)}

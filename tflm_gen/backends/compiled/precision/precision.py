@@ -23,6 +23,8 @@ class Precision:
     """Bounded activations, whose float input may be clipped as it becomes fixed point."""
     rectified: set[Operator] = field(default_factory=set)
     """The layers that read a ReLU's results, of which none is negative and many are zero."""
+    cancelling: set[Operator] = field(default_factory=set)
+    """The shifts that cancel a large offset, which must round as float32 does."""
     channel_gains: dict[tuple[Operator, int], Array] = field(default_factory=dict)
 
     def is_fixed(self, op: Operator) -> bool:

@@ -126,6 +126,8 @@ class _Run:
         fixed.note_if_emulated(self.builder, op)
         function = FUNCTIONS[op.kind]
         name = "approximate_" * bool(op.options.get("approximate")) + function.name
+        if op.kind == "ADD" and op in self.builder.precision.cancelling:
+            name = "add_unfused"
         code_bytes = _LARGE if name in _EXPONENTIALS or function.from_library else _SMALL
         kernel = Kernel(name if function.from_library else f"tg_float_{name}", code_bytes)
         return kernel(*arguments, *map(float, function.extras(op)))

@@ -5,7 +5,8 @@ import numpy as np
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
-from tflm_gen.passes.batch_norm import Affine, channel_affine, followed_by
+from tflm_gen.passes.affine import Affine, channel_affine
+from tflm_gen.passes.batch_norm import followed_by
 
 
 @rule("MAX_POOL_2D")
