@@ -68,7 +68,8 @@ def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
     assert spec.sensor
     if timing.share <= _TIGHT_SHARE:
         return None
-    rate = f"the {'frame' if plan.pipeline.sample.pixels else 'sample'} rate of {spec.sensor.rate_hz:g} Hz"
+    unit = "frame" if plan.pipeline.sample.pixels else "sample"
+    rate = f"the {unit} rate of {spec.sensor.rate_hz:g} Hz"
     other = other_engine(spec)
     deployments = fitting_deployments(other, [model.graph for model in plan.models])
     instead = estimated_timing(other, deployments) if deployments else None

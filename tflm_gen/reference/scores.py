@@ -19,10 +19,10 @@ from tflm_gen.ir.operators.control import trip_count, variable_name
 from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.weights import widened_constant
-
-Scores = Literal["probabilities", "logits"]
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import dequantize, quantize
+
+Scores = Literal["probabilities", "logits"]
 
 _MAGNITUDES = (1e5, 1e4, 30, 3, 0.3)
 _MIXES = (*[(1, 0, 0)] * 4, *[(0.1, 1, 0)] * 4, (0.1, 0.1, 1), (0.1, 0.1, -1))

@@ -49,7 +49,7 @@ def pipeline_component(printer: Printer, plan: Plan) -> Files:
 def _calls(
     pipeline: Pipeline, stages: list[Stage], source: str, end: str, copy: str
 ) -> Iterator[str]:
-    """The C that takes `source` through the stages to `end`. If no stage writes there, `copy` does."""
+    """The calls from `source` through the stages to `end`, which `copy` writes if no stage does."""
     for stage, following in zip_longest(stages, stages[1:]):
         output = stage.output_buffer or (following.input_buffer if following else end)
         output = f"{stage.name}_output" if stage in pipeline.buffered else output

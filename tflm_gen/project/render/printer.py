@@ -6,8 +6,8 @@ file names too. Its optional parts stand between
     #if TG_USE_TRIGGER        also: !TG_USE_TRIGGER, TG_USE_A || TG_USE_B, TG_USE_A && TG_USE_B
     #elif ..., #else, #endif
 
-and only the branch that the project uses is printed. A template that ends in `.j2` then goes through
-Jinja; any other is real C, CMake or Kconfig that tools can read as it is.
+and only the branch that the project uses is printed. A template that ends in `.j2` then goes
+through Jinja; any other is real C, CMake or Kconfig that tools can read as it is.
 """
 
 import re
