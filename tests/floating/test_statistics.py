@@ -12,6 +12,7 @@ from tests.support.host import write_files
 from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.render.files import Role
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.emulator.component import run_component
 
@@ -106,3 +107,15 @@ def test_ordinary_statistics_stay_in_fixed_point(first):
         first, BODIES[0], np.array([0, 1, 9.8, -20, 5]), np.array([1, 1, 3, 100, 50])
     )
     assert deploy(repair(as_model(graph)).graph, CHIPS[FIXED].target).notes == ()
+
+
+@pytest.mark.parametrize("body", BODIES[:9])
+def test_the_weights_of_a_later_batch_norm_change_no_logic(body):
+    def logic(shift):
+        net = Net((1, 1, ROWS, CHANNELS))
+        x = net.op("TANH", body(net, net.input))
+        x = net.binary("ADD", x, np.full(x.shape[-1], shift))
+        files = files_of(repair(as_model(net.finish(net.dense(flat(net, x), 4)))).graph)
+        return [file for file in files.values() if file.role is Role.LOGIC]
+
+    assert logic(0.1) == logic(1e4)

@@ -5,46 +5,70 @@ the shift into those weights, or running it in fixed point, would magnify the of
 error as much. So it runs as the model has it, in float32.
 """
 
+from functools import cache
 from typing import cast
 
 import numpy as np
 
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
+from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.affine import channel_affine
 
-LARGEST_OFFSET = 32
+_LAYERS = (Trait.LINEAR, Trait.MATMUL, "WHILE", LSTM)
+_LARGEST_OFFSET = 32
 """Of a shift, times the weights that follow. Its rounding error is then 2e-6 of a unit signal."""
 _LONGEST_PATH = 6
 
 
 def is_cancelling(uses: UseDef, op: Operator) -> bool:
-    """Whether it adds a constant that is large once the layers after it have scaled it."""
+    """Whether it shifts the model's input by a constant that the layers after it make large.
+
+    The result of a layer does not count: its own rounding is magnified whatever the shift does.
+    """
     affine = channel_affine(op) if op.kind in ("ADD", "SUB") else None
-    if not affine or affine.shift is None:
+    if not affine or affine.shift is None or _follows_a_layer(uses, affine.source):
         return False
-    offsets = np.abs(affine.shift) * _gains(uses, op.output, len(affine.shift), _LONGEST_PATH)
-    return bool(offsets.max() > LARGEST_OFFSET)
+    offsets = np.abs(affine.shift) * _gains(uses, op.output, len(affine.shift))
+    return bool(offsets.max() > _LARGEST_OFFSET)
 
 
-def _gains(uses: UseDef, tensor: Tensor, channels: int, steps: int) -> Array:
+def _follows_a_layer(uses: UseDef, tensor: Tensor) -> bool:
+    """Whether a matrix product or a loop lies shortly before this tensor, on every path."""
+    tensors = {tensor}
+    for _ in range(_LONGEST_PATH):
+        producers = {uses.producer(each) for each in tensors}
+        if None in producers:
+            return False
+        others = (op for op in producers if op and not op.matches(*_LAYERS))
+        tensors = {x for op in others for x in op.inputs if x and x.data is None}
+    return not tensors
+
+
+def _gains(uses: UseDef, start: Tensor, count: int) -> Array:
     """The most that each channel is multiplied by, up to and including the next linear layer."""
-    found = [np.zeros(channels)]
-    for op in uses.consumers(tensor):
+
+    @cache
+    def after(tensor: Tensor, channels: int, steps: int) -> Array:
+        found = (through(op, channels, steps) for op in uses.consumers(tensor))
+        return np.asarray(np.max([np.zeros(channels), *found], axis=0))
+
+    @cache
+    def through(op: Operator, channels: int, steps: int) -> Array:
         if steps and op.kind == "MUL" and (affine := channel_affine(op)):
             own = _by_channel(cast(Array, affine.scale), channels)
-            found.append(own * _gains(uses, op.output, channels, steps - 1))
-        elif op.has(Trait.LINEAR) and op.has_constant_parameters:
+            return np.asarray(own * after(op.output, channels, steps - 1))
+        if op.has(Trait.LINEAR) and op.has_constant_parameters:
             weights = op.constant("weights")
             is_plain = op.kind != "DEPTHWISE_CONV_2D" or weights.shape[-1] == op.source.shape[-1]
-            found.append(_by_channel(weights if is_plain else weights.reshape(-1, 1), channels))
-        elif steps and op.has(Trait.MOVES_DATA | Trait.POOL | Trait.REDUCTION):
+            return _by_channel(weights if is_plain else weights.reshape(-1, 1), channels)
+        if steps and op.has(Trait.MOVES_DATA | Trait.POOL | Trait.REDUCTION):
             kept = channels if op.has(Trait.RESHAPE | Trait.POOL) else 1
-            found += [np.resize(_gains(uses, x, kept, steps - 1), channels) for x in op.outputs]
-        else:
-            found.append(np.ones(channels))
-    return np.asarray(np.max(found, axis=0))
+            return np.resize(np.max([after(x, kept, steps - 1) for x in op.outputs], 0), channels)
+        return np.ones(channels)
+
+    return after(start, count, _LONGEST_PATH)
 
 
 def _by_channel(factors: Array, channels: int) -> Array:
