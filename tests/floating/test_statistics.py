@@ -9,12 +9,19 @@ from tests.floating.harness import FIXED, FORMS, run
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, as_model
 from tests.support.host import write_files
+from tests.support.pipeline import NO_FPU, run_golden, write_spec
 from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.passes import cancellation
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.project.planner import make_plan
 from tflm_gen.project.render.files import Role
+from tflm_gen.project.render.program import program_files
+from tflm_gen.project.render.project import model_files
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.emulator.component import run_component
+from tflm_gen.verify.golden.render import golden_files
+from tflm_gen.verify.golden.vectors import make_golden
 
 ROWS, CHANNELS = 12, 5
 
@@ -119,3 +126,18 @@ def test_the_weights_of_a_later_batch_norm_change_no_logic(body):
         return [file for file in files.values() if file.role is Role.LOGIC]
 
     assert logic(0.1) == logic(1e4)
+
+
+@pytest.mark.parametrize(("first", "level"), [(normalization, 100), (batch_norm, 4095)])
+def test_the_golden_vectors_notice_a_lost_offset(tmp_path, monkeypatch, first, level):
+    mean, std = np.array([0, 0, 3, -1, level]), np.array([0.7, 0.7, 100, 100, 0])
+    keys = {"sensor": None, "labels": None, "board": NO_FPU}
+    spec = write_spec(tmp_path, trained(first, BODIES[0], mean, std)[0], **keys)
+    plan = make_plan(spec)
+    golden = make_golden(plan, lambda path: None)
+    tests = program_files(plan, golden_files(plan, golden))
+    assert run_golden(plan, model_files(plan) | tests, tmp_path / "right").returncode == 0
+
+    monkeypatch.setattr(cancellation, "_LARGEST_OFFSET", np.inf)
+    done = run_golden(plan, model_files(make_plan(spec)) | tests, tmp_path / "wrong")
+    assert 'FAIL model output: vector "typical' in done.stdout

@@ -14,6 +14,7 @@ from tflm_gen.project.plan import PlannedModel
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.golden.mixtures import Mixtures, plan_mixtures
 from tflm_gen.verify.golden.noise import TURN, noise, wave
+from tflm_gen.verify.golden.statistics import input_statistics
 from tflm_gen.verify.golden.stored import Stored, tolerances
 
 _PROBE_SIZE = 384  # elements, roughly
@@ -26,7 +27,7 @@ _OUTPUT_VALUES = 512  # for each probe
 class Case:
     name: str
     table: str
-    """The end of its C name: "probes", or a table of the pipeline's."""
+    """The end of its C name: "probes", "typical", or a table of the pipeline's."""
     start: int
     period: int
     first: int = 0
@@ -36,6 +37,8 @@ class Case:
 class ModelGolden:
     model: PlannedModel
     probes: Array
+    typical: Array
+    """A probe like the training data, which retraining changes. Empty if the model does not tell."""
     cases: list[Case]
     mixtures: Mixtures
     inputs: Array
@@ -68,7 +71,12 @@ def model_golden(
     places = min(_WORK // max(1, work), _OUTPUT_VALUES // graph.output.size, _MOST_PLACES)
     channels = len(sizes) if len(sizes) > 1 else _channels(graph.input)
     probes, cases = _probes(graph.input, sizes, channels, max(1, places))
-    inputs = [np.resize(np.roll(probes[c.start :][: c.period], -c.first), size) for c in cases]
+    typical, mean, more = _typical(model, max(1, places))
+    cases += more
+    tables = {"probes": probes, "typical": typical}
+    inputs = [
+        np.resize(np.roll(tables[c.table][c.start :][: c.period], -c.first), size) for c in cases
+    ]
     for table, named in made.items():
         cases += [Case(name, table, index * size, size) for index, name in enumerate(named)]
         inputs += [values.ravel() for values in named.values()]
@@ -76,26 +84,30 @@ def model_golden(
     mixtures = plan_mixtures(graph, plain.start, plain.period // channels, channels)
     rows = np.concatenate([np.array(inputs, graph.input.dtype), mixtures.inputs(probes, size)])
     outputs = stored.keep(model.name, "outputs", run_model(graph, rows))
-    return ModelGolden(
-        model, probes, cases, mixtures, rows, outputs, _tolerances(graph, rows, outputs)
-    )
+    centres = np.zeros(rows.shape, np.float32)
+    centres[[number for number, case in enumerate(cases) if case in more]] = np.resize(mean, size)
+    slack = _tolerances(graph, rows, centres, outputs)
+    return ModelGolden(model, probes, typical, cases, mixtures, rows, outputs, slack)
 
 
 def has_state(graph: Graph) -> bool:
     return any(op.kind == "VAR_HANDLE" for op in graph.all_operators())
 
 
-def _tolerances(graph: Graph, inputs: Array, outputs: Array) -> Array:
+def _tolerances(graph: Graph, inputs: Array, centres: Array, outputs: Array) -> Array:
     """Each output's tolerance, doubled as needed where the input's last four bits matter more.
 
-    There float32 itself is less exact than usual, and two correct engines may differ.
+    There float32 itself is less exact than usual, and two correct engines may differ. The bits are
+    those of each input less its centre, which the model cancels exactly.
     """
     usual = tolerances(outputs).ravel()
     if any(tensor.quantization for tensor in graph.tensors()) or graph.input.dtype != "float32":
         return usual
     # A nudge about 64 times as large as those bits, so that its effect is the same on any machine.
     nudge = 1 + noise("nudge", inputs.shape[1]) / 2**13
-    nudged = run_model(graph, (inputs * nudge).astype(np.float32)).astype(np.float64)
+    nudged = run_model(graph, (centres + (inputs - centres) * nudge).astype(np.float32)).astype(
+        np.float64
+    )
     moves = np.nan_to_num(np.abs(nudged - outputs), posinf=0).max(1) / 64
     factors = np.divide(moves, usual, out=np.ones_like(moves), where=usual > 0)
     return np.asarray(usual * 2 ** np.ceil(np.log2(factors.clip(1))))
@@ -125,6 +137,19 @@ def _probes(tensor: Tensor, sizes: Array, channels: int, places: int) -> tuple[A
             )
         start += pattern.size
     return _stored_form(tensor, np.concatenate(list(patterns.values())), sizes).ravel(), cases
+
+
+def _typical(model: PlannedModel, places: int) -> tuple[Array, Array, list[Case]]:
+    """A probe with the statistics that the model's normalization holds, its mean, and its cases."""
+    if not (statistics := input_statistics(model.source.graph)):
+        return np.empty(0), np.zeros(1), []
+    mean, deviation = statistics
+    rows = max(places, _PROBE_SIZE // len(mean)) | 1
+    # Evenly spread noise with a deviation of 1.
+    table = (mean + deviation * 1.73 * noise("typical", rows, len(mean))).astype(np.float32).ravel()
+    firsts = (place * rows // places * len(mean) for place in range(places))
+    cases = [Case(f"typical {n}", "typical", 0, table.size, at) for n, at in enumerate(firsts, 1)]
+    return table, mean, cases
 
 
 def _channels(tensor: Tensor) -> int:
