@@ -24,6 +24,7 @@ WINDOW = {"size": 10, "hop": 5}
 OWN = {"type": "custom", "rate_hz": 10, "channels": ["p", "q"]}
 TRIGGERED = {"size": 10, "trigger": {"threshold": 3}}
 FAULTS = [
+    ({"normalize": {"mean": [0, 0, 1], "std": [1, 1, 1e-7]}}, "accel_z has a std of 1e-07 beside"),
     ({"bands_hz": [[1, 30]], "window": WINDOW | {"channels_first": True}}, "no feature uses these"),
     ({"labels": ["a", "b", "a"]}, "labels[2]: the label 'a' is listed twice"),
     ({"labels": None}, "labels: a spec with a sensor needs labels"),

@@ -16,6 +16,9 @@ from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Stage
 
+_LARGEST_MEAN = 1e5
+"""In deviations. There float32 rounds by 1% of one, and a sensor's count is several."""
+
 
 class Normalize(Section):
     mean: Annotated[tuple[Annotated[float, Field(ge=-1e30, le=1e30)], ...], ONE_OR_MORE]
@@ -116,6 +119,12 @@ def normalize_problems(spec: Spec, signal: Signal) -> Iterator[Problem]:
             cause = f"found {len(values)} values for {len(names)} {signal.kind}s"
             cure = f"give one for each, from {names[0]} to {names[-1]}"
             yield Problem(cause, cure, ("normalize", name))
+    cure = "write 1 for a value that never varied in training"
     if min(given.std, default=1) < 1e-20:
-        cure = "write 1 for a value that never varied in training"
         yield Problem("dividing by so small a number overflows", cure, ("normalize", "std"))
+    elif {len(given.mean), len(given.std)} <= {1, len(names)} and not signal.pixels:
+        for name, mean, std in zip(names, *normalization(spec, signal), strict=True):
+            if abs(mean) > _LARGEST_MEAN * std:
+                cause = f"{name} has a std of {std:g} beside a mean of {mean:g}, "
+                cause += "so the model would be given rounding errors"
+                yield Problem(cause, cure, ("normalize", "std"))
