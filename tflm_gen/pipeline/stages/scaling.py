@@ -17,7 +17,7 @@ from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Stage
 
 _LARGEST_MEAN = 1e5
-"""In deviations. There float32 rounds by 1% of one, and a sensor's count is several."""
+"""In deviations. Beyond it, float32's rounding of the mean passes 1% of a deviation."""
 
 
 class Normalize(Section):

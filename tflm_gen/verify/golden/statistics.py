@@ -9,7 +9,7 @@ from tflm_gen.passes.affine import channel_affine
 
 
 def input_statistics(graph: Graph) -> tuple[Array, Array] | None:
-    """The mean and deviation of each channel, if the graph scales or shifts its input by channel."""
+    """The mean and deviation of each channel, if the graph scales or shifts its input."""
     uses, tensor = UseDef(graph), graph.input
     scale, shift = np.ones(1), np.zeros(1)
     while op := uses.sole_consumer(tensor, Trait.RESHAPE, "ADD", "SUB", "MUL"):
@@ -24,8 +24,7 @@ def input_statistics(graph: Graph) -> tuple[Array, Array] | None:
         tensor = op.output
     if len(scale) == 1 and scale == 1 and shift == 0:
         return None
-    scale = np.where(
-        np.abs(scale) > 1e-12, scale, 1
-    )  # A channel that is masked out may be anything.
+    # A channel that is masked out may be anything.
+    scale = np.where(np.abs(scale) > 1e-12, scale, 1)
     mean = -shift / scale
     return (mean, np.abs(1 / scale)) if np.abs(mean).max() < 1e30 else None
