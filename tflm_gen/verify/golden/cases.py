@@ -38,7 +38,7 @@ class ModelGolden:
     model: PlannedModel
     probes: Array
     typical: Array
-    """A probe like the training data, which retraining changes. Empty if the model does not tell."""
+    """A probe like the training data, so retraining changes it. Empty if that is not known."""
     cases: list[Case]
     mixtures: Mixtures
     inputs: Array
