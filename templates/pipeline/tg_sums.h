@@ -58,8 +58,8 @@ static inline void add_values(sums_t *sums, const tg_value_t *values, uint32_t c
 #endif
 }
 
-#if TG_USE_MAGNITUDE && TG_USE_SQUARES
-#define GROUP 1 /* rows at a time: one magnitude's square fills 32 bits */
+#if TG_USE_WIDE_VALUES && TG_USE_SQUARES
+#define GROUP 1 /* rows at a time: the square of a value beyond 16 bits fills 32 bits */
 #else
 #define GROUP 3 /* rows at a time: three counts' squares fit 32 bits */
 #endif

@@ -31,6 +31,11 @@ class Part:
         return next((hint for hint in hints if hint not in (None, Any)), Section)
 
     @property
+    def is_used(self) -> bool:
+        """Whether the spec sets any of its keys."""
+        return any(getattr(self.keys, key) for key in self.section().model_fields)
+
+    @property
     def sources(self) -> tuple[str, ...]:
         """Its templates, within its component's folder."""
         return (f"tg_{self.name}.c",)

@@ -41,11 +41,11 @@ class Pipeline:
         for stage in (kind(spec, signal, models) for kind in STAGES if kind is not Scaling):
             if not stage.is_used:
                 continue
-            self.is_reduced |= stage.order > 100 and stage.is_chosen
+            self.is_reduced |= stage.runs_per_window() and stage.is_chosen
             if problems := list(stage.problems()):
                 self.signal_problems += problems
                 continue
-            (self.window_stages if stage.order > 100 else self.sample_stages).append(stage)
+            (self.window_stages if stage.runs_per_window() else self.sample_stages).append(stage)
             signal = stage.output
             row = row if self.is_reduced else signal
         self.scaling = Scaling(spec, signal, models)
@@ -54,7 +54,7 @@ class Pipeline:
         self.decision = Decision(spec, models.model)
         self.collection = Collection(spec, self.source)
         sinks = (kind(spec, spec.sinks) for kind in SINKS)
-        self.sinks = [s for s in sinks if any(getattr(s.keys, k) for k in s.section().model_fields)]
+        self.sinks = [sink for sink in sinks if sink.is_used]
 
     def chip_stages(self) -> tuple[list[Stage], list[Stage]]:
         """What the chip runs for each sample, and for each window."""

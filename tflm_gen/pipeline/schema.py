@@ -60,9 +60,9 @@ class _SinkKeys(Section):
 
 
 SIGNAL_SECTIONS: list[type[Section]] = [
-    *(stage.section() for stage in STAGES if stage.order < 100),
+    *(stage.section() for stage in STAGES if not stage.runs_per_window()),
     WindowKeys,
-    *(stage.section() for stage in STAGES if stage.order > 100),
+    *(stage.section() for stage in STAGES if stage.runs_per_window()),
     DecisionKeys,
 ]
 FullSpec: type[Spec] = _joined(

@@ -48,9 +48,9 @@ class Stage(Part):
         """Whether its first key is set. The others only adjust it."""
         return bool(getattr(self.spec, next(iter(self.section().model_fields))))
 
-    @property
-    def is_used(self) -> bool:
-        return any(getattr(self.spec, key) for key in self.section().model_fields)
+    @classmethod
+    def runs_per_window(cls) -> bool:
+        return cls.order > 100
 
     @classmethod
     def sample(cls, spec: Spec) -> Signal | None:

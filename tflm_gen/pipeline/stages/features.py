@@ -114,6 +114,7 @@ class Features(Stage):
         return {
             **{need: need in self.needs for need in (*_SUMS, "moments", "spectrum")},
             "sums": self.needs,
+            "wide_values": self.source.dtype != "int16",
             "blocks": self.block_size,
             "few_bins": few_bins,
             "one_bin": few_bins and bins == 1,

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tflm_gen.ir.graph import Array
+
 _LINE_WIDTH = 100
 _NOT_FINITE = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
 
@@ -31,17 +33,19 @@ def c_comment(text: str) -> str:
 
 def c_float(value: float) -> str:
     """The shortest literal that gives this float32 back. The infinite ones need <math.h>."""
-    digits = str(np.float32(value))
-    return _NOT_FINITE.get(digits, f"{digits}f")
+    return _c_floats(np.array([value]))[0]
+
+
+def _c_floats(values: Array) -> list[str]:
+    digits = values.astype(np.float32).astype(str).tolist()
+    return [_NOT_FINITE.get(text) or f"{text}f" for text in digits]
 
 
 def c_table(values: ArrayLike, per_line: int = 0, indent: int = 4) -> str:
     """The lines between the braces of an array's initializer, in aligned columns."""
     flat = np.asarray(values).ravel()
     if flat.dtype.kind == "f":
-        # As `c_float`, but all at once.
-        digits = flat.astype(np.float32).astype(str).tolist()
-        items = [_NOT_FINITE.get(text) or f"{text}f" for text in digits]
+        items = _c_floats(flat)
     else:
         items = [str(value) for value in flat.astype(np.int64).tolist()]
     width = max(map(len, items), default=1)

@@ -36,20 +36,19 @@ def analyze(graph: Graph, target: Target) -> Precision:
     precision = Precision(target.has_fpu)
     for part in graph.graphs():
         uses = UseDef(part)
-        precision.rectified |= _rectified(part)
+        precision.rectified |= _rectified(part, uses)
         precision.cancelling |= {op for op in part.operators if is_cancelling(uses, op)}
         if not target.has_fpu:
-            _choose_formats(precision, part, is_loop_body=part is not graph)
+            _choose_formats(precision, part, uses, is_loop_body=part is not graph)
     for part in graph.graphs() if precision.fixed else ():
         equalize(precision, part, is_loop_body=part is not graph)
     return precision
 
 
-def _rectified(graph: Graph) -> set[Operator]:
+def _rectified(graph: Graph, uses: UseDef) -> set[Operator]:
     def keeps_signs(op: Operator) -> bool:
         return op.has(Trait.REARRANGES) or _is_plain_pool(op)
 
-    uses = UseDef(graph)
     layers = [op for op in graph.operators if op.has(Trait.LINEAR)]
     return {
         op
@@ -64,8 +63,7 @@ def _is_plain_pool(op: Operator) -> bool:
     return op.has(Trait.POOL | Trait.REDUCTION) and op.has(Trait.HOMOGENEOUS)
 
 
-def _choose_formats(precision: Precision, graph: Graph, is_loop_body: bool) -> None:
-    uses = UseDef(graph)
+def _choose_formats(precision: Precision, graph: Graph, uses: UseDef, is_loop_body: bool) -> None:
     gates = _gates(graph)
     operators = [op for op in graph.operators if computed_floats(op.tensors())]
     boundaries = {op for op in operators if gives_floats(op) or op.matches(Trait.LINEAR, *_PASSIVE)}
