@@ -39,6 +39,9 @@ class Signal:
     zero_point: int | None = None
     """Set if they are a model's output, whose unit and zero point follow from training."""
 
+    about: str = ""
+    """What a sample is, for applications, where its columns' names do not say."""
+
     @property
     def shape(self) -> tuple[int, ...]:
         return *self.pixels, len(self.columns)

@@ -60,7 +60,7 @@ typedef struct {
 #else
     uint32_t clock; /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;   /* the clock at the end of the next window */
-    uint32_t decided_at;
+    uint32_t decided_at; /* the clock at the last decision */
 #endif
     tg_value_t rows[TG_WINDOW_SIZE][TG_ROW_SIZE];
 } tg_window_t;

@@ -135,14 +135,10 @@ class Source(Device):
         yield Constant("CONSOLE_BUFFER", self.console_bytes, "bytes of input")
 
     def sample_constants(self) -> Iterator[Constant]:
-        sample, names = self.sample, self.sample.names
-        listed = (
-            ", ".join(names) if self.sensor.channels else f"{names[0]}, {names[1]} ... {names[-1]}"
-        )
+        sample = self.sample
         unit = "the sensor's counts" if sample.is_counts else "the units of training"
-        yield Constant(
-            "sample_t", CType(sample.dtype), f"A sample is {listed}, in {unit}.", is_public=True
-        )
+        about = sample.about or f"{', '.join(sample.names)}, in {unit}"
+        yield Constant("sample_t", CType(sample.dtype), f"A sample is {about}.", is_public=True)
         yield Constant("SAMPLE_SIZE", sample.size, "values", is_public=True)
         rows = [Row(c.unit, f"{c.name}, up to {c.unit * c.full_scale:g}") for c in sample.columns]
         yield Constant("UNITS_PER_COUNT", rows if sample.is_counts else [])

@@ -16,7 +16,10 @@ from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Stage
 
 HAND = Signal(
-    tuple(Column(f"{axis}{n}") for n in range(21) for axis in "xy"), kind="landmark value"
+    tuple(Column(f"{axis}{n}") for n in range(21) for axis in "xy"),
+    kind="landmark value",
+    about="a hand's 21 landmarks, x0, y0 ... x20, y20, as fractions of the image. All zeros say "
+    "that there is no hand",
 )
 _DIRECTIONS = tuple(map(Column, ("up_x", "up_y", "across_x", "across_y")))
 _KNUCKLES = [5, 9, 13, 17]

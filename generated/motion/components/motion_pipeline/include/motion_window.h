@@ -8,7 +8,7 @@ typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
     uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;    /* the clock at the end of the next window */
-    uint32_t decided_at;
+    uint32_t decided_at; /* the clock at the last decision */
     motion_value_t rows[MOTION_WINDOW_SIZE][MOTION_ROW_SIZE];
 } motion_window_t;
 

@@ -46,7 +46,7 @@ typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
     uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;    /* the clock at the end of the next window */
-    uint32_t decided_at;
+    uint32_t decided_at; /* the clock at the last decision */
     wand_value_t rows[WAND_WINDOW_SIZE][WAND_ROW_SIZE];
 } wand_window_t;
 
