@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.recorded import ROWS, Row
 from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import InputError
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.ir.graph import Array, Graph
@@ -49,8 +50,8 @@ class Measurement:
     is_right: bool
 
 
-def measure(graph: Graph, isa: str) -> Measurement:
-    deployment = deploy(graph, CHIPS[CHIP_NAMES[isa]].target)
+def measure(graph: Graph, isa: str, given: InputRange | None = None) -> Measurement:
+    deployment = deploy(graph, CHIPS[CHIP_NAMES[isa]].target, given)
     inputs = _random_inputs(graph)
     with scratch_folder(component_files("model", deployment, "static")) as folder:
         run = run_component(folder, "model", isa, inputs, graph.output)

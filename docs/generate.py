@@ -106,6 +106,7 @@ def _operators_page() -> str:
             row.description,
         )
         for row in LOWERINGS
+        if any(hasattr(BuiltinOperator, kind) for kind in row.kinds)
     ]
     kernels = [
         (

@@ -3,6 +3,9 @@
 #include <stddef.h>
 
 #include "tg_golden_checks.h"
+#if TG_USE_MANTISSAS
+#include "tg_model_quantization.h"
+#endif
 #include "tg_window.h"
 
 #define EXPECT(stage, vector, index, expected, actual, tolerance) \
@@ -49,7 +52,11 @@ static tg_value_t marker(uint32_t time, uint32_t channel)
 static void check_ring_rows(const tg_golden_stream_t *stream, uint32_t end)
 {
 #if TG_USE_RAW_WINDOW
+#if TG_USE_MANTISSAS
+    tg_value_t *copy = tg_model_mantissas();
+#else
     tg_value_t *copy = tg_model_input();
+#endif
     tg_window_copy(copy);
 #endif
     for (uint32_t row = 0; row < TG_WINDOW_SIZE; row++) {
@@ -114,6 +121,16 @@ static float input_tolerance(uint32_t index)
 }
 #endif
 
+static tg_model_input_t actual_input(uint32_t index)
+{
+#if TG_USE_MANTISSAS
+    static const int16_t exponents[TG_MODEL_EXPONENT_COUNT] = TG_MODEL_EXPONENTS;
+    return ldexpf((float)tg_model_mantissas()[index], exponents[index % TG_MODEL_EXPONENT_COUNT]);
+#else
+    return tg_model_input()[index];
+#endif
+}
+
 static void check_input(const tg_golden_stream_t *stream)
 {
     tg_pipeline_fill_input();
@@ -123,12 +140,12 @@ static void check_input(const tg_golden_stream_t *stream)
                tg_golden_feature_tolerances[index]);
     }
 #endif
-    const tg_model_input_t *expected = stream->input, *actual = tg_model_input();
+    const tg_model_input_t *expected = stream->input;
     for (uint32_t index = 0; index < TG_MODEL_INPUT_SIZE; index += tg_golden_input_stride) {
 #if TG_USE_QUANTIZED_INPUT
-        EXPECT(TG_STAGE_INPUT, stream->name, index, *expected++, actual[index], input_tolerance(stream, index));
+        EXPECT(TG_STAGE_INPUT, stream->name, index, *expected++, actual_input(index), input_tolerance(stream, index));
 #else
-        EXPECT(TG_STAGE_INPUT, stream->name, index, *expected++, actual[index], input_tolerance(index));
+        EXPECT(TG_STAGE_INPUT, stream->name, index, *expected++, actual_input(index), input_tolerance(index));
 #endif
     }
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#if TG_USE_QUANTIZED_INPUT
+#if TG_USE_QUANTIZED_INPUT || TG_USE_MANTISSAS
 #include "tg_model_quantization.h"
 #endif
 #include "tg_stages.h"
@@ -61,6 +61,21 @@ static tg_model_input_t scaled(const line_t *line, float value)
     return quantized(line, bits >> 31 ? -mantissa : mantissa, (int32_t)(bits >> 23 & 0xff) - 150);
 }
 #endif
+#elif TG_USE_MANTISSAS
+/* (value * multiplier >> 15) + offset. The model's exponents leave room for every count. */
+typedef struct {
+    int32_t multiplier, offset;
+} line_t;
+
+static line_t line_for(float gain, float offset, int exponent)
+{
+    return (line_t){(int32_t)ldexpf(gain, 15 - exponent), (int32_t)ldexpf(offset, -exponent)};
+}
+
+static int32_t scaled(const line_t *line, int32_t value)
+{
+    return (int32_t)((int64_t)value * line->multiplier >> 15) + line->offset;
+}
 #elif TG_USE_INTEGER_VALUES
 /* ((value * multiplier >> 16) + offset) / 2^shift, which leaves one conversion as the only work in
  * floating point. */
@@ -120,11 +135,17 @@ void tg_scaling_init(void)
 {
     for (uint32_t index = 0; index < TG_SCALE_COUNT; index++) {
         const float std = scales[index].std;
+#if TG_USE_MANTISSAS
+        static const int16_t exponents[TG_MODEL_EXPONENT_COUNT] = TG_MODEL_EXPONENTS;
+        const int exponent = exponents[index % TG_MODEL_EXPONENT_COUNT];
+        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std, exponent);
+#else
         lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std);
+#endif
     }
 }
 
-void tg_scaling_apply(const tg_unscaled_t values[TG_UNSCALED_SIZE], tg_model_input_t *inputs)
+void tg_scaling_apply(const tg_unscaled_t values[TG_UNSCALED_SIZE], tg_scaled_t *inputs)
 {
     for (uint32_t index = 0; index < TG_UNSCALED_SIZE; index++) {
         const line_t *line = &lines[TG_SCALE_COUNT > 1 ? index : 0];

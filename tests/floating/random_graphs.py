@@ -1,9 +1,15 @@
 """Random float graphs with odd sizes, from a seed."""
 
+from typing import NamedTuple
+from unittest.mock import patch
+
 import numpy as np
 
-from tests.support.graphs import Net, as_model
-from tflm_gen.passes.repair import repair
+from tests.floating.harness import input_sets, sensor_range, sets_in_range
+from tests.support.graphs import TRIALS, Net, as_model
+from tflm_gen.backends.input_range import InputRange
+from tflm_gen.ir.graph import Graph
+from tflm_gen.passes.repair import PASSES, repair
 
 ACTIVATIONS = (
     "RELU",
@@ -81,6 +87,19 @@ class RandomNet(Net):
     def add_batch_norm(self, x):
         return self.binary("ADD", self.binary("MUL", x, x.shape[3:]), x.shape[3:])
 
+    def add_learned_batch_norm(self, x):
+        """With the statistics of the values that reach it, as Keras learns them."""
+        seen = np.reshape(self.trials[x], (-1, x.shape[3]))
+        return self.batch_norm(x, seen.mean(axis=0), seen.std(axis=0))
+
+    def batch_norm(self, x, mean, std):
+        scale = self.random.uniform(0.5, 1.5, len(mean)) / np.sqrt(std**2 + 1e-3)
+        shift = self.random.normal(size=len(mean)) / 10 - mean * scale
+        return self.binary("ADD", self.binary("MUL", x, scale), shift)
+
+    def normalization(self, x, mean, std):
+        return self.binary("MUL", self.binary("SUB", x, mean), 1 / np.maximum(std, 1e-7))
+
     def add_constant(self, x):
         kind = self.pick("ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM")
         values = self.random.uniform(0.3, 2, self.broadcast_shape(x)) * self.pick(1, -1)
@@ -134,16 +153,46 @@ class RandomNet(Net):
 LAYERS = sorted(name for name in vars(RandomNet) if name.startswith("add_"))
 
 
-def random_graph(seed, layers=5):
-    random = np.random.default_rng(seed)
-    rows, columns = ((1, 29), (1, 48), (23, 1), (9, 7), (14, 3))[random.integers(5)]
-    net = RandomNet(
-        (random.choice([1, 1, 1, 2]).item(), rows, columns, random.integers(1, 7).item()), seed=seed
+def random_statistics(random, channels):
+    """The mean and std of channels that are centred, have a large offset, or are constant."""
+    size, kind = (
+        10 ** random.uniform(-3, 4, channels),
+        random.choice(3, channels, p=[0.6, 0.2, 0.2]),
     )
-    x = net.input
+    mean = np.float32(size * random.normal(size=channels))
+    return mean, size * np.choose(kind, [1, 10 ** random.uniform(-4, 0, channels), 0])
+
+
+class Case(NamedTuple):
+    meaning: Graph
+    """The model with no fold or other repair that could change its accuracy."""
+    graph: Graph
+    given: InputRange | None
+    sets: dict
+
+
+def random_case(seed, layers=5):
+    """A third take any input. The rest have a sensor's range, and half of those open with a
+    normalization that has learned their data."""
+    random, kind = np.random.default_rng(seed), ("any", "raw", "normalized")[seed % 3]
+    rows, columns = ((1, 29), (1, 48), (23, 1), (9, 7), (14, 3))[random.integers(5)]
+    shape = random.choice([1, 1, 1, 2]).item(), rows, columns, random.integers(1, 7).item()
+    net = RandomNet(shape, seed=seed)
+    x, mean, std = net.input, 0, 1
+    full_scales = random.choice([2, 16, 250, 2000, 32768], net.pick(1, shape[3]))
+    if kind == "normalized":
+        mean, std = random_statistics(random, shape[3])
+        full_scales = (np.abs(mean) + 4 * std) * 10 ** random.uniform(0, 2, shape[3])
+        net.trials[x] = list(mean + std * random.normal(size=(TRIALS, *shape)))
+        x = net.pick(net.normalization, net.batch_norm)(x, mean, std)
     for _ in range(layers):
         x = getattr(net, net.pick(*LAYERS) if x.size < 2000 else "add_reduction")(x)
     if net.pick(True, False):
         x = net.dense(net.reshape(x, (1, -1)), net.number(2, 30), "RELU")
         x = net.pick(net.softmax, lambda x: x)(net.dense(x, net.number(2, 5)))
-    return repair(as_model(net.finish(x))).graph
+    model = as_model(net.finish(x))
+    with patch.dict(PASSES, clear=True):
+        meaning = repair(model).graph
+    given = None if kind == "any" else sensor_range(meaning, full_scales, net.pick(True, False))
+    sets = sets_in_range(meaning, given, mean, std, seed=seed) if given else input_sets(meaning)
+    return Case(meaning, repair(model).graph, given, sets)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.floating.harness import FIXED, assert_accurate, input_sets
+from tests.floating.harness import FIXED, assert_accurate, input_sets, sensor_range
 from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
@@ -22,4 +22,6 @@ def test_every_float_model_is_accurate_in_both_forms(corpus, tmp_path, name):
     if "mixed_scale" in name:
         sets["as trained"] = input_sets(graph, 100)["normal"] * ([1e4, 1e4, 1, 1, 1e-3, 1e-3] * 2)
     assert_accurate(graph, tmp_path, sets)
-    assert deploy(graph, CHIPS[FIXED].target).notes == ()
+    given = sensor_range(graph, 4)
+    assert_accurate(graph, tmp_path / "ranged", chips=[FIXED], given=given)
+    assert deploy(graph, CHIPS[FIXED].target, given).notes == ()

@@ -140,7 +140,7 @@ def test_relu_layers_before_a_softmax_keep_one_exponent():
     assert deploy(gesture_cnn(), CHIPS[FIXED].target).notes == ()
     net = Net((1, 1, 16, 6))
     (note,) = deploy(net.finish(saturating(net, net.input)), CHIPS[FIXED].target).notes
-    assert "tanh" in note
+    assert "64-bit sums" in note and "`input_range`" in note
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,15 @@ import math
 import numpy as np
 import pytest
 
-from tests.floating.harness import FIXED, FLOAT, FORMS, assert_accurate, input_sets, run
+from tests.floating.harness import (
+    FIXED,
+    FLOAT,
+    FORMS,
+    assert_accurate,
+    input_sets,
+    run,
+    sensor_range,
+)
 from tests.floating.random_graphs import RandomNet
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, as_model, gesture_cnn
@@ -92,11 +100,13 @@ def test_stacked_bidirectional_and_fused_recurrent_layers_are_loops(tmp_path):
 
 def test_the_report_names_what_stays_float_on_a_chip_without_an_fpu():
     net = RandomNet((1, 1, 4, 6))
-    graph = net.finish(net.op("TANH", net.dense(net.add_layer_norm(net.dense(net.input, 5)), 3)))
+    graph = net.finish(
+        net.op("TANH", net.dense(net.op("LOG", net.op("ABS", net.dense(net.input, 5))), 3))
+    )
     kinds = {
         note.split()[0] for note in deploy(graph, CHIPS[FIXED].target).notes if "stays" in note
     }
-    assert kinds == {"MEAN", "SQUARED_DIFFERENCE", "ADD", "RSQRT", "SUB", "MUL"}
+    assert kinds == {"ABS", "LOG"}
     assert deploy(graph, CHIPS[FLOAT].target).notes == ()
 
 
@@ -110,9 +120,9 @@ def test_retraining_changes_no_file_of_logic(chip):
         for tensor in graph.tensors():
             if tensor.dtype == "float32" and tensor.data is not None:
                 tensor.data = np.float32(tensor.data * size ** net.random.normal(size=tensor.shape))
-        return files_of(graph, chip)
+        return files_of(graph, chip, given=sensor_range(graph, 4))
 
-    before, after = files(0, 1), files(1, 100)
+    before, after = files(0, 1), files(1, 100 if chip == FLOAT else 1.5)
     assert before.keys() == after.keys()
     changed = {file.role for path, file in before.items() if file != after[path]}
     assert Role.DATA in changed and Role.LOGIC not in changed

@@ -1,12 +1,16 @@
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FORMS, assert_accurate
-from tests.floating.random_graphs import random_graph
+from tests.floating.harness import FORMS, misses, run
+from tests.floating.random_graphs import random_case
+from tflm_gen.reference.interpreter import run_model
 
 
-@settings(max_examples=16)
+@settings(max_examples=24)
 @given(seed=st.integers(0, 2**32 - 1), chips=st.sampled_from([FORMS, ("esp32s2", "esp32s3")]))
-def test_both_forms_hold_to_float64_under_sanitizers(tmp_path_factory, seed, chips):
-    graph = random_graph(seed, layers=6)
-    assert_accurate(graph, tmp_path_factory.mktemp("graph"), chips=chips)
+def test_every_form_and_the_repairs_hold_to_float64_under_sanitizers(tmp_path_factory, seed, chips):
+    meaning, graph, input_range, sets = random_case(seed, layers=6)
+    inputs, folder = np.concatenate([*sets.values()]), tmp_path_factory.mktemp("graph")
+    outputs = {chip: run(graph, inputs, folder, chip, input_range) for chip in chips}
+    assert misses(meaning, sets, outputs | {"tflm": run_model(graph, inputs)}) == {}

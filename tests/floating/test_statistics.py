@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FIXED, FORMS, run
+from tests.floating.harness import FIXED, FLOAT, FORMS, run
+from tests.floating.random_graphs import RandomNet, random_statistics
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, as_model
 from tests.support.host import write_files
 from tests.support.pipeline import NO_FPU, run_golden, write_spec
 from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.backends.compiled.precision.check import Check
 from tflm_gen.passes import cancellation
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import CHIPS
@@ -26,15 +28,7 @@ from tflm_gen.verify.golden.vectors import make_golden
 ROWS, CHANNELS = 12, 5
 
 
-def normalization(net, mean, std):
-    centred = net.binary("SUB", net.input, mean)
-    return net.binary("MUL", centred, 1 / np.maximum(std, 1e-7))
-
-
-def batch_norm(net, mean, std):
-    scale = net.random.uniform(0.5, 1.5, CHANNELS) / np.sqrt(std**2 + 1e-3)
-    shift = net.random.normal(size=CHANNELS) / 10 - mean * scale
-    return net.binary("ADD", net.binary("MUL", net.input, scale), shift)
+normalization, batch_norm = RandomNet.normalization, RandomNet.batch_norm
 
 
 def flat(net, x):
@@ -57,22 +51,16 @@ BODIES = [
 
 def trained(first, body, mean, std, seed=0):
     """A model, and inputs with these statistics."""
-    net = Net((1, 1, ROWS, CHANNELS), seed=seed)
-    x = body(net, first(net, mean.astype(np.float32), std))
+    net = RandomNet((1, 1, ROWS, CHANNELS), seed=seed)
+    x = body(net, first(net, net.input, mean.astype(np.float32), std))
     graph = net.finish(net.softmax(net.dense(flat(net, x), 4)))
     noise = net.random.normal(size=(8, ROWS, CHANNELS))
     return graph, (mean + std * noise).astype(np.float32).reshape(8, -1)
 
 
 def random_model(seed):
-    """Each channel is centred, has a large offset, or is constant."""
     random = np.random.default_rng(seed)
-    size, kind = (
-        10 ** random.uniform(-3, 4, CHANNELS),
-        random.choice(3, CHANNELS, p=[0.6, 0.2, 0.2]),
-    )
-    mean = size * random.normal(size=CHANNELS)
-    std = size * np.choose(kind, [1, 10 ** random.uniform(-4, 0, CHANNELS), 0])
+    mean, std = random_statistics(random, CHANNELS)
     first = (normalization, batch_norm)[random.integers(2)]
     return trained(first, BODIES[random.integers(len(BODIES))], mean, std, seed)
 
@@ -122,7 +110,7 @@ def test_the_weights_of_a_later_batch_norm_change_no_logic(body):
         net = Net((1, 1, ROWS, CHANNELS))
         x = net.op("TANH", body(net, net.input))
         x = net.binary("ADD", x, np.full(x.shape[-1], shift))
-        files = files_of(repair(as_model(net.finish(net.dense(flat(net, x), 4)))).graph)
+        files = files_of(repair(as_model(net.finish(net.dense(flat(net, x), 4)))).graph, FLOAT)
         return [file for file in files.values() if file.role is Role.LOGIC]
 
     assert logic(0.1) == logic(1e4)
@@ -139,5 +127,6 @@ def test_the_golden_vectors_notice_a_lost_offset(tmp_path, monkeypatch, first, l
     assert run_golden(plan, model_files(plan) | tests, tmp_path / "right").returncode == 0
 
     monkeypatch.setattr(cancellation, "_LARGEST_OFFSET", np.inf)
+    monkeypatch.setattr(Check, "is_clear", lambda *_: True)
     done = run_golden(plan, model_files(make_plan(spec)) | tests, tmp_path / "wrong")
     assert 'FAIL model output: vector "typical' in done.stdout

@@ -31,17 +31,17 @@ int main(void)
 """
 
 
-def files_of(graph, chip="esp32c5", placement="static"):
-    return component_files("net", deploy(graph, CHIPS[chip].target), placement)
+def files_of(graph, chip="esp32c5", placement="static", given=None):
+    return component_files("net", deploy(graph, CHIPS[chip].target, given), placement)
 
 
 def step_names(graph, chip="esp32c5"):
     return [step.role for step in deploy(graph, CHIPS[chip].target).program.steps]
 
 
-def run_compiled(graph, inputs, folder, chip="esp32c5", flags=("-O0", *SANITIZERS)):
+def run_compiled(graph, inputs, folder, chip="esp32c5", flags=("-O0", *SANITIZERS), given=None):
     """The outputs, a row each."""
-    write_files(files_of(graph, chip), folder)
+    write_files(files_of(graph, chip, given=given), folder)
     (folder / "main.c").write_text(MAIN, encoding="utf-8")
     program = compile_c(sorted(folder.glob("*.c")), [folder / "include"], folder / "net", flags)
     content = np.asarray(inputs, graph.input.dtype).tobytes()

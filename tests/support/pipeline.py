@@ -122,6 +122,10 @@ class CPipeline:
 
     def model_input(self):
         self.c.demo_pipeline_fill_input()
+        if exponents := self.plan.model.deployment.input_exponents:  # They share the floats' place.
+            content = ctypes.string_at(self.c.demo_model_input(), self.graph.input.nbytes)
+            mantissas = np.frombuffer(content, np.int32)
+            return np.ldexp(mantissas, np.resize(exponents, mantissas.size)).astype(np.float32)
         content = ctypes.string_at(self.c.demo_model_input(), self.graph.input.nbytes)
         return np.frombuffer(content, self.graph.input.dtype)
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem
 from tflm_gen.ir.graph import Graph
@@ -17,7 +18,7 @@ class Engine(Protocol):
     def refusals(self, graph: Graph, target: Target) -> list[Problem]:
         """Every layer that the engine cannot run, with the change to the model that cures it."""
 
-    def deploy(self, graph: Graph, target: Target) -> Deployment:
+    def deploy(self, graph: Graph, target: Target, given: InputRange | None = None) -> Deployment:
         """Prepares a graph that has no refusals for the chip."""
 
 

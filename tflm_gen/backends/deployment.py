@@ -9,6 +9,16 @@ Placement = Literal["static", "heap", "psram"]
 """Where an arena lives."""
 
 
+@dataclass(frozen=True)
+class NumberFormats:
+    """How a float model computes on a chip without an FPU."""
+
+    evidence: Literal["proven for the input's range", "tried in the input's range", "tried"]
+    """Why it is taken to be accurate."""
+    wider: dict[str, str]
+    """The form of each operator that is not in plain fixed point, by its place and kind."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Deployment:
     graph: Graph
@@ -18,6 +28,12 @@ class Deployment:
     """Constants, exactly, plus an estimate of the code."""
     notes: tuple[str, ...] = ()
     """Sentences for the report, such as which layers stay in floating point."""
+    formats: NumberFormats | None = None
+
+    @property
+    def input_exponents(self) -> tuple[int, ...]:
+        """If the model also takes mantissas: the exponents of their channels, which repeat."""
+        return ()
 
     @property
     def ops(self) -> list[str]:

@@ -33,7 +33,6 @@ class Trait(Flag):
     REARRANGES = auto()
     """Its outputs hold the elements of one tensor, and perhaps zeros, in a fixed pattern."""
     PADS = auto()
-    SLICES = auto()
 
     HOMOGENEOUS = auto()
     """Scaling its computed inputs by a positive factor scales its output alike."""
@@ -41,11 +40,6 @@ class Trait(Flag):
     """An activation that never decreases, unless its `alpha` is negative."""
     AVERAGES = auto()
     SELECTS_MAX = auto()
-    SELECTS_MIN = auto()
-    RECTIFIES = auto()
-    """It passes large positive values and suppresses large negative ones."""
-    KEEPS_PEAKS = auto()
-    """A very large input of either sign gives a very large output."""
 
     ANY_SCALE = auto()
     """Its quantized kernel takes the scale near 1e36 that an attention mask gives a tensor."""

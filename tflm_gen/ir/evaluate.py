@@ -47,16 +47,24 @@ def output_shapes(op: Operator) -> list[Shape]:
 
 def compute(op: Operator, inputs: Sequence[Array]) -> list[Array]:
     """The outputs for the inputs that are not left out. Floats come and go as float64."""
+    return [activated(op, result) for result in compute_bare(op, inputs)]
+
+
+def compute_bare(op: Operator, inputs: Sequence[Array]) -> list[Array]:
+    """`compute`, before any fused activation."""
     function = op.definition.compute
     assert function is not None
     with np.errstate(all="ignore"):
         results = function(op, *inputs)
-    results = results if isinstance(results, list) else [np.asarray(results)]
+    return results if isinstance(results, list) else [np.asarray(results)]
+
+
+def activated(op: Operator, result: Array) -> Array:
     if op.clamp is not None:
-        return [np.clip(results[0], *op.clamp)]
+        return np.clip(result, *op.clamp)
     if op.activation == "NONE" or op.kind == LSTM:
-        return list(results)
-    return [np.clip(result, *ACTIVATION_RANGES[op.activation]) for result in results]
+        return result
+    return np.clip(result, *ACTIVATION_RANGES[op.activation])
 
 
 def widened(value: Array) -> Array:

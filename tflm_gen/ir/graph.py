@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,9 @@ class Tensor:
     """State that its operator updates in place, as the fused LSTM does."""
     open_axes: tuple[int, ...] = ()
     """Axes whose extent the file leaves open, so `shape` may be stale. The repairs leave none."""
+    stored_as: str | None = None
+    """For many float weights that the file holds as "int8" or "float16": that type. A change must
+    leave them exact in it, with a scale for each filter if it is int8."""
 
     @property
     def size(self) -> int:
@@ -75,6 +79,11 @@ def constant(name: str, data: Array, quantization: Quantization | None = None) -
 def integers(name: str, values: ArrayLike) -> Tensor:
     """A constant that holds a shape, axes, paddings or indices."""
     return constant(name, np.array(values, np.int32))
+
+
+@cache  # Enum's arithmetic is slow.
+def _has(kind: str, traits: Trait) -> bool:
+    return kind in DEFINITIONS and bool(DEFINITIONS[kind].traits & traits)
 
 
 @dataclass(eq=False)
@@ -109,7 +118,7 @@ class Operator:
 
     def has(self, traits: Trait) -> bool:
         """Whether it has any of these traits. An unknown operator has none."""
-        return self.kind in DEFINITIONS and bool(self.definition.traits & traits)
+        return _has(self.kind, traits)
 
     def matches(self, *patterns: Pattern) -> bool:
         """Whether it has one of these kinds or traits. Every operator matches no patterns."""

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator, Pattern, Tensor
 
 
@@ -48,6 +49,11 @@ class UseDef:
             return None
         (op,) = self._consumers[tensor]
         return op if op.matches(*patterns) else None
+
+    def follower(self, tensor: Tensor) -> Operator | None:
+        """The only operator that reads a tensor, looking past reshapes: the one to fuse with."""
+        op = self.sole_consumer(tensor)
+        return self.follower(op.output) if op and op.has(Trait.RESHAPE) else op
 
     def has_one_use(self, tensor: Tensor) -> bool:
         op = self.sole_consumer(tensor)

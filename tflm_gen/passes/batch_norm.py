@@ -29,7 +29,7 @@ def fold_backward(b: Rewriter, op: Operator) -> Replacement:
     if not (affine := channel_affine(op)):
         return None
     ending: dict[str, Any] = {"fused_activation_function": op.activation}
-    if (layer := _open_layer(b, affine.source)) and _may_change(b, layer, affine):
+    if (layer := _open_layer(b, affine.source)) and _may_change(b, layer, affine, "int8"):
         return b.clone(layer, **followed_by(layer, affine), **ending)
     # An LSTM adds its bias to the sum of two dense layers.
     total = b.uses.private_producer(affine.source, "ADD")
@@ -77,9 +77,11 @@ def _open_layer(b: Rewriter, tensor: Tensor) -> Operator | None:
     return layer if layer and layer.activation == "NONE" and _has_float_weights(layer) else None
 
 
-def _may_change(b: Rewriter, layer: Operator, affine: Affine) -> bool:
-    """Whether the weights are this layer's alone. Scaling shared ones would store them twice."""
-    return affine.scale is None or b.uses.has_one_use(layer.weights)
+def _may_change(b: Rewriter, layer: Operator, affine: Affine, *narrow: str) -> bool:
+    """Whether the weights would take no more flash: they are this layer's alone, and are wide or of
+    one of the `narrow` types."""
+    is_free = b.uses.has_one_use(layer.weights) and layer.weights.stored_as in (None, *narrow)
+    return affine.scale is None or is_free
 
 
 def _path_to(b: Rewriter, layer: Operator) -> list[Operator]:
@@ -118,7 +120,10 @@ def _bias(layer: Operator) -> Array:
 
 
 def _operands(layer: Operator, **values: Array) -> dict[str, Any]:
-    return {name: constant(layer.name, new.astype(np.float32)) for name, new in values.items()}
+    made = {name: constant(layer.name, new.astype(np.float32)) for name, new in values.items()}
+    if "weights" in made:
+        made["weights"].stored_as = layer.weights.stored_as
+    return made
 
 
 def followed_by(layer: Operator, affine: Affine) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
 from tflm_gen.ir.operators.matrices import LSTM
+from tflm_gen.ir.operators.reductions import reduces_channels
 from tflm_gen.ir.usedef import UseDef
 from tflm_gen.passes.affine import channel_affine
 
@@ -30,7 +31,7 @@ def is_cancelling(uses: UseDef, op: Operator) -> bool:
     affine = channel_affine(op) if op.kind in ("ADD", "SUB") else None
     if not affine or affine.shift is None or _follows_a_layer(uses, affine.source):
         return False
-    offsets = np.abs(affine.shift) * _gains(uses, op.output, len(affine.shift))
+    offsets = np.abs(affine.shift) * channel_gains(uses, op.output, len(affine.shift))
     return bool(offsets.max() > _LARGEST_OFFSET)
 
 
@@ -46,25 +47,34 @@ def _follows_a_layer(uses: UseDef, tensor: Tensor) -> bool:
     return not tensors
 
 
-def _gains(uses: UseDef, start: Tensor, count: int) -> Array:
+def channel_gains(uses: UseDef, start: Tensor, count: int) -> Array:
     """The most that each channel is multiplied by, up to and including the next linear layer."""
 
     @cache
     def after(tensor: Tensor, channels: int, steps: int) -> Array:
-        found = (through(op, channels, steps) for op in uses.consumers(tensor))
-        return np.asarray(np.max([np.zeros(channels), *found], axis=0))
+        found = [through(tensor, op, channels, steps) for op in uses.consumers(tensor)]
+        return np.asarray(np.max(found or [np.ones(channels)], axis=0))
 
     @cache
-    def through(op: Operator, channels: int, steps: int) -> Array:
+    def through(tensor: Tensor, op: Operator, channels: int, steps: int) -> Array:
         if steps and op.kind == "MUL" and (affine := channel_affine(op)):
             own = _by_channel(cast(Array, affine.scale), channels)
             return np.asarray(own * after(op.output, channels, steps - 1))
+        if steps and op.kind in ("ADD", "SUB") and channel_affine(op):
+            return after(op.output, channels, steps - 1)
+        if steps and op.kind == "WHILE":
+            pairs = zip(op.inputs, op.subgraphs["body"].inputs, strict=True)
+            found = (after(inner, channels, steps - 1) for x, inner in pairs if x is tensor)
+            return np.asarray(np.max([*found], axis=0))
         if op.has(Trait.LINEAR) and op.has_constant_parameters:
             weights = op.constant("weights")
             is_plain = op.kind != "DEPTHWISE_CONV_2D" or weights.shape[-1] == op.source.shape[-1]
             return _by_channel(weights if is_plain else weights.reshape(-1, 1), channels)
         if steps and op.has(Trait.MOVES_DATA | Trait.POOL | Trait.REDUCTION):
-            kept = channels if op.has(Trait.RESHAPE | Trait.POOL) else 1
+            is_kept = op.matches(Trait.RESHAPE | Trait.POOL, "GATHER", "PAD")
+            kept = (
+                channels if is_kept or (op.has(Trait.REDUCTION) and not reduces_channels(op)) else 1
+            )
             return np.resize(np.max([after(x, kept, steps - 1) for x in op.outputs], 0), channels)
         return np.ones(channels)
 

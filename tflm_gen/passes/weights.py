@@ -1,5 +1,6 @@
 """Widens weights that were compressed for storage. A dynamic-range model means its float form."""
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +15,8 @@ _NOTES = {
     "float16": "Widened float16 weights to float32.",
     "int8": "Widened the int8 weights of float layers (dynamic-range quantization) to float32.",
 }
+_MANY = 1024
+"""Fewer weights than this are faster, and hardly larger, as float32."""
 _WIDENED: WeakKeyDictionary[Tensor, Tensor] = WeakKeyDictionary()
 """Layers that shared their weights go on sharing them."""
 
@@ -41,7 +44,8 @@ def widen_hybrid(b: Rewriter, op: Operator) -> Replacement:
 def widened_constant(tensor: Tensor) -> Tensor:
     scale, zero_point = tensor.affine()
     real = (np.asarray(tensor.data, np.float32) - zero_point.astype(np.float32)) * scale
-    return constant(tensor.name, np.asarray(real))
+    stored_as = tensor.dtype if tensor.size >= _MANY and not zero_point.any() else None
+    return replace(constant(tensor.name, np.asarray(real)), stored_as=stored_as)
 
 
 def _widened(b: Rewriter, op: Operator, weights: Tensor) -> Tensor:

@@ -23,6 +23,11 @@ def spec_problems(spec: Spec) -> Iterator[Problem]:
     """Every problem with a spec that can be found without the model."""
     yield from repeated(spec.labels, ("labels",), "label")
     yield from _memory_problems(spec)
+    if spec.input_range and spec.sensor:
+        cure = "remove it; channels with names of your own take `sensor.range`"
+        yield Problem("the range follows from the sensor", cure, ("input_range",))
+    elif spec.input_range and spec.input_range[0] >= spec.input_range[1]:
+        yield Problem("the range is empty", "write it as [lowest, highest]", ("input_range",))
     if not spec.sensor:
         yield from _needs_a_sensor(spec)
         return

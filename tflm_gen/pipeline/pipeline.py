@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import refuse
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.collection import Collection
@@ -20,6 +21,7 @@ from tflm_gen.pipeline.signal import Windows, batches
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Models, Stage
 from tflm_gen.pipeline.stages.decision import Decision
+from tflm_gen.pipeline.stages.frame import Frame
 from tflm_gen.pipeline.stages.scaling import Scaling
 from tflm_gen.pipeline.stages.window import RingBuffer
 
@@ -94,6 +96,20 @@ class Pipeline:
     @property
     def input_size(self) -> int:
         return self.scaling.output.size * (1 if self.is_reduced else self.spec.window.size)
+
+    def input_ranges(self) -> list[InputRange | None]:
+        """That of the model's input, and then that of any encoder's."""
+        window, first = self.spec.window, next(iter(self.sample_stages), None)
+        frame = first.input_range() if isinstance(first, Frame) else None
+        row = frame if self.window.row.pixels else self.scaling.input_range()
+        if row and not self.is_reduced:
+            axis = int(window.channels_first)
+            sides = (
+                np.stack([side] * window.size, axis) for side in (row.low, row.high, row.resolution)
+            )
+            channels = (1 if axis else row.low.size) * self.scaling.source.is_counts
+            row = InputRange(next(sides), next(sides), next(sides), channels)
+        return [row, frame] if self.spec.encoder else [row]
 
     def ram_bytes(self) -> int:
         """At most what the ring buffer and the stages take, with the buffers between stages."""

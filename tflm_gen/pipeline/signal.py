@@ -38,6 +38,8 @@ class Signal:
     is_normalized: bool = False
     zero_point: int | None = None
     """Set if they are a model's output, whose unit and zero point follow from training."""
+    is_bounded: bool = False
+    """Whether no float passes twice its full scale."""
 
     about: str = ""
     """What a sample is, for applications, where its columns' names do not say."""
@@ -69,6 +71,17 @@ class Signal:
     @property
     def is_counts(self) -> bool:
         return self.kind == "channel" and self.dtype != "float32"
+
+    def limits(self) -> tuple[Array, Array] | None:
+        """The lowest and the highest that each column can be as the chip holds it, if known."""
+        if self.zero_point is not None and self.dtype != "float32":
+            steps, ones = np.iinfo(self.dtype), np.ones(len(self.columns))
+            return (steps.min - self.zero_point) * ones, (steps.max - self.zero_point) * ones
+        if self.is_counts:
+            # Whatever full scale a stage gives, its type and the scaling's C allow for this much.
+            largest = np.full(len(self.columns), FULL_SCALE_COUNTS * (1 + (self.dtype != "int16")))
+            return -largest, largest
+        return (-2 * self.full_scales, 2 * self.full_scales) if self.is_bounded else None
 
     def stored(self, values: Array) -> Array:
         """A sensor's values as the chip holds them. Counts round halves away from zero."""

@@ -37,6 +37,9 @@ class Origin:
         return replace(problem, file=str(self.path), line=line)
 
 
+Bounded = Annotated[float, Field(ge=-1e30, le=1e30)]
+
+
 class Limits(Section):
     ram_kb: Positive | None = None
     """The most internal RAM that the models and the window may take."""
@@ -50,6 +53,9 @@ class Goldens(Section):
 
 
 class ToolKeys(Section):
+    input_range: tuple[Bounded, Bounded] | None = None
+    """Without a sensor: the lowest and the highest value of a float input. Without an FPU, the
+    `compiled` engine may then choose faster arithmetic."""
     recordings: Recordings = Field(default_factory=Recordings)
     """What recorded files do not say about themselves."""
     budget: Limits = Field(default_factory=Limits)
@@ -91,6 +97,7 @@ class Spec(Section):
         sinks: Section
         collection: CollectionSettings
         recordings: Recordings
+        input_range: tuple[float, float] | None
         budget: Limits
         golden: Goldens
 

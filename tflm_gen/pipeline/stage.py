@@ -20,6 +20,8 @@ class Models:
     model: Graph | None = None
     encoder: Graph | None = None
     encode: Encode | None = None
+    input_exponents: tuple[int, ...] = ()
+    """If the model is to be given mantissas in place of floats: those of its deployment."""
 
 
 class Stage(Part):

@@ -29,9 +29,9 @@ class Plan:
     @cached_property
     def pipeline(self) -> Pipeline:
         """The spec's pipeline. Only a spec with a sensor has one."""
-        return Pipeline(
-            self.spec, Models(self.model.graph, self.encoder.graph if self.encoder else None)
-        )
+        encoder = self.encoder.graph if self.encoder else None
+        exponents = self.model.deployment.input_exponents
+        return Pipeline(self.spec, Models(self.model.graph, encoder, input_exponents=exponents))
 
     @property
     def devices(self) -> list[Device]:

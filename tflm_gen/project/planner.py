@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tflm_gen.backends.choice import engine_named, offering
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import InputError
 from tflm_gen.ir.graph import Graph
 from tflm_gen.pipeline.loader import refuse_in
@@ -47,8 +50,18 @@ def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment]
 
 
 def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budget]:
-    deployments = [engine_named(spec.engine).deploy(graph, spec.chip.target) for graph in graphs]
     models = Models(graphs[0], graphs[1] if len(graphs) > 1 else None)
-    return deployments, fit(
-        spec, deployments, Pipeline(spec, models).ram_bytes() if spec.sensor else 0
-    )
+    pipeline = Pipeline(spec, models) if spec.sensor else None
+    ranges = pipeline.input_ranges() if pipeline else [_stated_range(spec, graphs[0])]
+    deployments = [
+        engine_named(spec.engine).deploy(graph, spec.chip.target, given)
+        for graph, given in zip(graphs, ranges, strict=True)
+    ]
+    return deployments, fit(spec, deployments, pipeline.ram_bytes() if pipeline else 0)
+
+
+def _stated_range(spec: Spec, graph: Graph) -> InputRange | None:
+    if not spec.input_range:
+        return None
+    low, high = (np.full(graph.input.shape, side) for side in spec.input_range)
+    return InputRange(low, high, 0 * low)

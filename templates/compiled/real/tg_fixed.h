@@ -75,6 +75,12 @@ TG_KERNEL int32_t tg_float_rank(uint32_t bits)
     return bits >> 31 ? -magnitude : magnitude;
 }
 
+/* For the bits of a float, shifted up past its sign. */
+TG_KERNEL bool tg_is_nan(uint32_t magnitude)
+{
+    return magnitude > 0x7f800000u << 1;
+}
+
 /* The lowest exponent at which a float fits a mantissa. Infinity and NaN count as about 2^128. */
 TG_KERNEL int32_t tg_float_exponent(uint32_t bits)
 {
@@ -89,13 +95,14 @@ TG_KERNEL int32_t tg_float_mantissa(uint32_t bits, int32_t exponent)
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The same, to the nearest, for a float of any size: from +-2^30 on, it gives +-`limit`. */
 TG_KERNEL int32_t tg_float_mantissa_saturated(uint32_t bits, int32_t exponent, int32_t limit)
 {
     if (tg_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    return tg_float_mantissa(bits, exponent);
+    const int32_t twice = tg_float_mantissa(bits, exponent - 1);
+    return (twice + 1) >> 1;
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */

@@ -117,12 +117,15 @@ TG_KERNEL tg_fixed_t tg_fixed_clamp(tg_fixed_t x, tg_fixed_t low, tg_fixed_t hig
 TG_LAYER void tg_fixed_relu6(int32_t count, const int32_t *input, const int32_t *input_exponent,
                              int32_t *output, int32_t *output_exponent)
 {
-    const tg_fixed_t zero = {0, -28}, six = {6 << 28, -28};
-    const int32_t exponent = *input_exponent;
+    const tg_fixed_t six = {6 << 28, -28};
+    const int32_t exponent = tg_smaller(*input_exponent, six.exponent);
+    const int32_t limit = tg_mantissa_at(six, *input_exponent), highest = tg_mantissa_at(six, exponent);
+    const int32_t up = tg_smaller(*input_exponent - exponent, 31);
+    TG_UNROLL_BY_4
     for (int32_t i = 0; i < count; i++) {
-        const tg_fixed_t result = tg_fixed_clamp(tg_fixed_load(input + i, exponent), zero, six);
-        tg_fixed_store(result, output + i, output_exponent);
+        output[i] = input[i] <= 0 ? 0 : input[i] > limit ? highest : input[i] << up;
     }
+    *output_exponent = exponent;
 }
 
 TG_KERNEL tg_fixed_t tg_fixed_hard_swish(tg_fixed_t x)
@@ -186,7 +189,7 @@ TG_KERNEL float tg_fixed_gelu_of_float(float x, const tg_curve_t *curve)
     } number = {x};
     const int32_t exponent = tg_larger(tg_float_exponent(number.bits), TG_LOWEST_EXPONENT);
     const tg_fixed_t fixed = {tg_float_mantissa(number.bits, exponent), exponent};
-    if (number.bits << 1 <= 0x7f800000u << 1) { /* not NaN */
+    if (!tg_is_nan(number.bits << 1)) {
         number.bits = tg_float_of(tg_fixed_gelu(fixed, curve));
     }
     return number.value;

@@ -21,14 +21,13 @@ TG_KERNEL void tg_clear_unread(int32_t rows, int32_t row_size, int32_t runs, con
 /* Integers have no NaN, so one in the input is noted here and put into the output at the end. */
 TG_KERNEL void tg_find_nan(int32_t count, const float *input, bool *has_nan)
 {
-    const uint32_t infinity = 0x7f800000u;
     uint32_t largest = 0;
     TG_UNROLL_BY_8
     for (int32_t i = 0; i < count; i++) {
         const uint32_t magnitude = ((const tg_float_bits_t *)input)[i] << 1;
         largest = magnitude > largest ? magnitude : largest;
     }
-    *has_nan = largest > infinity << 1;
+    *has_nan = tg_is_nan(largest);
 }
 
 TG_KERNEL void tg_pass_nan_on(int32_t count, const bool *has_nan, float *output)

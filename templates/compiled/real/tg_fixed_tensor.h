@@ -14,6 +14,8 @@ typedef struct {
     /* A product is rounded down by half a step on average, which the bias makes up for, but a
      * product with zero is exact. Setting every lowest bit leaves no zeros. */
     int32_t lowest_bit;
+    bool is_fitted;    /* its exponent can be no lower, so its values need no look */
+    bool is_rectified; /* no value is negative */
 } tg_fixed_fit_t;
 
 typedef struct {
@@ -33,13 +35,14 @@ TG_KERNEL int32_t tg_gain(const int8_t *gains, int32_t channel)
 
 TG_KERNEL void tg_fixed_from_float(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
                                    const int8_t *gains, const float *input, int32_t *output,
-                                   int32_t *output_exponent)
+                                   int32_t *output_exponent, bool *has_nan)
 {
     const tg_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows;
     const int32_t pixels = rows * padding->row_size / shape->channels;
     const tg_float_bits_t *bits = (const tg_float_bits_t *)input;
     int32_t exponent = tg_lowest_exponent(limit);
+    bool found_nan = false;
     for (int32_t channel = 0; channel < shape->channels; channel++) {
         uint32_t largest = 0;
         TG_UNROLL_BY_4
@@ -48,6 +51,10 @@ TG_KERNEL void tg_fixed_from_float(const tg_fixed_fit_t *shape, const tg_fixed_f
             largest = magnitude > largest ? magnitude : largest;
         }
         exponent = tg_larger(exponent, tg_float_exponent(largest >> 1) + tg_gain(gains, channel));
+        found_nan |= tg_is_nan(largest);
+    }
+    if (has_nan) {
+        *has_nan = found_nan;
     }
     for (int32_t row = 0; row < rows; row++) {
         int32_t *target = output + tg_padded_row(padding, row);
@@ -63,6 +70,27 @@ TG_KERNEL void tg_fixed_from_float(const tg_fixed_fit_t *shape, const tg_fixed_f
     *output_exponent = exponent;
 }
 
+/* How far all of the mantissas can be shifted up. */
+TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *input, int32_t count)
+{
+    int32_t used = 1;
+    if (shape->is_fitted) {
+        return 0;
+    }
+    if (shape->is_rectified) {
+        TG_UNROLL_BY_4
+        for (int32_t i = 0; i < count; i++) {
+            used |= input[i];
+        }
+    } else {
+        TG_UNROLL_BY_4
+        for (int32_t i = 0; i < count; i++) {
+            used |= input[i] ^ (input[i] >> 31);
+        }
+    }
+    return tg_spare_bits((uint32_t)used);
+}
+
 /* This and the functions below are shared among the layers, to keep the code small. */
 static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
                              const int32_t *input, const int32_t *input_exponent, int32_t *output,
@@ -70,27 +98,43 @@ static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t
 {
     const tg_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows, row_size = padding->row_size;
-    const int32_t count = rows * row_size, lowest_bit = shape->lowest_bit;
-    int32_t used = 1;
-    TG_UNROLL_BY_4
-    for (int32_t i = 0; i < count; i++) {
-        used |= input[i] ^ (input[i] >> 31);
-    }
-    const int32_t fitting = *input_exponent - tg_spare_bits((uint32_t)used);
+    const int32_t lowest_bit = shape->lowest_bit;
+    const int32_t fitting = *input_exponent - tg_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = tg_larger(fitting, tg_lowest_exponent(limit));
-    const int32_t up = tg_larger(*input_exponent - exponent, 0);
-    const int32_t down = tg_smaller(tg_larger(exponent - *input_exponent, 0), 31);
-    for (int32_t row = 0; row < rows; row++) {
+    const int32_t up = *input_exponent - exponent, down = tg_smaller(-up, 31);
+    for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + tg_padded_row(padding, row);
-        TG_UNROLL_BY_4
-        for (int32_t i = 0; i < row_size; i++) {
-            target[i] = (int32_t)((uint32_t)*input++ << up) >> down | lowest_bit;
+        if (up >= 0) {
+            TG_UNROLL_BY_4
+            for (int32_t i = 0; i < row_size; i++) {
+                target[i] = (int32_t)((uint32_t)input[i] << up) | lowest_bit;
+            }
+        } else {
+            for (int32_t i = 0; i < row_size; i++) {
+                target[i] = input[i] >> down | lowest_bit;
+            }
         }
     }
     if ((padding->above | padding->below | padding->left | padding->right) != 0) {
         tg_fill_borders(padding, output);
     }
     *output_exponent = exponent;
+}
+
+TG_KERNEL void tg_fixed_higher_exponent(const int32_t *first, const int32_t *second, int32_t *higher)
+{
+    *higher = tg_larger(*first, *second);
+}
+
+/* Brings a tensor to an exponent that is no lower than its own. */
+static void tg_fixed_align(int32_t count, const int32_t *input, const int32_t *input_exponent,
+                           const int32_t *exponent, int32_t *output)
+{
+    const int32_t down = tg_smaller(*exponent - *input_exponent, 31);
+    TG_UNROLL_BY_4
+    for (int32_t i = 0; i < count; i++) {
+        output[i] = input[i] >> down;
+    }
 }
 
 /* For an activation that is flat beyond +-32, so that no larger value need set the exponent. */
@@ -134,7 +178,19 @@ typedef struct {
 
 typedef struct {
     int32_t exponent_rise; /* from a layer's input to its output: set by the size of its weights */
+    int32_t bias_exponent; /* if the bias is in fixed point */
 } tg_fixed_weights_t;
+
+/* How far a sum falls short on average, as its products and parts are rounded down. */
+TG_KERNEL int32_t tg_sum_rounding(const tg_fixed_bias_t *shape, const int32_t *input)
+{
+    int32_t products = shape->terms;
+    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
+        products -= input[i] == 0;
+    }
+    const int32_t parts = 1 << shape->part_shift;
+    return (products + 2 * parts - 1) >> (shape->part_shift + 1);
+}
 
 /* Gives a layer's output its exponent, and the mantissa at which each filter's sums start. A bias
  * can saturate only where it would still outweigh the products, and leave a ReLU at zero or a
@@ -145,11 +201,7 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
 {
     const tg_float_bits_t *bits = (const tg_float_bits_t *)bias;
     const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
-    int32_t products = shape->terms;
-    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
-        products -= input[i] == 0;
-    }
-    const int32_t rounding = ((products >> shape->part_shift) + (1 << shape->part_shift)) / 2;
+    const int32_t rounding = tg_sum_rounding(shape, input);
     if (bias) {
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding + tg_float_mantissa_saturated(bits[i], exponent, 1 << 30);
@@ -158,11 +210,42 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
             starts[i] = tg_float_mantissa_saturated(bits[i], exponent, INT32_MAX);
         }
     } else {
+        TG_UNROLL_BY_8
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding;
         }
     }
     *output_exponent = exponent;
+}
+
+/* The same in a loop, where time counts: the bias is in fixed point, and never saturates. */
+static void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
+                               const int32_t *bias, const int32_t *input,
+                               const int32_t *input_exponent, int32_t *starts,
+                               int32_t *output_exponent)
+{
+    const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
+    const int32_t rounding = tg_sum_rounding(shape, input);
+    const int32_t down = tg_smaller(exponent - weights->bias_exponent, 31);
+    TG_UNROLL_BY_8
+    for (int32_t i = 0; i < filters; i++) {
+        starts[i] = rounding + (bias[i] >> down);
+    }
+    *output_exponent = exponent;
+}
+
+/* For narrow weights: puts each filter's scale after the starts. It scales the rounding too. */
+static void tg_fixed_scales(const tg_fixed_bias_t *shape, const int32_t *scales,
+                            const int32_t *input, int32_t *starts)
+{
+    const int32_t rounding = tg_sum_rounding(shape, input);
+    const int32_t filters = shape->filters;
+    int32_t *copies = starts + (shape->clamp ? 3 : 1) * filters;
+    for (int32_t i = 0; i < filters; i++) {
+        const int32_t scale = scales[i];
+        starts[i] += tg_high_word(rounding, scale) + 1 - rounding;
+        copies[i] = scale;
+    }
 }
 
 #endif

@@ -5,6 +5,7 @@
 #define TG_PATCHWISE_H
 
 #include "tg_fixed.h"
+#include "tg_narrow.h"
 #include "tg_window.h"
 
 #define TG_PATCH_TILE 4 /* filters that are summed together */
@@ -18,6 +19,9 @@ typedef struct {
     int32_t low_shift;         /* a sum has up to 2^low_shift terms */
     bool relu;
     bool clamp; /* the bias is followed by each filter's lowest output, then by its highest */
+    tg_stored_t stored;
+    const tg_narrow_t *narrow; /* for narrow weights, like the next */
+    const int32_t *scales; /* of each filter's sums, in units of 2^-31 */
 } tg_patchwise_t;
 
 /* Copies the bits of a patch's floats, and gives the lowest exponent at which they all fit. */
@@ -35,7 +39,7 @@ TG_KERNEL int32_t tg_patch_gather(const tg_patchwise_t *shape, const int8_t *gai
             const int32_t pixel = (row * across.extent + column) * pixel_size;
             for (int32_t channel = 0; channel < channels; channel++) {
                 const uint32_t bits = is_inside ? image[pixel + channel] : 0;
-                exponent = tg_larger(exponent, tg_float_exponent(bits) + gains[channel]);
+                exponent = tg_larger(exponent, tg_float_exponent(bits) + (gains ? gains[channel] : 0));
                 *patch++ = (int32_t)bits;
             }
         }
@@ -54,9 +58,10 @@ TG_KERNEL void tg_patch_to_mantissas(int32_t terms, int32_t channels, const int8
 }
 
 /* The low words are summed apart, without the bits that would carry, as a carry costs more. */
-TG_KERNEL void tg_patch_sum(int32_t terms, int32_t low_shift, int32_t filters, const int32_t *patch,
-                            const int32_t *weights, int64_t *sums)
+TG_KERNEL void tg_patch_sum(const tg_patchwise_t *shape, tg_stored_t stored, int32_t terms, int32_t filters, const int32_t *patch,
+                            const void *weights, int64_t *sums)
 {
+    const int32_t low_shift = shape->low_shift;
     int32_t high[TG_PATCH_TILE] = {0};
     uint32_t low[TG_PATCH_TILE] = {0};
     const int32_t *end = patch + terms;
@@ -65,11 +70,12 @@ TG_KERNEL void tg_patch_sum(int32_t terms, int32_t low_shift, int32_t filters, c
         if (input != 0) {
             TG_UNROLL
             for (int32_t i = 0; i < filters; i++) {
-                high[i] += tg_high_word(input, weights[i]);
-                low[i] += (uint32_t)input * (uint32_t)weights[i] >> low_shift;
+                const int32_t weight = stored == TG_STORED_WIDE ? ((const int32_t *)weights)[i] : tg_narrow_weight(stored, shape->narrow, weights, i);
+                high[i] += tg_high_word(input, weight);
+                low[i] += (uint32_t)input * (uint32_t)weight >> low_shift;
             }
         }
-        weights += filters;
+        weights = tg_stored_after(stored, weights, filters);
     } while (patch != end);
     TG_UNROLL
     for (int32_t i = 0; i < filters; i++) {
@@ -78,15 +84,33 @@ TG_KERNEL void tg_patch_sum(int32_t terms, int32_t low_shift, int32_t filters, c
 }
 
 /* Sums a whole tile of filters if so many are left, or else one, and gives their number. */
-TG_LAYER int32_t tg_patch_tile(int32_t terms, int32_t low_shift, int32_t left, const int32_t *patch,
-                               const int32_t *weights, int64_t *sums)
+TG_KERNEL int32_t tg_patch_tile(const tg_patchwise_t *shape, tg_stored_t stored, int32_t terms, int32_t left, const int32_t *patch,
+                               const void *weights, int64_t *sums)
 {
     if (left >= TG_PATCH_TILE) {
-        tg_patch_sum(terms, low_shift, TG_PATCH_TILE, patch, weights, sums);
+        tg_patch_sum(shape, stored, terms, TG_PATCH_TILE, patch, weights, sums);
         return TG_PATCH_TILE;
     }
-    tg_patch_sum(terms, low_shift, 1, patch, weights, sums);
+    tg_patch_sum(shape, stored, terms, 1, patch, weights, sums);
     return 1;
+}
+
+/* The same, from filter number `first` on. */
+TG_LAYER int32_t tg_patch_filters(const tg_patchwise_t *shape, int32_t terms, int32_t first, int32_t left, const int32_t *patch,
+                               const void *weights, int64_t *sums)
+{
+    weights = tg_stored_after(shape->stored, weights, first * terms);
+#if TG_USE_NARROW_WEIGHTS
+    if (shape->stored != TG_STORED_WIDE) {
+        const int32_t count = shape->stored == TG_STORED_INT8 ? tg_patch_tile(shape, TG_STORED_INT8, terms, left, patch, weights, sums) : tg_patch_tile(shape, TG_STORED_HALF, terms, left, patch, weights, sums);
+        for (int32_t i = 0; i < count; i++) {
+            const int64_t scale = shape->scales[first + i];
+            sums[i] = (sums[i] >> 31) * scale + ((sums[i] & INT32_MAX) * scale >> 31);
+        }
+        return count;
+    }
+#endif
+    return tg_patch_tile(shape, TG_STORED_WIDE, terms, left, patch, weights, sums);
 }
 
 /* Adds a bias to sum * 2^exponent, and applies the activation. */
@@ -116,7 +140,7 @@ TG_KERNEL void tg_patch_clamp(int32_t count, const tg_float_bits_t *limits, tg_f
 }
 
 /* One pixel's outputs. This function is shared among the layers, to keep the code small. */
-static void tg_patch_pixel(const tg_patchwise_t *shape, const int8_t *gains, const int32_t *weights,
+static void tg_patch_pixel(const tg_patchwise_t *shape, const int8_t *gains, const void *weights,
                            const int16_t *exponents, const tg_float_bits_t *bias,
                            const tg_float_bits_t *image, int32_t top, int32_t left, int32_t *patch,
                            tg_float_bits_t *output)
@@ -129,8 +153,7 @@ static void tg_patch_pixel(const tg_patchwise_t *shape, const int8_t *gains, con
         tg_patch_to_mantissas(terms, channels, gains, exponent, patch);
         for (const int32_t end = filter + shape->filters; filter < end;) {
             int64_t sums[TG_PATCH_TILE];
-            const int32_t count = tg_patch_tile(terms, shape->low_shift, end - filter, patch,
-                                                weights + filter * terms, sums);
+            const int32_t count = tg_patch_filters(shape, terms, filter, end - filter, patch, weights, sums);
             for (int32_t i = 0; i < count; i++, filter++) {
                 output[filter] = tg_patch_result(sums[i], exponent + exponents[filter],
                                                  bias ? bias[filter] : 0, shape->relu);
@@ -143,7 +166,7 @@ static void tg_patch_pixel(const tg_patchwise_t *shape, const int8_t *gains, con
 }
 
 TG_KERNEL void tg_patchwise(const tg_patchwise_t *shape, const int8_t *gains,
-                            const int32_t *weights, const int16_t *exponents, const float *bias,
+                            const void *weights, const int16_t *exponents, const float *bias,
                             const float *input, int32_t *patch, float *output)
 {
     const tg_axis_t *down = &shape->down, *across = &shape->across;
@@ -158,6 +181,44 @@ TG_KERNEL void tg_patchwise(const tg_patchwise_t *shape, const int8_t *gains,
             }
         }
         input += down->extent * across->extent * shape->groups * shape->channels;
+    }
+}
+
+/* The last resort, for a layer in which even a patch's exponent is too coarse. */
+static void tg_plain_convolve(const tg_patchwise_t *shape, const void *weights, const float *bias,
+                              const float *input, int32_t *patch, float *output)
+{
+    const tg_axis_t *down = &shape->down, *across = &shape->across;
+    const int32_t depth = shape->groups * shape->filters;
+    const int32_t terms = down->taps * across->taps * shape->channels;
+    const bool is_wide = shape->stored == TG_STORED_WIDE;
+    const float *scales = bias + (shape->clamp ? 3 : 1) * depth; /* of narrow weights */
+    const int32_t pixels = down->positions * across->positions;
+    const int32_t image_size = down->extent * across->extent * shape->groups * shape->channels;
+    for (int32_t pixel = 0; pixel < shape->images * pixels; pixel++, output += depth) {
+        const tg_float_bits_t *image = (const tg_float_bits_t *)input + pixel / pixels * image_size;
+        const int32_t top = pixel % pixels / across->positions * down->stride - down->before;
+        const int32_t left = pixel % across->positions * across->stride - across->before;
+        for (int32_t filter = 0; filter < depth; filter++) {
+            if (filter % shape->filters == 0) {
+                const int32_t first = filter / shape->filters * shape->channels;
+                tg_patch_gather(shape, NULL, image + first, top, left, patch);
+            }
+            float sum = 0;
+            for (int32_t i = 0; i < terms; i++) {
+                const union {
+                    int32_t bits;
+                    float value;
+                } term = {patch[i]};
+                const int32_t at = filter * terms + i;
+                sum += term.value * (is_wide ? ((const float *)weights)[at] : (float)tg_narrow_weight(shape->stored, NULL, weights, at));
+            }
+            sum = (is_wide ? sum : sum * scales[filter]) + bias[filter];
+            output[filter] = shape->relu && sum < 0 ? 0 : sum;
+        }
+        if (shape->clamp) {
+            tg_patch_clamp(depth, (const tg_float_bits_t *)bias + depth, (tg_float_bits_t *)output);
+        }
     }
 }
 

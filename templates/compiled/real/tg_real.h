@@ -23,12 +23,6 @@ TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 {
     return tg_high_word(input, weight);
 }
-
-/* Scales the sum of one part down, to leave room for those of the others. */
-TG_KERNEL tg_real_t tg_real_share(tg_real_t sum, int32_t shift)
-{
-    return sum >> shift;
-}
 #else
 typedef float tg_real_t;
 

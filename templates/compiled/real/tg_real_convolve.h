@@ -4,6 +4,7 @@
 #ifndef TG_REAL_CONVOLVE_H
 #define TG_REAL_CONVOLVE_H
 
+#include "tg_narrow.h"
 #include "tg_real.h"
 
 #define TG_MOST_SUMS 32
@@ -28,7 +29,30 @@ typedef struct {
     bool skip_zeros; /* worth a test where a ReLU has cleared about half of the input */
     bool relu;
     bool clamp; /* the bias is followed by each filter's lowest output, then by its highest */
+#if TG_USE_NARROW_WEIGHTS
+    tg_stored_t stored; /* if they are narrow, each filter's scale comes last in the bias */
+    const tg_narrow_t *narrow;
+#endif
 } tg_real_convolve_t;
+
+#if TG_USE_NARROW_WEIGHTS
+typedef void tg_weight_t;
+
+TG_KERNEL const void *tg_weights_after(const tg_real_convolve_t *shape, const void *weights,
+                                       int32_t count)
+{
+    return tg_stored_after(shape->stored, weights, count);
+}
+#else
+typedef tg_real_t tg_weight_t;
+
+TG_KERNEL const tg_real_t *tg_weights_after(const tg_real_convolve_t *shape, const tg_real_t *weights,
+                                       int32_t count)
+{
+    (void)shape;
+    return weights + count;
+}
+#endif
 
 /* Positions in a tile, before pooling. */
 TG_KERNEL int32_t tg_tile_positions(const tg_real_convolve_t *shape)
@@ -50,7 +74,7 @@ TG_KERNEL int32_t tg_tile_offset(const tg_real_convolve_t *shape, int32_t positi
 
 /* Neighbouring taps read the same inputs, which slide along in registers. */
 TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters,
-                                const tg_real_t *input, const tg_real_t *weights, tg_real_t *sums)
+                                const tg_real_t *input, const tg_weight_t *weights, tg_real_t *sums)
 {
     TG_UNROLL
     for (int32_t tap = 0; tap < shape->tap_count; tap++) {
@@ -60,7 +84,12 @@ TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters
         }
         TG_UNROLL
         for (int32_t filter = 0; filter < filters; filter++) {
+#if TG_USE_NARROW_WEIGHTS
+            const int32_t index = tap * filters + filter;
+            const tg_real_t weight = shape->stored == TG_STORED_WIDE ? ((const tg_real_t *)weights)[index] : (tg_real_t)tg_narrow_weight(shape->stored, shape->narrow, weights, index);
+#else
             const tg_real_t weight = weights[tap * filters + filter];
+#endif
             TG_UNROLL
             for (int32_t position = 0; position < tg_tile_positions(shape); position++) {
                 sums[position * filters + filter] +=
@@ -72,12 +101,12 @@ TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters
 
 /* Adds the terms of `count` channels, from `first` on. */
 TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters, int32_t first,
-                           int32_t count, const tg_real_t *input, const tg_real_t *weights,
+                           int32_t count, const tg_real_t *input, const tg_weight_t *weights,
                            tg_real_t *sums)
 {
     const int32_t weights_step = shape->tap_count * filters;
     input += first * shape->channels.step;
-    weights += first * shape->kernel_rows.count * shape->kernel_columns.count * weights_step;
+    weights = tg_weights_after(shape, weights, first * shape->kernel_rows.count * shape->kernel_columns.count * weights_step);
     for (int32_t channel = 0; channel < count; channel++) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
             for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
@@ -85,29 +114,31 @@ TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters, int
                                        row * shape->kernel_rows.step +
                                        column * shape->kernel_columns.step;
                 tg_tile_add_taps(shape, filters, input + offset, weights, sums);
-                weights += weights_step;
+                weights = tg_weights_after(shape, weights, weights_step);
             }
         }
     }
 }
 
 TG_KERNEL void tg_tile_add_in_parts(const tg_real_convolve_t *shape, int32_t filters,
-                                    const tg_real_t *input, const tg_real_t *weights,
+                                    const tg_real_t *input, const tg_weight_t *weights,
                                     tg_real_t *totals)
 {
     /* The registers are for the part in hand. */
     volatile tg_real_t *stored = totals;
+    tg_real_t sums[TG_MOST_SUMS];
+    TG_UNROLL
+    for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+        sums[i] = 0;
+    }
     for (int32_t first = 0; first < shape->channels.count; first += shape->part_channels) {
-        tg_real_t sums[TG_MOST_SUMS];
-        TG_UNROLL
-        for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-            sums[i] = 0;
-        }
         const int32_t count = tg_smaller(shape->part_channels, shape->channels.count - first);
         tg_tile_add(shape, filters, first, count, input, weights, sums);
         TG_UNROLL
         for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-            stored[i] += tg_real_share(sums[i], shape->part_shift);
+            /* The bits that the total has no room for go on into the next part. */
+            stored[i] += sums[i] >> shape->part_shift;
+            sums[i] &= (1 << shape->part_shift) - 1;
         }
     }
 }
@@ -139,12 +170,16 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
 }
 
 TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const tg_real_t *input,
-                       const tg_real_t *weights, const tg_real_t *bias, tg_real_t *output)
+                       const tg_weight_t *weights, const tg_real_t *bias, tg_real_t *output)
 {
     tg_real_t sums[TG_MOST_SUMS];
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+#if TG_USE_NARROW_WEIGHTS
+        sums[i] = shape->stored == TG_STORED_WIDE ? bias[i % filters] : 0;
+#else
         sums[i] = bias[i % filters];
+#endif
     }
 #if TG_USE_SUM_IN_PARTS
     if (shape->part_shift > 0) {
@@ -155,12 +190,21 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #else
     tg_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
 #endif
+#if TG_USE_NARROW_WEIGHTS
+    if (shape->stored != TG_STORED_WIDE) {
+        const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
+        TG_UNROLL
+        for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+            sums[i] = tg_real_product(sums[i], scales[i % filters]) + bias[i % filters];
+        }
+    }
+#endif
     tg_tile_store(shape, filters, sums, bias, output);
 }
 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */
 TG_KERNEL void tg_tile_all_filters(const tg_real_convolve_t *shape, const tg_real_t *input,
-                                   const tg_real_t *weights, const tg_real_t *bias,
+                                   const tg_weight_t *weights, const tg_real_t *bias,
                                    tg_real_t *output)
 {
     const int32_t terms = shape->channels.count * shape->kernel_rows.count *
@@ -170,19 +214,19 @@ TG_KERNEL void tg_tile_all_filters(const tg_real_convolve_t *shape, const tg_rea
         const tg_real_t *channels = input + group * shape->groups.step;
         int32_t filter = group * shape->filters;
         for (int32_t i = 0; i < shape->filters / shape->tile_filters; i++) {
-            tg_tile(shape, shape->tile_filters, channels, weights + filter * terms, bias + filter,
+            tg_tile(shape, shape->tile_filters, channels, tg_weights_after(shape, weights, filter * terms), bias + filter,
                     output + filter);
             filter += shape->tile_filters;
         }
         if (rest > 0) {
-            tg_tile(shape, rest, channels, weights + filter * terms, bias + filter,
+            tg_tile(shape, rest, channels, tg_weights_after(shape, weights, filter * terms), bias + filter,
                     output + filter);
         }
     }
 }
 
 TG_KERNEL void tg_real_convolve(const tg_real_convolve_t *shape, const tg_real_t *input,
-                                const tg_real_t *weights, const tg_real_t *bias, tg_real_t *output)
+                                const tg_weight_t *weights, const tg_real_t *bias, tg_real_t *output)
 {
     const int32_t down = tg_tile_count(shape->tile_rows, shape->rows.count);
     const int32_t across = tg_tile_count(shape->tile_columns, shape->columns.count);

@@ -2,6 +2,7 @@
 #ifndef TG_REAL_MATMUL_H
 #define TG_REAL_MATMUL_H
 
+#include "tg_fixed.h"
 #include "tg_real.h"
 
 #define TG_MOST_PRODUCTS 16
@@ -9,23 +10,30 @@
 typedef struct {
     tg_matrix_t rows, columns; /* of the left and the right matrix */
     int32_t depth;
-#if TG_USE_FIXED_POINT
-    int32_t shift; /* of each product, to keep a sum below 2^62 */
-#endif
+    int32_t shift; /* of each product in fixed point, to keep a sum below 2^62 */
 } tg_real_matmul_t;
 
-#if TG_USE_FIXED_POINT
-/* A product has the range of both its factors, which no shared exponent could serve. So the sums
- * are wide, and become floats. */
-typedef int64_t tg_wide_t;
-#else
-typedef float tg_wide_t;
-#endif
-
-TG_KERNEL void tg_matmul_tile(const tg_real_matmul_t *shape, const tg_real_t *left,
-                              const tg_real_t *right, tg_wide_t *sums)
+/* Where a tile's sum number `i` finds its factors, and where it goes. */
+TG_KERNEL int32_t tg_left_index(const tg_real_matmul_t *shape, int32_t i, int32_t term)
 {
-    const int32_t width = shape->columns.tile, size = shape->rows.tile * width;
+    return i / shape->columns.tile * shape->rows.step + term * shape->rows.depth_step;
+}
+
+TG_KERNEL int32_t tg_right_index(const tg_real_matmul_t *shape, int32_t i, int32_t term)
+{
+    return i % shape->columns.tile * shape->columns.step + term * shape->columns.depth_step;
+}
+
+TG_KERNEL int32_t tg_result_index(const tg_real_matmul_t *shape, int32_t i)
+{
+    return i / shape->columns.tile * shape->columns.count + i % shape->columns.tile;
+}
+
+TG_KERNEL void tg_float_matmul_tile(const tg_real_matmul_t *shape, const float *left,
+                                    const float *right, float *output)
+{
+    const int32_t size = shape->rows.tile * shape->columns.tile;
+    float sums[TG_MOST_PRODUCTS];
     TG_UNROLL
     for (int32_t i = 0; i < size; i++) {
         sums[i] = 0;
@@ -33,45 +41,66 @@ TG_KERNEL void tg_matmul_tile(const tg_real_matmul_t *shape, const tg_real_t *le
     for (int32_t term = 0; term < shape->depth; term++) {
         TG_UNROLL
         for (int32_t i = 0; i < size; i++) {
-            const tg_wide_t product =
-                (tg_wide_t)left[i / width * shape->rows.step + term * shape->rows.depth_step] *
-                right[i % width * shape->columns.step + term * shape->columns.depth_step];
-#if TG_USE_FIXED_POINT
-            sums[i] += product >> shape->shift;
-#else
-            sums[i] += product;
-#endif
+            sums[i] += left[tg_left_index(shape, i, term)] * right[tg_right_index(shape, i, term)];
         }
+    }
+    TG_UNROLL
+    for (int32_t i = 0; i < size; i++) {
+        output[tg_result_index(shape, i)] = sums[i];
     }
 }
 
-#if TG_USE_FIXED_POINT
-TG_KERNEL void tg_real_matmul(const tg_real_matmul_t *shape, const int32_t *left,
-                              const int32_t *left_exponent, const int32_t *right,
-                              const int32_t *right_exponent, float *output)
-#else
-TG_KERNEL void tg_real_matmul(const tg_real_matmul_t *shape, const float *left, const float *right,
-                              float *output)
-#endif
+/* A product has the range of both its factors, which no shared exponent could serve. So the sums
+ * are wide, and become floats. */
+TG_KERNEL void tg_fixed_matmul_tile(const tg_real_matmul_t *shape, const int32_t *left,
+                                    const int32_t *right, int32_t exponent, float *output)
+{
+    const int32_t size = shape->rows.tile * shape->columns.tile;
+    int64_t sums[TG_MOST_PRODUCTS];
+    TG_UNROLL
+    for (int32_t i = 0; i < size; i++) {
+        sums[i] = 0;
+    }
+    for (int32_t term = 0; term < shape->depth; term++) {
+        TG_UNROLL
+        for (int32_t i = 0; i < size; i++) {
+            const int64_t factor = left[tg_left_index(shape, i, term)];
+            sums[i] += factor * right[tg_right_index(shape, i, term)] >> shape->shift;
+        }
+    }
+    TG_UNROLL
+    for (int32_t i = 0; i < size; i++) {
+        ((tg_float_bits_t *)output)[tg_result_index(shape, i)] =
+            tg_float_of_sum(sums[i], exponent + shape->shift);
+    }
+}
+
+TG_KERNEL void tg_float_matmul(const tg_real_matmul_t *shape, const float *left, const float *right,
+                               float *output)
 {
     const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
     for (int32_t y = 0; y < tg_tile_count(rows->tile, rows->count); y++) {
         for (int32_t x = 0; x < tg_tile_count(columns->tile, columns->count); x++) {
             const int32_t row = tg_tile_first(y, rows->tile, rows->count);
             const int32_t column = tg_tile_first(x, columns->tile, columns->count);
-            tg_wide_t sums[TG_MOST_PRODUCTS];
-            tg_matmul_tile(shape, left + row * rows->step, right + column * columns->step, sums);
-            TG_UNROLL
-            for (int32_t i = 0; i < rows->tile * columns->tile; i++) {
-                float *result = output + (row + i / columns->tile) * columns->count + column +
-                                i % columns->tile;
-#if TG_USE_FIXED_POINT
-                *(tg_float_bits_t *)result =
-                    tg_float_of_sum(sums[i], *left_exponent + *right_exponent + shape->shift);
-#else
-                *result = sums[i];
-#endif
-            }
+            tg_float_matmul_tile(shape, left + row * rows->step, right + column * columns->step,
+                                 output + row * columns->count + column);
+        }
+    }
+}
+
+TG_KERNEL void tg_fixed_matmul(const tg_real_matmul_t *shape, const int32_t *left,
+                               const int32_t *left_exponent, const int32_t *right,
+                               const int32_t *right_exponent, float *output)
+{
+    const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
+    for (int32_t y = 0; y < tg_tile_count(rows->tile, rows->count); y++) {
+        for (int32_t x = 0; x < tg_tile_count(columns->tile, columns->count); x++) {
+            const int32_t row = tg_tile_first(y, rows->tile, rows->count);
+            const int32_t column = tg_tile_first(x, columns->tile, columns->count);
+            tg_fixed_matmul_tile(shape, left + row * rows->step, right + column * columns->step,
+                                 *left_exponent + *right_exponent,
+                                 output + row * columns->count + column);
         }
     }
 }

@@ -20,7 +20,7 @@ typedef struct {
     int32_t images;
     tg_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
-    int32_t sum_shift; /* how far the exponent of a fixed-point sum rises */
+    int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
 } tg_real_pool_t;
 
 typedef struct {
@@ -73,7 +73,9 @@ TG_KERNEL float tg_float_window(const tg_real_pool_t *shape, int32_t rows, int32
 TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int32_t columns,
                                   const int32_t *corner)
 {
-    int32_t extreme = corner[0];
+    const int32_t shift = shape->sum_shift;
+    int32_t extreme = corner[0], high = 0;
+    uint32_t wrapped = 0;
     int64_t sum = 0;
     for (int32_t row = 0; row < rows; row++) {
         TG_UNROLL_BY_4
@@ -81,14 +83,27 @@ TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int
             const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
             extreme =
                 shape->kind == TG_POOL_MAX ? tg_larger(value, extreme) : tg_smaller(value, extreme);
+            high += value >> shift;
+            wrapped += (uint32_t)value;
             sum += value;
         }
     }
     if (shape->kind == TG_POOL_MAX || shape->kind == TG_POOL_MIN) {
         return extreme;
     }
-    return (int32_t)(shape->kind == TG_POOL_MEAN ? sum / (rows * columns)
-                                                 : sum / (1 << shape->sum_shift));
+    const int32_t divisor = shape->kind == TG_POOL_MEAN ? rows * columns : 1 << shift;
+    if (shift > 14) {
+        return (int32_t)((sum + (sum < 0 ? -divisor : divisor) / 2) / divisor);
+    }
+    /* A shorter sum needs no 64 bits: its terms' high parts and the sum modulo 2^32 tell it all. */
+    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
+    if (divisor == 1 << shift) {
+        return high + ((low + divisor / 2) >> shift);
+    }
+    const int32_t quotient = high / divisor - (high % divisor < 0);
+    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
+    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
+    return (int32_t)(((uint32_t)quotient << shift) + fraction);
 }
 
 TG_KERNEL void tg_fixed_pool_exponent(const tg_real_pool_t *shape, const int32_t *input_exponent,

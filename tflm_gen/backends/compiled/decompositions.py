@@ -72,7 +72,7 @@ def _by_phase(tensor: Tensor, data: Array, phases: int) -> Tensor:
     found = tensor.quantization
     if found and len(found.scales) > 1:
         found = replace(found, scales=found.scales * phases, zero_points=found.zero_points * phases)
-    return constant(tensor.name, data, found)
+    return replace(tensor.holding(data), quantization=found)
 
 
 @_float_rule("RESIZE_BILINEAR")
@@ -192,7 +192,9 @@ def _fused_lstm(b: Rewriter, op: Operator) -> Replacement:
 def _lstm_step(op: Operator, b: Builder, counter: Tensor, *values: Tensor) -> list[Tensor]:
     hidden, cell, kept, sequence = values
     groups = (matrices.LSTM_INPUT_WEIGHTS, matrices.LSTM_RECURRENT_WEIGHTS, matrices.LSTM_BIASES)
-    from_input, from_state, bias = (np.concatenate([*map(op.constant, group)]) for group in groups)
+    from_input, from_state, bias = (
+        op.input(group[0]).holding(np.concatenate([*map(op.constant, group)])) for group in groups
+    )
     seen = b.add("FULLY_CONNECTED", b.add("GATHER", sequence, counter), from_input, bias)
     gates = b.add("ADD", seen, b.add("FULLY_CONNECTED", hidden, from_state))
     admit, keep, new, emit = b.add_many(4, "SPLIT", 1, gates, num_splits=4)

@@ -1,22 +1,26 @@
 """Compiles a repaired graph into a program and its arena."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tflm_gen.backends.compiled import decompositions, movement, positions, variables
 from tflm_gen.backends.compiled.arena import plan_arena
 from tflm_gen.backends.compiled.int8 import lowerings as int8
-from tflm_gen.backends.compiled.precision.formats import analyze
+from tflm_gen.backends.compiled.precision.choice import choose_forms
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, float_precision
 from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.backends.compiled.program import Program, Region, number_layers
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.real import fusion
 from tflm_gen.backends.compiled.real import lowerings as real
+from tflm_gen.backends.compiled.real.fixed import fixed_input
+from tflm_gen.backends.compiled.real.layer_norm import fuse_layer_norm
 from tflm_gen.backends.compiled.real.screening import screened
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.backends.target import Target
 from tflm_gen.errors import Problem, refuse
-from tflm_gen.ir.costs import total_macs
+from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.ir.graph import Graph
 from tflm_gen.ir.rewriter import rewrite
 
@@ -29,6 +33,7 @@ LOWERINGS = tuple(
 
 _FLASH_ABOVE_FILE = 11 * 1024
 """The limit is 12 KB, and the size of the code is an estimate."""
+_STATE_THE_RANGE = "Giving `input_range` or, with a sensor, `sensor.range` may avoid that."
 _KILOBYTE_WORTH = (0.002, 0.01, 0.05, 0.25)
 """The share of the model's time, at two instructions a product, that a kilobyte of unrolled code
 must save. The first is taken that keeps within the flash allowed."""
@@ -40,29 +45,41 @@ class CompiledDeployment(Deployment):
     offsets: Mapping[Region, int]
     """In bytes from the start of the arena."""
 
+    @property
+    def input_exponents(self) -> tuple[int, ...]:
+        return self.program.fixed_input.channel_exponents if self.program.fixed_input else ()
 
-def prepare(graph: Graph, target: Target) -> tuple[Graph, Precision]:
-    """An equivalent graph that the lowerings can take, and the number formats chosen for it."""
+
+def prepare(graph: Graph, target: Target) -> Graph:
+    """An equivalent graph that the lowerings can take."""
     graph = graph.copy()
     rewrite(graph, decompositions.RULES)
+    rewrite(graph, [] if target.has_fpu else [fuse_layer_norm], once=True)
+    rewrite(graph, [fusion.fold_padding])
     rewrite(graph, fusion.RULES, once=True)
-    return graph, analyze(graph, target)
+    return graph
 
 
 def refusals(graph: Graph, target: Target) -> list[Problem]:
-    builder = ProgramBuilder(*prepare(graph, target), target, LOWERINGS)
-    builder.program()
+    """Number formats refuse nothing, so this lowers to floats."""
+    prepared = prepare(graph, target)
+    builder = ProgramBuilder(prepared, float_precision(prepared), target, LOWERINGS)
+    builder.program(fixed_input)
     return builder.problems
 
 
-def deploy(graph: Graph, target: Target) -> CompiledDeployment:
-    prepared, precision = prepare(graph, target)
+def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> CompiledDeployment:
+    prepared = prepare(graph, target)
+    precision, formats = float_precision(prepared), None
+    if not target.has_fpu and fastest_forms(prepared):
+        refuse(refusals(graph, target))
+        precision, formats = choose_forms(prepared, given)
     allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
     for share in _KILOBYTE_WORTH:
         builder = ProgramBuilder(
             prepared, precision, target, LOWERINGS, share * 2 * total_macs(graph) / 1000
         )
-        program = builder.program()
+        program = builder.program(fixed_input)
         refuse(builder.problems)
         program = screened(program, prepared, precision)
         if program.flash_bytes <= allowance:
@@ -73,15 +90,28 @@ def deploy(graph: Graph, target: Target) -> CompiledDeployment:
         graph=graph,
         arena_bytes=arena_bytes,
         flash_bytes=program.flash_bytes,
-        notes=tuple(dict.fromkeys(builder.notes)),
+        notes=(*dict.fromkeys(builder.notes), *_wide_sums_note(precision, given)),
+        formats=formats,
         program=program,
         offsets=offsets,
     )
 
 
+def _wide_sums_note(precision: Precision, given: InputRange | None) -> list[str]:
+    wide = [op for op in precision.forms if macs(op) and precision.is_soft(op)]
+    note = f"For accuracy, {len(wide)} of its layers keep floats or 64-bit sums, and take several "
+    note += "times as long. "
+    note += "A smaller range may avoid that." if given else _STATE_THE_RANGE
+    return [note] * bool(wide)
+
+
 def _file_bytes(graph: Graph) -> int:
     """About what a converter writes for this architecture. The file itself varies with names."""
     tensors = [tensor for inner in graph.graphs() for tensor in inner.tensors()]
-    constants = sum(tensor.nbytes for tensor in tensors if tensor.data is not None)
+    constants = sum(
+        replace(tensor, dtype=tensor.stored_as or tensor.dtype).nbytes
+        for tensor in tensors
+        if tensor.data is not None
+    )
     scales = sum(len(tensor.quantization.scales) for tensor in tensors if tensor.quantization)
     return constants + 12 * scales + 150 * len(tensors) + 2000

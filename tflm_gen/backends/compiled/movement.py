@@ -10,6 +10,7 @@ from tflm_gen.backends.compiled.copying import copy_elements, loop_levels
 from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
 from tflm_gen.backends.compiled.program import Call, Place, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.backends.compiled.real.fixed import aligned_values
 from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.definition import Trait, kinds_with
 from tflm_gen.ir.evaluate import compute
@@ -64,6 +65,8 @@ def _trace(op: Operator) -> tuple[dict[Tensor, range], list[Array]]:
 
 def _sources(builder: ProgramBuilder, op: Operator, tensors: list[Tensor]) -> dict[Tensor, Value]:
     """The data inputs, all in one encoding."""
+    if builder.precision.is_fixed(op):
+        return aligned_values(builder, op)
     if len(tensors) == 1:
         value = builder.value(tensors[0])
         if value.encoding and (encoding := value.encoding.moved(builder, op)):

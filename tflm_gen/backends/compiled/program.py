@@ -118,6 +118,7 @@ class Switch(StrEnum):
 
     FIXED_POINT = auto()
     SUM_IN_PARTS = auto()
+    NARROW_WEIGHTS = auto()
     FIXED_POOL = auto()
     FLOAT_POOL = auto()
     SOFT_FLOAT = auto()
@@ -203,16 +204,34 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class FixedInput:
+    """A second way into a model, for a pipeline that has its input in fixed point."""
+
+    mantissas: Place
+    exponent: Place
+    channel_exponents: tuple[int, ...]
+    """The pipeline's mantissas are in units of 2 to these powers, which repeat."""
+    shared_exponent: int
+    """The tensor's exponent then. The channels' gains make up the difference."""
+    before: list[Step]
+    """What only a float input needs before the body, and after it."""
+    after: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Program:
     start: list[Step | Loop]
     """What `init` runs."""
     body: list[Step | Loop]
     input: Place
     output: Place
+    fixed_input: FixedInput | None = None
 
     @property
     def steps(self) -> list[Step]:
-        return list(steps_in([*self.start, *self.body]))
+        entry = self.fixed_input
+        body = [*entry.before, *self.body, *entry.after] if entry else self.body
+        return list(steps_in([*self.start, *body]))
 
     @property
     def layers(self) -> dict[str, list[Step]]:
@@ -235,7 +254,8 @@ class Program:
 def number_layers(program: Program) -> None:
     """Numbers the layers. A layer is its operators' steps and the conversions around them.
 
-    A conversion joins the next layer of its loop or, where there is none, the one before.
+    A conversion joins the next layer of its loop or, where there is none, the one before. What
+    comes before a fixed-point input stays layer 0.
     """
     numbers = itertools.count(1)
 
@@ -259,6 +279,7 @@ def number_layers(program: Program) -> None:
 
     number(program.start)
     number(program.body)
+    number([*program.fixed_input.after] if program.fixed_input else [])
 
 
 def in_place_lead(first_read: Array, end_written: Array) -> int:

@@ -1,7 +1,7 @@
 """The builder that lowerings use: it places tensors, and adds steps and loops."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -12,6 +12,7 @@ from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
 from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.backends.compiled.program import (
     Call,
+    FixedInput,
     Index,
     InPlace,
     Loop,
@@ -76,11 +77,15 @@ class ProgramBuilder:
         self._tables: dict[Tensor, list[Table]] = defaultdict(list)
         self._absorbed: set[Operator] = set()
 
-    def program(self) -> Program:
-        """Lower the whole graph. The program is sound if `problems` is then empty."""
+    def program(self, enter: Callable[["ProgramBuilder"], FixedInput | None]) -> Program:
+        """Lower the whole graph. The program is sound if `problems` is then empty.
+
+        `enter` may bind the input to another form of it.
+        """
         start = self.write(self.graph.input)
+        fixed_input = enter(self)
         self.lower(self.graph.operators)
-        return Program(self._start, self._body, start, self.read(self.graph.output))
+        return Program(self._start, self._body, start, self.read(self.graph.output), fixed_input)
 
     def lower(self, operators: Sequence[Operator]) -> None:
         for op in operators:
@@ -156,11 +161,6 @@ class ProgramBuilder:
         return tensor not in self.uses.results and set(self.uses.consumers(tensor)) <= set(
             operators
         )
-
-    def follower(self, tensor: Tensor) -> Operator | None:
-        """The only operator that reads a tensor, looking past reshapes: the one to fuse with."""
-        op = self.uses.sole_consumer(tensor)
-        return self.follower(op.output) if op and op.has(Trait.RESHAPE) else op
 
     def step(
         self,

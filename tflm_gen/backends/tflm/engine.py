@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tflm_gen.backends.deployment import Deployment
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.backends.target import Target
 from tflm_gen.backends.tflm.arena import arena_bytes
 from tflm_gen.backends.tflm.esp_nn import stack_bytes
@@ -35,7 +36,7 @@ def refusals(graph: Graph, target: Target) -> list[Problem]:
     return kernel_problems(rewritten(graph, target)[0])
 
 
-def deploy(graph: Graph, target: Target) -> TflmDeployment:
+def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> TflmDeployment:
     graph, notes = rewritten(graph, target)
     refuse(kernel_problems(graph))
     layouts = (run_time_layout(graph, target), offline_layout(graph, target))

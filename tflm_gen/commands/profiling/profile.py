@@ -97,7 +97,8 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
     if spec.sensor:
         stages["push"] = decision.pushing[f"{spec.name}_pipeline_push"] - sum(stages.values())
     own = {stage.label: stage.function for stage in per_window}
-    stages |= named(decision.classifying, own | {"window": "window_copy", "model": "model_invoke"})
+    invoke = "model_invoke" + "_on_mantissas" * bool(plan.model.deployment.input_exponents)
+    stages |= named(decision.classifying, own | {"window": "window_copy", "model": invoke})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
     stages = {

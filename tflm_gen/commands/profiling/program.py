@@ -25,4 +25,4 @@ def _model_files(model: PlannedModel) -> Files:
     if isinstance(model.deployment, CompiledDeployment):
         return component_files(model.name, model.deployment, "static")
     printer = Printer(model.name)
-    return interface_files(printer, model.graph) | printer.file("profile/tg_stand_in.c.j2")
+    return interface_files(printer, model.deployment) | printer.file("profile/tg_stand_in.c.j2")

@@ -70,33 +70,30 @@ def _comparison(function: Callable[..., Any]) -> Definition:
     return _plain(function, Trait.COMPARISON, "input other -> bool")
 
 
-_PIECEWISE_LINEAR = Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS
 _SIGMOIDAL = Trait.MONOTONIC | Trait.TRANSCENDENTAL | Trait.ANY_SCALE
 
 
 OPERATORS = {
-    "ABS": _plain(np.abs, _PIECEWISE_LINEAR),
+    "ABS": _plain(np.abs, Trait.HOMOGENEOUS),
     "CEIL": _plain(np.ceil),
     "COS": _plain(np.cos, Trait.TRANSCENDENTAL),
     "ELU": _plain(
         lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
-        Trait.MONOTONIC | Trait.RECTIFIES | Trait.TRANSCENDENTAL,
+        Trait.MONOTONIC | Trait.TRANSCENDENTAL,
     ),
     "EXP": _plain(np.exp, Trait.TRANSCENDENTAL),
     "FLOOR": _plain(np.floor),
-    "GELU": _unary(_gelu, Trait.RECTIFIES | Trait.TRANSCENDENTAL),
-    "HARD_SWISH": _plain(lambda x: x * np.clip(x + 3, 0, 6) / 6, Trait.RECTIFIES),
+    "GELU": _unary(_gelu, Trait.TRANSCENDENTAL),
+    "HARD_SWISH": _plain(lambda x: x * np.clip(x + 3, 0, 6) / 6),
     "LEAKY_RELU": _unary(
         lambda op, x: np.where(x > 0, x, x * op.options["alpha"]),
-        _PIECEWISE_LINEAR | Trait.MONOTONIC,
+        Trait.HOMOGENEOUS | Trait.MONOTONIC,
     ),
     "LOG": _plain(np.log, Trait.TRANSCENDENTAL),
     "LOGICAL_NOT": _plain(np.logical_not, signature="input:bool -> bool"),
     "LOGISTIC": _plain(logistic, _SIGMOIDAL),
-    "NEG": _plain(np.negative, _PIECEWISE_LINEAR),
-    "RELU": _plain(
-        lambda x: np.maximum(x, 0), Trait.HOMOGENEOUS | Trait.MONOTONIC | Trait.RECTIFIES
-    ),
+    "NEG": _plain(np.negative, Trait.HOMOGENEOUS),
+    "RELU": _plain(lambda x: np.maximum(x, 0), Trait.HOMOGENEOUS | Trait.MONOTONIC),
     "RELU6": _plain(lambda x: np.clip(x, 0, 6), Trait.MONOTONIC),
     "RELU_0_TO_1": _plain(lambda x: np.clip(x, 0, 1), Trait.MONOTONIC),
     "RELU_N1_TO_1": _plain(lambda x: np.clip(x, -1, 1), Trait.MONOTONIC),
@@ -111,20 +108,20 @@ OPERATORS = {
     "CAST": _unary(lambda op, x: x.astype(op.output.dtype), Trait.KEEPS_ORDER, "U"),
     "DEQUANTIZE": _unary(_dequantize, Trait.ANY_SCALE, "U"),
     "QUANTIZE": Definition("input -> U", same_shape, None, Trait.ELEMENTWISE | Trait.ANY_SCALE),
-    "ADD": _binary(np.add, _PIECEWISE_LINEAR | Trait.ANY_SCALE),
+    "ADD": _binary(np.add, Trait.HOMOGENEOUS | Trait.ANY_SCALE),
     "ADD_N": Definition(
         "input other more* -> T", _equal_shapes, lambda _, *x: sum(x), Trait.ELEMENTWISE
     ),
-    "DIV": _binary(_divide, Trait.KEEPS_PEAKS | Trait.TRANSCENDENTAL),
+    "DIV": _binary(_divide, Trait.TRANSCENDENTAL),
     "FLOOR_DIV": _binary(np.floor_divide),
     "FLOOR_MOD": _binary(np.mod),
     "MAXIMUM": _binary(np.maximum, Trait.HOMOGENEOUS | Trait.SELECTS_MAX | Trait.ANY_SCALE),
-    "MINIMUM": _binary(np.minimum, Trait.HOMOGENEOUS | Trait.SELECTS_MIN | Trait.ANY_SCALE),
-    "MUL": _binary(np.multiply, Trait.KEEPS_PEAKS | Trait.ANY_SCALE),
+    "MINIMUM": _binary(np.minimum, Trait.HOMOGENEOUS | Trait.ANY_SCALE),
+    "MUL": _binary(np.multiply, Trait.ANY_SCALE),
     "POW": _binary(np.power, Trait.TRANSCENDENTAL),
-    "PRELU": _binary(lambda x, alpha: np.where(x > 0, x, x * alpha), _PIECEWISE_LINEAR),
+    "PRELU": _binary(lambda x, alpha: np.where(x > 0, x, x * alpha), Trait.HOMOGENEOUS),
     "SQUARED_DIFFERENCE": _binary(lambda a, b: np.square(a - b)),
-    "SUB": _binary(np.subtract, _PIECEWISE_LINEAR),
+    "SUB": _binary(np.subtract, Trait.HOMOGENEOUS),
     "EQUAL": _comparison(np.equal),
     "GREATER": _comparison(np.greater),
     "GREATER_EQUAL": _comparison(np.greater_equal),
@@ -140,9 +137,7 @@ OPERATORS = {
         lambda _, c, a, b: np.where(c.T, a.T, b.T).T,
         Trait.ANY_SCALE,
     ),
-    "SELECT_V2": _plain(
-        np.where, Trait.KEEPS_PEAKS | Trait.ANY_SCALE, "condition:bool input other -> T"
-    ),
+    "SELECT_V2": _plain(np.where, Trait.ANY_SCALE, "condition:bool input other -> T"),
     # No builtin: the compiled engine clips a fused LSTM's cell with it.
     "CLAMP": _unary(lambda op, x: np.clip(x, op.options["low"], op.options["high"])),
 }

@@ -31,7 +31,8 @@ def _dense_shape(op: Operator) -> list[Shape]:
 
 
 def _dense(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
-    return (x.reshape(-1, weights.shape[1]) @ weights.T + np.ravel(bias)).reshape(op.output.shape)
+    rows = x.reshape(-1, weights.shape[1]) @ weights.T + np.ravel(bias)
+    return rows.reshape(*(-1, *op.output.shape[1:])[: len(op.output.shape)])
 
 
 def product_depth(op: Operator) -> int:

@@ -12,7 +12,7 @@ from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
 from tflm_gen.ir.operators.elementwise import same_shape
 
-MOVER_TRAITS = Trait.MOVES_DATA | Trait.KEEPS_PEAKS | Trait.ANY_SCALE
+MOVER_TRAITS = Trait.MOVES_DATA | Trait.ANY_SCALE
 
 
 def _mover(
@@ -259,7 +259,7 @@ def _range_shape(op: Operator) -> list[Shape]:
 
 
 _RESHAPE = Trait.RESHAPE | Trait.KEEPS_ORDER | Trait.REARRANGES
-_SLICE = Trait.SLICES | Trait.KEEPS_ORDER | Trait.REARRANGES
+_SLICE = Trait.KEEPS_ORDER | Trait.REARRANGES
 _PAD = Trait.PADS | Trait.KEEPS_ORDER
 _BLOCKED = "input blocks:const paddings:const"
 
@@ -274,7 +274,7 @@ OPERATORS = {
     "REVERSE_V2": _mover("input axes:const", _reverse, Trait.REARRANGES),
     "SLICE": _mover("input begin:const size:const", _slice, _SLICE),
     "STRIDED_SLICE": _mover("input begin:const end:const strides:const",
-        lambda op, x, *_: x[slice_index(op)], Trait.SLICES | Trait.REARRANGES),
+        lambda op, x, *_: x[slice_index(op)], Trait.REARRANGES),
     "SPLIT": _mover("axis:const input", _split, Trait.REARRANGES, outputs="T T*"),
     "SPLIT_V": _mover("input sizes:const axis:const", _split_by_sizes, Trait.REARRANGES,
         outputs="T T*"),

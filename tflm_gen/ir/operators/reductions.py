@@ -16,7 +16,7 @@ LEAST_NORM = 1e-6
 def reduced_axes(op: Operator) -> tuple[int, ...]:
     """The axes that it reduces, sorted and not negative."""
     rank = len(op.input().shape)
-    axes = np.unique(op.constant("axes")).tolist()
+    axes = op.constant("axes").ravel().tolist()
     return tuple(sorted({normalize_axis_index(axis, rank) for axis in axes}))
 
 
@@ -78,13 +78,21 @@ def _normalize(_: Operator, x: Array) -> Any:
     return x / np.maximum(np.sqrt(np.square(x).sum(-1, keepdims=True)), LEAST_NORM)
 
 
+def _standardize(op: Operator, x: Array, _: Array) -> Any:
+    centred = x - x.mean(reduced_axes(op), keepdims=True)
+    variance = np.square(centred).mean(reduced_axes(op), keepdims=True)
+    return centred / np.sqrt(variance + op.options["epsilon"])
+
+
+STANDARDIZE = "STANDARDIZE"
+"""No builtin: the compiled engine's name for a layer norm without its scale and shift."""
 _SOFTMAX = Trait.TRANSCENDENTAL | Trait.ANY_SCALE
 
 OPERATORS = {
-    "MEAN": _reduction(np.mean, Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS | Trait.AVERAGES),
-    "SUM": _reduction(np.sum, Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS),
+    "MEAN": _reduction(np.mean, Trait.HOMOGENEOUS | Trait.AVERAGES),
+    "SUM": _reduction(np.sum, Trait.HOMOGENEOUS),
     "REDUCE_MAX": _reduction(np.max, Trait.HOMOGENEOUS | Trait.SELECTS_MAX),
-    "REDUCE_MIN": _reduction(np.min, Trait.HOMOGENEOUS | Trait.SELECTS_MIN),
+    "REDUCE_MIN": _reduction(np.min, Trait.HOMOGENEOUS),
     "REDUCE_PROD": _reduction(np.prod),
     "REDUCE_ALL": _reduction(np.all, dtype="bool"),
     "REDUCE_ANY": _reduction(np.any, dtype="bool"),
@@ -94,4 +102,5 @@ OPERATORS = {
     "SOFTMAX": Definition("input -> U", _rows, lambda op, x: np.exp(_log_softmax(op, x)), _SOFTMAX),
     "LOG_SOFTMAX": Definition("input -> T", _rows, _log_softmax, _SOFTMAX),
     "L2_NORMALIZATION": Definition("input -> T", _rows, _normalize),
+    STANDARDIZE: Definition("input axes:const -> T", same_shape, _standardize),
 }

@@ -11,7 +11,7 @@ from tflm_gen.ir.operators.movement import MOVER_TRAITS
 from tflm_gen.ir.window import Window
 
 LAYER_SIGNATURE = "input weights:U bias:any? -> T"
-LAYER_TRAITS = Trait.LINEAR | Trait.MATMUL | Trait.HYBRID | Trait.KEEPS_PEAKS
+LAYER_TRAITS = Trait.LINEAR | Trait.MATMUL | Trait.HYBRID
 
 
 def check_bias(op: Operator, channels: int) -> None:
@@ -63,7 +63,7 @@ def _convolve(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
         seen.reshape(-1, groups, depth).swapaxes(0, 1) @ grouped[row, column]
         for row, column, seen in _taps(op, x)
     )
-    return total.swapaxes(0, 1).reshape(*op.output.shape[:3], filters) + np.ravel(bias)
+    return total.swapaxes(0, 1).reshape(len(x), *op.output.shape[1:3], filters) + np.ravel(bias)
 
 
 def _convolve_depthwise(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
@@ -81,7 +81,7 @@ def _convolve_transposed(op: Operator, _: Array, weights: Array, x: Array, bias:
 
 
 def _max_pool(op: Operator, x: Array) -> Any:
-    result = np.full(op.output.shape, -np.inf)
+    result = np.full((len(x), *op.output.shape[1:]), -np.inf)
     for _, _, seen in _taps(op, x, -np.inf):
         np.maximum(result, seen, out=result)
     return result
@@ -149,7 +149,7 @@ OPERATORS = {
         Trait.MATMUL | Trait.HYBRID,
     ),
     "MAX_POOL_2D": _pool(_max_pool, Trait.HOMOGENEOUS | Trait.SELECTS_MAX),
-    "AVERAGE_POOL_2D": _pool(_average_pool, Trait.HOMOGENEOUS | Trait.KEEPS_PEAKS | Trait.AVERAGES),
+    "AVERAGE_POOL_2D": _pool(_average_pool, Trait.HOMOGENEOUS | Trait.AVERAGES),
     "L2_POOL_2D": _pool(lambda op, x: np.sqrt(_average_pool(op, x * x))),
     "RESIZE_BILINEAR": Definition(_RESIZE, _resized_shape, _resize_bilinear),
     "RESIZE_NEAREST_NEIGHBOR": Definition(_RESIZE, _resized_shape, _resize_nearest, MOVER_TRAITS),

@@ -81,7 +81,7 @@ class Features(Stage):
             for name, feature in self.chosen.items()
             for a, b in (self.pairs if feature.per == "pair" else ())
         )
-        return Signal((*own, *shared), kind="feature")
+        return Signal((*own, *shared), kind="feature", is_bounded=True)
 
     def apply(self, values: Array) -> Array:
         return compute_features(self.spec, values.swapaxes(1, 2))

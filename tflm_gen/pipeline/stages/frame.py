@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import Problem
 from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.pipeline.constants import Constant, CType
@@ -50,6 +51,13 @@ class Frame(Stage):
         brightness = (np.arange(256)[:, None] >> (8 - _BITS)) / (2**_BITS - 1)
         levels = ((black + (white - black) * brightness - mean) / std).astype(np.float32)
         return np.asarray(levels[np.asarray(values, np.uint8), np.arange(3)])
+
+    def input_range(self) -> InputRange:
+        """That of one frame, as the model that reads the pixels takes it."""
+        levels = self.apply(np.arange(256)[:, None].repeat(3, 1)).astype(np.float64)
+        ends = levels.min(axis=0), levels.max(axis=0), np.abs(np.diff(levels, axis=0)).max(axis=0)
+        low, high, step = (np.broadcast_to(each, self.source.shape) for each in ends)
+        return InputRange(low, high, step)
 
     def instructions(self) -> float:
         return 8.4 * self.source.size

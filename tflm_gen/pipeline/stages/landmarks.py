@@ -59,7 +59,8 @@ class Landmarks(Stage):
 
     @cached_property
     def output(self) -> Signal:
-        return replace(HAND, columns=HAND.columns + _DIRECTIONS * self.settings.directions)
+        columns = HAND.columns + _DIRECTIONS * self.settings.directions
+        return replace(HAND, columns=columns, is_bounded=True)
 
     def apply_and_reject(self, values: Array) -> tuple[Array, Array | bool]:
         return hand_values(self.settings, values)

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Annotated, cast
 
 import numpy as np
-from pydantic import Field
 
+from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import Problem
 from tflm_gen.frontend.section import ONE_OR_MORE, Positive, Section
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.constants import Constant, CType, Row
 from tflm_gen.pipeline.signal import Signal
-from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.spec import Bounded, Spec
 from tflm_gen.pipeline.stage import Stage
 
 _LARGEST_MEAN = 1e5
@@ -21,7 +21,7 @@ _LARGEST_MEAN = 1e5
 
 
 class Normalize(Section):
-    mean: Annotated[tuple[Annotated[float, Field(ge=-1e30, le=1e30)], ...], ONE_OR_MORE]
+    mean: Annotated[tuple[Bounded, ...], ONE_OR_MORE]
     """Subtracted from each channel or, with `features`, from each feature; or one for all."""
     std: Annotated[tuple[Positive, ...], ONE_OR_MORE]
     """What each is then divided by."""
@@ -55,7 +55,19 @@ class Scaling(Stage):
     @cached_property
     def output(self) -> Signal:
         model = self.models.model
-        return replace(self.source, dtype=model.input.dtype if model else "float32")
+        dtype = model.input.dtype if model else "float32"
+        return replace(self.source, dtype="int32" if self.models.input_exponents else dtype)
+
+    def input_range(self) -> InputRange | None:
+        """That of its results for one sample or window, if it is known."""
+        if not (limits := self.source.limits()):
+            return None
+        low, high = (
+            side * self.source.units if self.source.is_normalized else self.apply(side)
+            for side in limits
+        )
+        is_whole = self.source.dtype != "float32"
+        return InputRange(low, high, (high - low) / (limits[1] - limits[0]) * is_whole)
 
     def apply(self, values: Array) -> Array:
         """The normalized values, in real numbers and not yet quantized."""
@@ -65,7 +77,7 @@ class Scaling(Stage):
         return np.asarray((values * self.source.units - mean) / std)
 
     def instructions(self) -> float:
-        return 35 * self.source.size
+        return (15 if self.models.input_exponents else 35) * self.source.size
 
     def ram_bytes(self) -> int:
         return 24 * len(self._scales())
@@ -73,7 +85,11 @@ class Scaling(Stage):
     def _scales(self) -> list[Row]:
         """The rows of the C's table of scales: one for each column, or one for all."""
         source = self.source
-        if not (self.is_normalizing or len(set(source.units)) > 1):
+        if not (
+            self.is_normalizing
+            or len(set(source.units)) > 1
+            or len(self.models.input_exponents) > 1
+        ):
             return [Row({"unit": source.units[0], "mean": 0.0, "std": 1.0}, "every value")]
         rows = zip(source.columns, *normalization(self.spec, source), strict=True)
         return [
@@ -90,6 +106,7 @@ class Scaling(Stage):
     def constants(self) -> Iterator[Constant]:
         source, scales = self.source, self._scales()
         yield Constant("unscaled_t", CType(source.dtype), f"each {source.kind}, before scaling")
+        yield Constant("scaled_t", CType(self.output.dtype), "as the model is given it")
         yield Constant("UNSCALED_SIZE", source.size, "values")
         yield Constant("SCALE_COUNT", len(scales))
         about = "the model was trained on (value * unit - mean) / std"
@@ -97,7 +114,7 @@ class Scaling(Stage):
         yield Constant("SCALES", scales, about, "trained" if is_trained else "config")
         if self.switches()["zero_point"]:
             yield Constant("UNSCALED_ZERO_POINT", source.zero_point, header="trained")
-        if self.output.dtype != "float32":
+        if self.output.dtype != "float32" and not self.models.input_exponents:
             limits = np.iinfo(self.output.dtype)
             yield Constant("INPUT_MIN", limits.min)
             yield Constant("INPUT_MAX", limits.max)

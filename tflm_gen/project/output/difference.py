@@ -60,6 +60,10 @@ def _facts(manifest: Manifest) -> dict[str, str]:
         facts[f"{part} file"] = model.sha256[:12]
         facts[f"{part} input"] = _tensor(model.input)
         facts[f"{part} output"] = _tensor(model.output)
+        if formats := model.number_formats:
+            wider = (f"operator {name} in {form}" for name, form in formats.wider.items())
+            facts[f"{part} arithmetic"] = "; ".join(wider) or "fixed point throughout"
+            facts[f"{part} accuracy"] = formats.evidence
     return facts
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.ir.graph import Tensor
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.render.files import File, Files, Role
@@ -44,6 +45,7 @@ class ModelRecord(_Record):
     output: TensorRecord
     ops: list[str]
     arena_bytes: int
+    number_formats: NumberFormats | None = None
 
 
 class Manifest(_Record):
@@ -104,6 +106,7 @@ def _model_record(model: PlannedModel) -> ModelRecord:
         output=_tensor_record(model.graph.output),
         ops=model.deployment.ops,
         arena_bytes=model.deployment.arena_bytes,
+        number_formats=model.deployment.formats,
     )
 
 

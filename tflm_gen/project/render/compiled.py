@@ -31,7 +31,7 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
     callers = [file.text for file in files.values() if file.role is not Role.DATA]
     sources = [path for path in files if path.endswith(".c")]
     files |= printer.file("compiled/frame/CMakeLists.txt.j2", "CMakeLists.txt", sources=sources)
-    return files | interface_files(printer, deployment.graph) | _kernels(printer, callers)
+    return files | interface_files(printer, deployment) | _kernels(printer, callers)
 
 
 def _kernels(printer: Printer, callers: list[str]) -> Files:

@@ -67,6 +67,8 @@ class Spelling:
     def _buffers(self) -> Iterator[tuple[tuple[Region, str], ArenaEntry]]:
         program, steps = self.deployment.program, self.deployment.program.steps
         names = {program.input: "MODEL_INPUT"}
+        if fixed := program.fixed_input:
+            names |= {fixed.mantissas: "INPUT_MANTISSAS", fixed.exponent: "INPUT_EXPONENT"}
         for step in steps:
             for place in (a for a in step.arguments() if isinstance(a, Place)):
                 role = place.memory.role

@@ -52,6 +52,7 @@ def project_printer(plan: Plan) -> Printer:
         "fpu": spec.chip.target.has_fpu,
         "usb": spec.chip.pins.usb,
         "quantized_input": plan.model.graph.input.dtype != "float32",
+        "mantissas": plan.model.deployment.input_exponents,
     }
     printer = Printer(spec.name, switches)
     if spec.sensor:

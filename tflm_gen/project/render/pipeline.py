@@ -21,9 +21,10 @@ def pipeline_component(printer: Printer, plan: Plan) -> Files:
         stages.files | part_sources(printer, "pipeline", [pipeline.window, pipeline.decision]).files
     )
     pushing = _calls(pipeline, per_sample, "sample", "tg_window_next_row()", "tg_window_store({})")
-    filling = _calls(
-        pipeline, per_window, "", "tg_model_input()", "tg_window_copy(tg_model_input())"
+    model_input = (
+        "tg_model_mantissas()" if plan.model.deployment.input_exponents else "tg_model_input()"
     )
+    filling = _calls(pipeline, per_window, "", model_input, f"tg_window_copy({model_input})")
     public = (c for part in (pipeline.source, *pipeline.signal_parts) for c in part.constants())
     context = {
         "constants": [definition(printer, each) for each in public if each.is_public],

@@ -16,7 +16,7 @@ def component_files(
     printer = Printer(name)
     graph = deployment.graph
     return {
-        **interface_files(printer, graph),
+        **interface_files(printer, deployment),
         **printer.file(
             "tflm/model.cc.j2",
             graph=graph,

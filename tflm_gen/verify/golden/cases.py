@@ -10,11 +10,11 @@ import numpy as np
 
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.graph import Array, Graph, Tensor
+from tflm_gen.passes.statistics import input_statistics
 from tflm_gen.project.plan import PlannedModel
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.golden.mixtures import Mixtures, plan_mixtures
 from tflm_gen.verify.golden.noise import TURN, noise, wave
-from tflm_gen.verify.golden.statistics import input_statistics
 from tflm_gen.verify.golden.stored import Stored, tolerances
 
 _PROBE_SIZE = 384  # elements, roughly

@@ -106,6 +106,8 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
         mean, std = normalization(spec, signal)
         own = (error + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * signal.units
         error_bounds = (own + _FLOAT_ERROR * np.abs(mean)) / std
+        if exponents := plan.model.deployment.input_exponents:
+            error_bounds = error_bounds + np.ldexp(4.0, np.resize(exponents, len(signal.columns)))
     features = values if spec.features else np.empty((len(ends), 0))
     return _Trace(
         windows,

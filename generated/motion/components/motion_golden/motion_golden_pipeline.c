@@ -94,6 +94,11 @@ static uint32_t input_tolerance(const motion_golden_stream_t *stream, uint32_t i
     return 0;
 }
 
+static motion_model_input_t actual_input(uint32_t index)
+{
+    return motion_model_input()[index];
+}
+
 static void check_input(const motion_golden_stream_t *stream)
 {
     motion_pipeline_fill_input();
@@ -101,9 +106,9 @@ static void check_input(const motion_golden_stream_t *stream)
         EXPECT(MOTION_STAGE_FEATURES, stream->name, index, stream->features[index],
                motion_features[index], motion_golden_feature_tolerances[index]);
     }
-    const motion_model_input_t *expected = stream->input, *actual = motion_model_input();
+    const motion_model_input_t *expected = stream->input;
     for (uint32_t index = 0; index < MOTION_MODEL_INPUT_SIZE; index += motion_golden_input_stride) {
-        EXPECT(MOTION_STAGE_INPUT, stream->name, index, *expected++, actual[index],
+        EXPECT(MOTION_STAGE_INPUT, stream->name, index, *expected++, actual_input(index),
                input_tolerance(stream, index));
     }
 }

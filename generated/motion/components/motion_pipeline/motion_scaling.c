@@ -68,7 +68,7 @@ void motion_scaling_init(void)
 }
 
 void motion_scaling_apply(const motion_unscaled_t values[MOTION_UNSCALED_SIZE],
-                          motion_model_input_t *inputs)
+                          motion_scaled_t *inputs)
 {
     for (uint32_t index = 0; index < MOTION_UNSCALED_SIZE; index++) {
         const line_t *line = &lines[MOTION_SCALE_COUNT > 1 ? index : 0];

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "wand_golden_checks.h"
+#include "wand_model_quantization.h"
 #include "wand_window.h"
 
 #define EXPECT(stage, vector, index, expected, actual, tolerance)                  \
@@ -52,7 +53,7 @@ static wand_value_t marker(uint32_t time, uint32_t channel)
 
 static void check_ring_rows(const wand_golden_stream_t *stream, uint32_t end)
 {
-    wand_value_t *copy = wand_model_input();
+    wand_value_t *copy = wand_model_mantissas();
     wand_window_copy(copy);
     for (uint32_t row = 0; row < WAND_WINDOW_SIZE; row++) {
         for (uint32_t channel = 0; channel < WAND_ROW_SIZE; channel++) {
@@ -88,12 +89,19 @@ static float input_tolerance(uint32_t index)
                                         wand_golden_tolerance_count];
 }
 
+static wand_model_input_t actual_input(uint32_t index)
+{
+    static const int16_t exponents[WAND_MODEL_EXPONENT_COUNT] = WAND_MODEL_EXPONENTS;
+    return ldexpf((float)wand_model_mantissas()[index],
+                  exponents[index % WAND_MODEL_EXPONENT_COUNT]);
+}
+
 static void check_input(const wand_golden_stream_t *stream)
 {
     wand_pipeline_fill_input();
-    const wand_model_input_t *expected = stream->input, *actual = wand_model_input();
+    const wand_model_input_t *expected = stream->input;
     for (uint32_t index = 0; index < WAND_MODEL_INPUT_SIZE; index += wand_golden_input_stride) {
-        EXPECT(WAND_STAGE_INPUT, stream->name, index, *expected++, actual[index],
+        EXPECT(WAND_STAGE_INPUT, stream->name, index, *expected++, actual_input(index),
                input_tolerance(index));
     }
 }

@@ -110,6 +110,12 @@ WAND_MODEL_KERNEL int32_t wand_model_float_rank(uint32_t bits)
     return bits >> 31 ? -magnitude : magnitude;
 }
 
+/* For the bits of a float, shifted up past its sign. */
+WAND_MODEL_KERNEL bool wand_model_is_nan(uint32_t magnitude)
+{
+    return magnitude > 0x7f800000u << 1;
+}
+
 /* The lowest exponent at which a float fits a mantissa. Infinity and NaN count as about 2^128. */
 WAND_MODEL_KERNEL int32_t wand_model_float_exponent(uint32_t bits)
 {
@@ -125,14 +131,15 @@ WAND_MODEL_KERNEL int32_t wand_model_float_mantissa(uint32_t bits, int32_t expon
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The same, to the nearest, for a float of any size: from +-2^30 on, it gives +-`limit`. */
 WAND_MODEL_KERNEL int32_t wand_model_float_mantissa_saturated(uint32_t bits, int32_t exponent,
                                                               int32_t limit)
 {
     if (wand_model_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    return wand_model_float_mantissa(bits, exponent);
+    const int32_t twice = wand_model_float_mantissa(bits, exponent - 1);
+    return (twice + 1) >> 1;
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */
@@ -153,19 +160,6 @@ static inline uint32_t wand_model_float_of(wand_model_fixed_t value)
 }
 
 /* Deals with what in a model's input fixed point would get wrong. */
-
-/* Integers have no NaN, so one in the input is noted here and put into the output at the end. */
-WAND_MODEL_KERNEL void wand_model_find_nan(int32_t count, const float *input, bool *has_nan)
-{
-    const uint32_t infinity = 0x7f800000u;
-    uint32_t largest = 0;
-    WAND_MODEL_UNROLL_BY_8
-    for (int32_t i = 0; i < count; i++) {
-        const uint32_t magnitude = ((const wand_model_float_bits_t *)input)[i] << 1;
-        largest = magnitude > largest ? magnitude : largest;
-    }
-    *has_nan = largest > infinity << 1;
-}
 
 WAND_MODEL_KERNEL void wand_model_pass_nan_on(int32_t count, const bool *has_nan, float *output)
 {
@@ -286,6 +280,8 @@ typedef struct {
     /* A product is rounded down by half a step on average, which the bias makes up for, but a
      * product with zero is exact. Setting every lowest bit leaves no zeros. */
     int32_t lowest_bit;
+    bool is_fitted;    /* its exponent can be no lower, so its values need no look */
+    bool is_rectified; /* no value is negative */
 } wand_model_fixed_fit_t;
 
 typedef struct {
@@ -306,13 +302,15 @@ WAND_MODEL_KERNEL int32_t wand_model_gain(const int8_t *gains, int32_t channel)
 WAND_MODEL_KERNEL void wand_model_fixed_from_float(const wand_model_fixed_fit_t *shape,
                                                    const wand_model_fixed_floor_t *limit,
                                                    const int8_t *gains, const float *input,
-                                                   int32_t *output, int32_t *output_exponent)
+                                                   int32_t *output, int32_t *output_exponent,
+                                                   bool *has_nan)
 {
     const wand_model_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows;
     const int32_t pixels = rows * padding->row_size / shape->channels;
     const wand_model_float_bits_t *bits = (const wand_model_float_bits_t *)input;
     int32_t exponent = wand_model_lowest_exponent(limit);
+    bool found_nan = false;
     for (int32_t channel = 0; channel < shape->channels; channel++) {
         uint32_t largest = 0;
         WAND_MODEL_UNROLL_BY_4
@@ -322,6 +320,10 @@ WAND_MODEL_KERNEL void wand_model_fixed_from_float(const wand_model_fixed_fit_t 
         }
         exponent = wand_model_larger(exponent, wand_model_float_exponent(largest >> 1) +
                                                    wand_model_gain(gains, channel));
+        found_nan |= wand_model_is_nan(largest);
+    }
+    if (has_nan) {
+        *has_nan = found_nan;
     }
     for (int32_t row = 0; row < rows; row++) {
         int32_t *target = output + wand_model_padded_row(padding, row);
@@ -338,6 +340,28 @@ WAND_MODEL_KERNEL void wand_model_fixed_from_float(const wand_model_fixed_fit_t 
     *output_exponent = exponent;
 }
 
+/* How far all of the mantissas can be shifted up. */
+WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *shape,
+                                                 const int32_t *input, int32_t count)
+{
+    int32_t used = 1;
+    if (shape->is_fitted) {
+        return 0;
+    }
+    if (shape->is_rectified) {
+        WAND_MODEL_UNROLL_BY_4
+        for (int32_t i = 0; i < count; i++) {
+            used |= input[i];
+        }
+    } else {
+        WAND_MODEL_UNROLL_BY_4
+        for (int32_t i = 0; i < count; i++) {
+            used |= input[i] ^ (input[i] >> 31);
+        }
+    }
+    return wand_model_spare_bits((uint32_t)used);
+}
+
 /* This and the functions below are shared among the layers, to keep the code small. */
 static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
                                      const wand_model_fixed_floor_t *limit, const int32_t *input,
@@ -346,21 +370,21 @@ static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
 {
     const wand_model_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows, row_size = padding->row_size;
-    const int32_t count = rows * row_size, lowest_bit = shape->lowest_bit;
-    int32_t used = 1;
-    WAND_MODEL_UNROLL_BY_4
-    for (int32_t i = 0; i < count; i++) {
-        used |= input[i] ^ (input[i] >> 31);
-    }
-    const int32_t fitting = *input_exponent - wand_model_spare_bits((uint32_t)used);
+    const int32_t lowest_bit = shape->lowest_bit;
+    const int32_t fitting = *input_exponent - wand_model_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = wand_model_larger(fitting, wand_model_lowest_exponent(limit));
-    const int32_t up = wand_model_larger(*input_exponent - exponent, 0);
-    const int32_t down = wand_model_smaller(wand_model_larger(exponent - *input_exponent, 0), 31);
-    for (int32_t row = 0; row < rows; row++) {
+    const int32_t up = *input_exponent - exponent, down = wand_model_smaller(-up, 31);
+    for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + wand_model_padded_row(padding, row);
-        WAND_MODEL_UNROLL_BY_4
-        for (int32_t i = 0; i < row_size; i++) {
-            target[i] = (int32_t)((uint32_t)*input++ << up) >> down | lowest_bit;
+        if (up >= 0) {
+            WAND_MODEL_UNROLL_BY_4
+            for (int32_t i = 0; i < row_size; i++) {
+                target[i] = (int32_t)((uint32_t)input[i] << up) | lowest_bit;
+            }
+        } else {
+            for (int32_t i = 0; i < row_size; i++) {
+                target[i] = input[i] >> down | lowest_bit;
+            }
         }
     }
     if ((padding->above | padding->below | padding->left | padding->right) != 0) {
@@ -392,7 +416,20 @@ typedef struct {
 
 typedef struct {
     int32_t exponent_rise; /* from a layer's input to its output: set by the size of its weights */
+    int32_t bias_exponent; /* if the bias is in fixed point */
 } wand_model_fixed_weights_t;
+
+/* How far a sum falls short on average, as its products and parts are rounded down. */
+WAND_MODEL_KERNEL int32_t wand_model_sum_rounding(const wand_model_fixed_bias_t *shape,
+                                                  const int32_t *input)
+{
+    int32_t products = shape->terms;
+    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
+        products -= input[i] == 0;
+    }
+    const int32_t parts = 1 << shape->part_shift;
+    return (products + 2 * parts - 1) >> (shape->part_shift + 1);
+}
 
 /* Gives a layer's output its exponent, and the mantissa at which each filter's sums start. A bias
  * can saturate only where it would still outweigh the products, and leave a ReLU at zero or a
@@ -404,11 +441,7 @@ static void wand_model_fixed_bias(const wand_model_fixed_bias_t *shape,
 {
     const wand_model_float_bits_t *bits = (const wand_model_float_bits_t *)bias;
     const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
-    int32_t products = shape->terms;
-    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
-        products -= input[i] == 0;
-    }
-    const int32_t rounding = ((products >> shape->part_shift) + (1 << shape->part_shift)) / 2;
+    const int32_t rounding = wand_model_sum_rounding(shape, input);
     if (bias) {
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding + wand_model_float_mantissa_saturated(bits[i], exponent, 1 << 30);
@@ -417,6 +450,7 @@ static void wand_model_fixed_bias(const wand_model_fixed_bias_t *shape,
             starts[i] = wand_model_float_mantissa_saturated(bits[i], exponent, INT32_MAX);
         }
     } else {
+        WAND_MODEL_UNROLL_BY_8
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding;
         }
@@ -497,6 +531,16 @@ typedef struct {
     bool clamp; /* the bias is followed by each filter's lowest output, then by its highest */
 } wand_model_real_convolve_t;
 
+typedef wand_model_real_t wand_model_weight_t;
+
+WAND_MODEL_KERNEL const wand_model_real_t *
+wand_model_weights_after(const wand_model_real_convolve_t *shape, const wand_model_real_t *weights,
+                         int32_t count)
+{
+    (void)shape;
+    return weights + count;
+}
+
 /* Positions in a tile, before pooling. */
 WAND_MODEL_KERNEL int32_t wand_model_tile_positions(const wand_model_real_convolve_t *shape)
 {
@@ -519,7 +563,7 @@ WAND_MODEL_KERNEL int32_t wand_model_tile_offset(const wand_model_real_convolve_
 /* Neighbouring taps read the same inputs, which slide along in registers. */
 WAND_MODEL_KERNEL void wand_model_tile_add_taps(const wand_model_real_convolve_t *shape,
                                                 int32_t filters, const wand_model_real_t *input,
-                                                const wand_model_real_t *weights,
+                                                const wand_model_weight_t *weights,
                                                 wand_model_real_t *sums)
 {
     WAND_MODEL_UNROLL
@@ -544,12 +588,14 @@ WAND_MODEL_KERNEL void wand_model_tile_add_taps(const wand_model_real_convolve_t
 WAND_MODEL_KERNEL void wand_model_tile_add(const wand_model_real_convolve_t *shape, int32_t filters,
                                            int32_t first, int32_t count,
                                            const wand_model_real_t *input,
-                                           const wand_model_real_t *weights,
+                                           const wand_model_weight_t *weights,
                                            wand_model_real_t *sums)
 {
     const int32_t weights_step = shape->tap_count * filters;
     input += first * shape->channels.step;
-    weights += first * shape->kernel_rows.count * shape->kernel_columns.count * weights_step;
+    weights = wand_model_weights_after(shape, weights,
+                                       first * shape->kernel_rows.count *
+                                           shape->kernel_columns.count * weights_step);
     for (int32_t channel = 0; channel < count; channel++) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
             for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
@@ -557,7 +603,7 @@ WAND_MODEL_KERNEL void wand_model_tile_add(const wand_model_real_convolve_t *sha
                                        row * shape->kernel_rows.step +
                                        column * shape->kernel_columns.step;
                 wand_model_tile_add_taps(shape, filters, input + offset, weights, sums);
-                weights += weights_step;
+                weights = wand_model_weights_after(shape, weights, weights_step);
             }
         }
     }
@@ -593,7 +639,7 @@ WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *s
 
 WAND_MODEL_KERNEL void wand_model_tile(const wand_model_real_convolve_t *shape, int32_t filters,
                                        const wand_model_real_t *input,
-                                       const wand_model_real_t *weights,
+                                       const wand_model_weight_t *weights,
                                        const wand_model_real_t *bias, wand_model_real_t *output)
 {
     wand_model_real_t sums[WAND_MODEL_MOST_SUMS];
@@ -608,7 +654,7 @@ WAND_MODEL_KERNEL void wand_model_tile(const wand_model_real_convolve_t *shape, 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */
 WAND_MODEL_KERNEL void wand_model_tile_all_filters(const wand_model_real_convolve_t *shape,
                                                    const wand_model_real_t *input,
-                                                   const wand_model_real_t *weights,
+                                                   const wand_model_weight_t *weights,
                                                    const wand_model_real_t *bias,
                                                    wand_model_real_t *output)
 {
@@ -619,12 +665,14 @@ WAND_MODEL_KERNEL void wand_model_tile_all_filters(const wand_model_real_convolv
         const wand_model_real_t *channels = input + group * shape->groups.step;
         int32_t filter = group * shape->filters;
         for (int32_t i = 0; i < shape->filters / shape->tile_filters; i++) {
-            wand_model_tile(shape, shape->tile_filters, channels, weights + filter * terms,
-                            bias + filter, output + filter);
+            wand_model_tile(shape, shape->tile_filters, channels,
+                            wand_model_weights_after(shape, weights, filter * terms), bias + filter,
+                            output + filter);
             filter += shape->tile_filters;
         }
         if (rest > 0) {
-            wand_model_tile(shape, rest, channels, weights + filter * terms, bias + filter,
+            wand_model_tile(shape, rest, channels,
+                            wand_model_weights_after(shape, weights, filter * terms), bias + filter,
                             output + filter);
         }
     }
@@ -632,7 +680,7 @@ WAND_MODEL_KERNEL void wand_model_tile_all_filters(const wand_model_real_convolv
 
 WAND_MODEL_KERNEL void wand_model_real_convolve(const wand_model_real_convolve_t *shape,
                                                 const wand_model_real_t *input,
-                                                const wand_model_real_t *weights,
+                                                const wand_model_weight_t *weights,
                                                 const wand_model_real_t *bias,
                                                 wand_model_real_t *output)
 {
@@ -672,7 +720,7 @@ typedef struct {
     int32_t images;
     wand_model_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
-    int32_t sum_shift; /* how far the exponent of a fixed-point sum rises */
+    int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
 } wand_model_real_pool_t;
 
 typedef struct {
@@ -693,7 +741,9 @@ WAND_MODEL_KERNEL wand_model_pool_span_t wand_model_pool_span(const wand_model_a
 WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *shape, int32_t rows,
                                                   int32_t columns, const int32_t *corner)
 {
-    int32_t extreme = corner[0];
+    const int32_t shift = shape->sum_shift;
+    int32_t extreme = corner[0], high = 0;
+    uint32_t wrapped = 0;
     int64_t sum = 0;
     for (int32_t row = 0; row < rows; row++) {
         WAND_MODEL_UNROLL_BY_4
@@ -701,14 +751,27 @@ WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *
             const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
             extreme = shape->kind == WAND_MODEL_POOL_MAX ? wand_model_larger(value, extreme)
                                                          : wand_model_smaller(value, extreme);
+            high += value >> shift;
+            wrapped += (uint32_t)value;
             sum += value;
         }
     }
     if (shape->kind == WAND_MODEL_POOL_MAX || shape->kind == WAND_MODEL_POOL_MIN) {
         return extreme;
     }
-    return (int32_t)(shape->kind == WAND_MODEL_POOL_MEAN ? sum / (rows * columns)
-                                                         : sum / (1 << shape->sum_shift));
+    const int32_t divisor = shape->kind == WAND_MODEL_POOL_MEAN ? rows * columns : 1 << shift;
+    if (shift > 14) {
+        return (int32_t)((sum + (sum < 0 ? -divisor : divisor) / 2) / divisor);
+    }
+    /* A shorter sum needs no 64 bits: its terms' high parts and the sum modulo 2^32 tell it all. */
+    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
+    if (divisor == 1 << shift) {
+        return high + ((low + divisor / 2) >> shift);
+    }
+    const int32_t quotient = high / divisor - (high % divisor < 0);
+    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
+    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
+    return (int32_t)(((uint32_t)quotient << shift) + fraction);
 }
 
 WAND_MODEL_KERNEL void wand_model_pool_window(const wand_model_real_pool_t *shape, int32_t rows,

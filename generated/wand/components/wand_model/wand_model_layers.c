@@ -17,8 +17,10 @@ static arena_t *const arena = &arena_storage;
 
 /* The arena's map: where each buffer starts, how many values it holds, which layers need it. */
 /* clang-format off */
-#define MODEL_INPUT                (arena->as_float32 + 242) /* 600, layer 1 */
-#define LAYER_1_HAS_NAN            (arena->as_bool + 3368)   /*   1, layers 1 to 6 */
+#define MODEL_INPUT                (arena->as_float32 + 242) /* 600, layers 0 to 1 */
+#define INPUT_MANTISSAS            (arena->as_int32 + 242)   /* 600, layers 0 to 1 */
+#define INPUT_EXPONENT             (arena->as_int32 + 229)   /*   1, layers 0 to 1 */
+#define LAYER_0_HAS_NAN            (arena->as_bool + 3368)   /*   1, layers 0 to 7 */
 #define LAYER_1_CONVERTED          (arena->as_int32 + 230)   /* 612, layer 1 */
 #define LAYER_1_CONVERTED_EXPONENT (arena->as_int32 + 1)     /*   1, layer 1 */
 #define LAYER_1_STARTS             (arena->as_int32 + 2)     /*   8, layer 1 */
@@ -41,14 +43,27 @@ static arena_t *const arena = &arena_storage;
 #define LAYER_5_OUTPUT_EXPONENT    (arena->as_int32 + 803)   /*   1, layers 5 to 6 */
 #define LAYER_5_OUTPUT             (arena->as_int32 + 804)   /*   3, layers 5 to 6 */
 #define LAYER_6_CONVERTED          (arena->as_float32 + 839) /*   3, layer 6 */
-#define LAYER_6_OUTPUT             (arena->as_float32 + 839) /*   3, layer 6 */
+#define LAYER_6_OUTPUT             (arena->as_float32 + 839) /*   3, layers 6 to 7 */
 /* clang-format on */
 
+static const wand_model_fixed_fit_t layer_0_to_fixed_shape = {
+    .padding = {.images = 1, .rows = 1, .row_size = 600},
+    .lowest_bit = 0,
+    .channels = 3,
+};
+
+WAND_MODEL_LAYER void layer_0_to_fixed(void)
+{
+    /* Turns floats into fixed point. Looks for NaN. */
+    wand_model_fixed_from_float(&layer_0_to_fixed_shape, NULL, wand_model_layer_0_to_fixed_gains,
+                                MODEL_INPUT, INPUT_MANTISSAS, INPUT_EXPONENT, LAYER_0_HAS_NAN);
+}
+
 /* CONV_2D, MAX_POOL_2D: gives 1 x 1 x 50 x 8 */
-static const wand_model_fixed_fit_t layer_1_to_fixed_shape = {
+static const wand_model_fixed_fit_t layer_1_rescale_shape = {
     .padding = {.images = 1, .rows = 1, .row_size = 600, .left = 6, .right = 6},
     .lowest_bit = 1,
-    .channels = 3,
+    .is_fitted = true,
 };
 
 static const wand_model_fixed_bias_t layer_1_convolution_bias_shape = {
@@ -78,12 +93,9 @@ static const wand_model_real_convolve_t layer_1_convolution_shape = {
 
 WAND_MODEL_LAYER void layer_1_convolution(void)
 {
-    /* Looks for NaN. */
-    wand_model_find_nan(600, MODEL_INPUT, LAYER_1_HAS_NAN);
-    /* Turns floats into fixed point, and pads them. */
-    wand_model_fixed_from_float(&layer_1_to_fixed_shape, &layer_1_to_fixed_floor,
-                                wand_model_layer_1_to_fixed_gains, MODEL_INPUT, LAYER_1_CONVERTED,
-                                LAYER_1_CONVERTED_EXPONENT);
+    /* Makes room for the bias, and adds the padding. */
+    wand_model_fixed_tighten(&layer_1_rescale_shape, &layer_1_rescale_floor, INPUT_MANTISSAS,
+                             INPUT_EXPONENT, LAYER_1_CONVERTED, LAYER_1_CONVERTED_EXPONENT);
 
     wand_model_fixed_bias(&layer_1_convolution_bias_shape, &layer_1_convolution_parameters,
                           wand_model_layer_1_convolution_bias, LAYER_1_CONVERTED,
@@ -97,6 +109,7 @@ WAND_MODEL_LAYER void layer_1_convolution(void)
 static const wand_model_fixed_fit_t layer_2_rescale_shape = {
     .padding = {.images = 1, .rows = 1, .row_size = 400, .left = 16, .right = 16},
     .lowest_bit = 1,
+    .is_rectified = true,
 };
 
 static const wand_model_fixed_bias_t layer_2_convolution_bias_shape = {
@@ -126,7 +139,7 @@ static const wand_model_real_convolve_t layer_2_convolution_shape = {
 
 WAND_MODEL_LAYER void layer_2_convolution(void)
 {
-    /* Fits the exponent to the values, and pads them. */
+    /* Fits the exponent to the values, and adds the padding. */
     wand_model_fixed_tighten(&layer_2_rescale_shape, &layer_2_rescale_floor, LAYER_1_OUTPUT,
                              LAYER_1_OUTPUT_EXPONENT, LAYER_2_CONVERTED,
                              LAYER_2_CONVERTED_EXPONENT);
@@ -147,6 +160,7 @@ static const wand_model_real_pool_t layer_3_mean_shape = {
     .down = {.extent = 1, .taps = 1, .stride = 1, .dilation = 1, .positions = 1},
     .across = {.extent = 12, .taps = 12, .stride = 1, .dilation = 1, .positions = 1},
     .channels = 16,
+    .sum_shift = 4,
 };
 
 WAND_MODEL_LAYER void layer_3_mean(void)
@@ -158,6 +172,7 @@ WAND_MODEL_LAYER void layer_3_mean(void)
 static const wand_model_fixed_fit_t layer_4_rescale_shape = {
     .padding = {.images = 1, .rows = 1, .row_size = 16},
     .lowest_bit = 0,
+    .is_rectified = true,
 };
 
 static const wand_model_fixed_bias_t layer_4_dense_bias_shape = {
@@ -205,6 +220,7 @@ WAND_MODEL_LAYER void layer_4_dense(void)
 static const wand_model_fixed_fit_t layer_5_rescale_shape = {
     .padding = {.images = 1, .rows = 1, .row_size = 32},
     .lowest_bit = 0,
+    .is_rectified = true,
 };
 
 static const wand_model_fixed_bias_t layer_5_dense_bias_shape = {
@@ -255,8 +271,12 @@ WAND_MODEL_LAYER void layer_6_softmax(void)
                                      LAYER_5_OUTPUT_EXPONENT, LAYER_6_CONVERTED);
 
     wand_model_fixed_softmax(3, LAYER_6_CONVERTED, LAYER_6_OUTPUT);
+}
+
+WAND_MODEL_LAYER void layer_7_pass_nan_on(void)
+{
     /* Makes the output NaN if the input held one. */
-    wand_model_pass_nan_on(3, LAYER_1_HAS_NAN, LAYER_6_OUTPUT);
+    wand_model_pass_nan_on(3, LAYER_0_HAS_NAN, LAYER_6_OUTPUT);
 }
 
 int wand_model_init(void)
@@ -269,7 +289,7 @@ float *wand_model_input(void)
     return MODEL_INPUT;
 }
 
-int wand_model_invoke(void)
+static void run_layers(void)
 {
     layer_1_convolution();
     layer_2_convolution();
@@ -277,6 +297,25 @@ int wand_model_invoke(void)
     layer_4_dense();
     layer_5_dense();
     layer_6_softmax();
+}
+
+int wand_model_invoke(void)
+{
+    layer_0_to_fixed();
+    run_layers();
+    layer_7_pass_nan_on();
+    return 0;
+}
+
+int32_t *wand_model_mantissas(void)
+{
+    return INPUT_MANTISSAS;
+}
+
+int wand_model_invoke_on_mantissas(void)
+{
+    *INPUT_EXPONENT = WAND_MODEL_INPUT_EXPONENT;
+    run_layers();
     return 0;
 }
 

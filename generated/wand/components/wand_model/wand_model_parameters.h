@@ -7,8 +7,11 @@
 
 #include "wand_model_kernels.h"
 
+/* Of the pipeline's mantissas. Each channel's gain makes up the difference from its own. */
+#define WAND_MODEL_INPUT_EXPONENT (-20)
+
 /* In wand_model_weights.c. */
-extern const int8_t wand_model_layer_1_to_fixed_gains[];
+extern const int8_t wand_model_layer_0_to_fixed_gains[];
 extern const float wand_model_layer_1_convolution_bias[];
 extern const int32_t wand_model_layer_1_convolution_weights[];
 extern const float wand_model_layer_2_convolution_bias[];
@@ -19,7 +22,7 @@ extern const float wand_model_layer_5_dense_bias[];
 extern const int32_t wand_model_layer_5_dense_weights[];
 extern const int8_t wand_model_layer_6_to_float_gains[];
 
-static const wand_model_fixed_floor_t layer_1_to_fixed_floor = {
+static const wand_model_fixed_floor_t layer_1_rescale_floor = {
     .lowest_exponent = -23,
 };
 

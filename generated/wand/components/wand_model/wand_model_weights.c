@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Each channel is stored times 2 to this power. */
-const int8_t wand_model_layer_1_to_fixed_gains[3] = {
+const int8_t wand_model_layer_0_to_fixed_gains[3] = {
     0, 0, 0,
 };
 

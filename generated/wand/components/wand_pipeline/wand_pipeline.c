@@ -31,7 +31,7 @@ bool wand_pipeline_push(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 
 void wand_pipeline_fill_input(void)
 {
-    wand_window_copy(wand_model_input());
+    wand_window_copy(wand_model_mantissas());
 }
 
 void wand_pipeline_decide(const wand_model_output_t *output, wand_result_t *result)
@@ -43,7 +43,7 @@ int wand_pipeline_classify(wand_result_t *result)
 {
     *result = (wand_result_t){.label = -1};
     wand_pipeline_fill_input();
-    const int status = wand_model_invoke();
+    const int status = wand_model_invoke_on_mantissas();
     if (status == 0) {
         wand_pipeline_decide(wand_model_output(), result);
     }

@@ -3,35 +3,22 @@
 #include <math.h>
 #include <string.h>
 
+#include "wand_model_quantization.h"
 #include "wand_stages.h"
 
-/* ((value * multiplier >> 16) + offset) / 2^shift, which leaves one conversion as the only work in
- * floating point. */
+/* (value * multiplier >> 15) + offset. The model's exponents leave room for every count. */
 typedef struct {
-    int32_t multiplier, offset, shift;
+    int32_t multiplier, offset;
 } line_t;
 
-static line_t line_for(float gain, float offset)
+static line_t line_for(float gain, float offset, int exponent)
 {
-    int exponent;
-    (void)frexpf(gain * 65536.0f + fabsf(offset), &exponent);
-    const int shift = exponent < -90 ? 120 : 31 - exponent; /* no further than a float reaches */
-    return (line_t){
-        .multiplier = (int32_t)ldexpf(gain, shift + 16),
-        .offset = (int32_t)ldexpf(offset, shift),
-        .shift = shift,
-    };
+    return (line_t){(int32_t)ldexpf(gain, 15 - exponent), (int32_t)ldexpf(offset, -exponent)};
 }
 
-static float scaled(const line_t *line, int32_t value)
+static int32_t scaled(const line_t *line, int32_t value)
 {
-    const int32_t fixed = (int32_t)((int64_t)value * line->multiplier >> 16) + line->offset;
-    float result = (float)fixed;
-    uint32_t bits;
-    memcpy(&bits, &result, sizeof bits);
-    bits -= fixed ? (uint32_t)line->shift << 23 : 0; /* lowers the exponent */
-    memcpy(&result, &bits, sizeof bits);
-    return result;
+    return (int32_t)((int64_t)value * line->multiplier >> 15) + line->offset;
 }
 
 static const struct {
@@ -44,12 +31,13 @@ void wand_scaling_init(void)
 {
     for (uint32_t index = 0; index < WAND_SCALE_COUNT; index++) {
         const float std = scales[index].std;
-        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std);
+        static const int16_t exponents[WAND_MODEL_EXPONENT_COUNT] = WAND_MODEL_EXPONENTS;
+        const int exponent = exponents[index % WAND_MODEL_EXPONENT_COUNT];
+        lines[index] = line_for(scales[index].unit / std, -scales[index].mean / std, exponent);
     }
 }
 
-void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE],
-                        wand_model_input_t *inputs)
+void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE], wand_scaled_t *inputs)
 {
     for (uint32_t index = 0; index < WAND_UNSCALED_SIZE; index++) {
         const line_t *line = &lines[WAND_SCALE_COUNT > 1 ? index : 0];

@@ -34,7 +34,7 @@ _SHAPE_FIELDS = (
 
 def lower_pad(builder: ProgramBuilder, pad: Operator) -> None:
     """Padding of the pixels alone, just before a convolution, becomes that convolution's own."""
-    op, shape = builder.follower(pad.output), pad.output.shape
+    op, shape = builder.uses.follower(pad.output), pad.output.shape
     if op and op.kind == "CONV_2D" and op.weights.data is not None:
         same_pixels = op.input().shape == (1,) * (4 - len(shape)) + shape
         margins = pad.constant("paddings")
@@ -167,7 +167,7 @@ def _flattened(window: Window) -> Window:
 
 def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
     """The max pool that follows, if its windows along the first axis pooled lie side by side."""
-    pool = builder.follower(op.output)
+    pool = builder.uses.follower(op.output)
     if not pool or pool.kind != "MAX_POOL_2D" or pool.input().shape != op.output.shape:
         return None
     pooling, window = Window.of(pool), Window.of(op)

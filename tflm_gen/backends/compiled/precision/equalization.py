@@ -7,20 +7,18 @@ tensor with some period, and an operator that cannot take them sets that period 
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision, keeps_channels
+from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision, computed_floats
 from tflm_gen.backends.compiled.real.functions import constant_bound, constant_factor
-from tflm_gen.backends.compiled.real.weights import grouped_weights
+from tflm_gen.backends.compiled.real.weights import LOWEST_GAIN, grouped_weights
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Operator, Shape, Tensor
 from tflm_gen.ir.operators.reductions import reduces_channels
-from tflm_gen.ir.usedef import UseDef
 
-LOWEST_GAIN = -80
 _TOLERATED_BITS = 2
 """Smaller differences between channels say more about chance than about their sizes."""
 _NO_EFFECT = -(10**6)
@@ -46,18 +44,9 @@ class _Family:
 
 
 class _Families:
-    def __init__(self, precision: Precision, graph: Graph, is_loop_body: bool) -> None:
+    def __init__(self, precision: Precision) -> None:
         self.precision = precision
-        self._uses = uses = UseDef(graph)
-        results = zip(graph.inputs, graph.outputs, strict=False)
-        self._states = {
-            x for x, result in results if is_loop_body and precision.has_exponent(uses, result)
-        }
         self._families: dict[Hashable, _Family] = {}
-        for tensor in (*graph.inputs, *graph.outputs):
-            self.of_tensor(tensor).period = 1
-        for tensor in graph.outputs:
-            self.of_tensor(tensor).effects.append(np.zeros(1, int))
 
     def of_tensor(self, tensor: Tensor) -> _Family:
         return self._family(tensor, tensor.shape)
@@ -65,15 +54,11 @@ class _Families:
     def of(self, op: Operator, operand: int) -> _Family:
         if operand == OUTPUT:
             return self.of_tensor(op.output)
-        if self.precision.is_fixed(op) and not self.is_fixed(op.input(operand)):
+        if self.precision.is_fixed(op) and op.input(operand) not in self.precision.slacks:
             # Each reader converts a float tensor for itself, with gains of its own.
             by_weights = op.kind == "FULLY_CONNECTED"  # which flattens its input
             return self._family((op, operand), op.input(1 if by_weights else operand).shape)
         return self.of_tensor(op.input(operand))
-
-    def is_fixed(self, tensor: Tensor) -> bool:
-        source = self._uses.source(tensor, lambda op: op.has(Trait.REARRANGES))
-        return source in self._states or self.precision.has_exponent(self._uses, source)
 
     def join(self, first: _Family, second: _Family) -> None:
         if first is not second:
@@ -82,29 +67,80 @@ class _Families:
             first.effects += second.effects
             self._families.update(dict.fromkeys(second.members, first))
 
+    def pin(self, *tensors: Tensor) -> None:
+        """Says that these take no gains, and that each of their channels matters."""
+        for family in map(self.of_tensor, tensors):
+            family.period = 1
+            family.effects.append(np.zeros(1, int))
+
     def _family(self, key: Hashable, shape: Shape) -> _Family:
         return self._families.setdefault(key, _Family((1, *shape)[-1], [key]))
 
 
-def equalize(precision: Precision, graph: Graph, is_loop_body: bool) -> None:
-    """Chooses the gains of each fixed-point operator of one graph."""
-    families = _Families(precision, graph, is_loop_body)
-    for op in graph.operators:
+def equalize(precision: Precision, graph: Graph, input_channels: int) -> Array:
+    """Chooses the gains of each fixed-point operator, and gives those of the graph's input."""
+    families, operators = _Families(precision), list(_in_order(graph))
+    families.pin(graph.output)
+    first = families.of_tensor(graph.input)
+    first.period = math.gcd(first.period, input_channels or 1)
+    for op in operators:
         _constrain(families, op)
-    for op in reversed(graph.operators):
+    for op in reversed(operators):
         _pass_effects_back(families, op)
-    for op in filter(precision.is_fixed, graph.operators):
+    for op in filter(precision.is_fixed, operators):
         for operand in (*_computed(op), OUTPUT):
             precision.channel_gains[op, operand] = families.of(op, operand).gains()
+    return families.of_tensor(graph.input).gains()
+
+
+def equalized_constant(precision: Precision, op: Operator, index: int) -> Array:
+    """A constant operand, scaled so that the result has its gains."""
+    values, gains = op.constant(index), [precision.gains(op, OUTPUT)]
+    if found := constant_factor(op):
+        values = found[1]
+        gains.append(-precision.gains(op, 1 - index))
+    if (op.kind, index) == ("PRELU", 1) or all(len(gain) == 1 for gain in gains):
+        return values
+    exponents = sum(np.resize(gain, op.output.shape[-1]) for gain in gains)
+    scaled: Array = np.ldexp(values.astype(np.float64), exponents)
+    return scaled
+
+
+def _in_order(graph: Graph) -> Iterator[Operator]:
+    """Its operators, with each loop followed by its body."""
+    for op in graph.operators:
+        yield op
+        if op.kind == "WHILE":
+            yield from _in_order(op.subgraphs["body"])
+
+
+def _keeps_channels(op: Operator) -> bool:
+    """Whether it moves elements so that each stays in its channel."""
+    if op.kind == "GATHER":
+        return bool((op.options.get("axis", 0) + 1) % len(op.source.shape))
+    return op.has(Trait.RESHAPE) or (op.kind == "PAD" and not op.constant("paddings")[-1].any())
+
+
+def _constrain_loop(families: _Families, op: Operator) -> None:
+    body = op.subgraphs["body"]
+    for index, (inner, result) in enumerate(zip(body.inputs, body.outputs, strict=True)):
+        outer = op.input(index), op.outputs[index]
+        if inner is result and inner in families.precision.slacks:
+            for tensor in outer:
+                families.join(families.of_tensor(inner), families.of_tensor(tensor))
+        else:
+            families.pin(result)
+            for tensor in (inner, *outer):
+                families.of_tensor(tensor).period = 1
 
 
 def _computed(op: Operator) -> list[int]:
-    return [index for index, tensor in enumerate(op.inputs) if tensor and tensor.data is None]
+    return [index for index, tensor in enumerate(op.inputs) if computed_floats([tensor])]
 
 
 def _commutes(families: _Families, op: Operator) -> bool:
     if not families.precision.is_fixed(op):
-        return keeps_channels(op) and families.is_fixed(op.input())
+        return _keeps_channels(op) and op.output in families.precision.slacks
     if constant_bound(op):
         return False
     if op.has(Trait.REDUCTION) and reduces_channels(op):
@@ -113,13 +149,16 @@ def _commutes(families: _Families, op: Operator) -> bool:
 
 
 def _constrain(families: _Families, op: Operator) -> None:
-    if _commutes(families, op):
+    if op.kind == "WHILE":
+        _constrain_loop(families, op)
+    elif _commutes(families, op):
         for operand in _computed(op):
             families.join(families.of(op, OUTPUT), families.of(op, operand))
     elif families.precision.is_fixed(op) and op.has(Trait.LINEAR) and _computed(op) == [0]:
         groups, *_, depth = grouped_weights(op).shape
         family = families.of(op, 0)
-        family.period = math.gcd(family.period, groups * depth)
+        # Narrow weights cannot undo gains.
+        family.period = math.gcd(family.period, 1 if op.weights.stored_as else groups * depth)
     elif not (families.precision.is_fixed(op) and constant_factor(op)):
         for family in (
             *map(families.of_tensor, op.outputs),
@@ -129,7 +168,7 @@ def _constrain(families: _Families, op: Operator) -> None:
 
 
 def _pass_effects_back(families: _Families, op: Operator) -> None:
-    if not op.outputs or _commutes(families, op):
+    if op.subgraphs or not op.outputs or _commutes(families, op):
         return
     effect = families.of(op, OUTPUT).effect()
     if families.precision.is_fixed(op) and op.has(Trait.LINEAR) and _computed(op) == [0]:

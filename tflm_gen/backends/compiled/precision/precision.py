@@ -1,61 +1,81 @@
-"""The result of the precision analyses, which the lowerings read."""
+"""The number format of each float operator and tensor, which the lowerings read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import numpy as np
 
-from tflm_gen.ir.definition import Trait
+from tflm_gen.backends.compiled.real.scaling import Scaled
 from tflm_gen.ir.graph import Array, Operator, Tensor
-from tflm_gen.ir.usedef import UseDef
 
 OUTPUT = -1
 """The operand number of an operator's output."""
 
 
+class Form(StrEnum):
+    """How an operator computes without an FPU, from the fastest to the most accurate."""
+
+    BLOCK = "fixed point"
+    """Block floating point: 32-bit integers with one exponent for a tensor."""
+    FINE = "fine fixed point"
+    """The same with more bits: its operands' exponents are fitted to their values first, and a
+    linear layer cuts its sums into short parts."""
+    PATCHWISE = "64-bit sums"
+    """From floats to floats, with an exponent for the inputs of each pixel or row."""
+    FLOAT = "software floating point"
+
+
 @dataclass
 class Precision:
-    has_fpu: bool
-    """If so, every float operator stays in floating point."""
-    fixed: set[Operator] = field(default_factory=set)
-    """The operators that run in block floating point: integers with one shared exponent."""
-    saturating: set[Operator] = field(default_factory=set)
-    """Bounded activations, whose float input may be clipped as it becomes fixed point."""
+    forms: dict[Operator, Form] = field(default_factory=dict)
+    """Of the operators that do arithmetic on floats. Empty with an FPU."""
     rectified: set[Operator] = field(default_factory=set)
     """The layers that read a ReLU's results, of which none is negative and many are zero."""
     cancelling: set[Operator] = field(default_factory=set)
     """The shifts that cancel a large offset, which must round as float32 does."""
+    slacks: dict[Tensor, int] = field(default_factory=dict)
+    """For each tensor in fixed point, about how many bits elementwise arithmetic has cost it."""
+    refitted: set[tuple[Operator, int]] = field(default_factory=set)
+    """The operands that have so much slack that their exponent is fitted to their values first."""
+    states: set[Tensor] = field(default_factory=set)
+    """The states of loops that are in fixed point. Each step fits their exponents."""
     channel_gains: dict[tuple[Operator, int], Array] = field(default_factory=dict)
+    layers: dict[Operator, Scaled] = field(default_factory=dict)
+    """The weights of each linear layer in fixed point."""
+    input_gains: Array = field(default_factory=lambda: np.zeros(1, int))
+    input_exponent: int | None = None
+    """Set if the pipeline gives the input in fixed point."""
+    of_input: set[Tensor] = field(default_factory=set)
+    """If so, the input and its rearrangements, whose exponent needs no fitting."""
 
-    def is_fixed(self, op: Operator) -> bool:
-        return op in self.fixed
+    @property
+    def clears_unread(self) -> bool:
+        """Whether inputs that nothing reads are set to zero. After a large offset they would be far
+        from it."""
+        return not self.cancelling
+
+    def is_fixed(self, op: Operator | None) -> bool:
+        return op is not None and self.forms.get(op) in (Form.BLOCK, Form.FINE)
+
+    def is_fitted(self, op: Operator) -> bool:
+        """Whether a linear layer takes its input's exponent as the lowest that it can have."""
+        return op.source in self.states or (
+            op.source in self.of_input and self.forms[op] is Form.BLOCK
+        )
 
     def is_soft(self, op: Operator) -> bool:
-        """Whether it runs in software floating point."""
-        return not self.has_fpu and op not in self.fixed
+        """Whether it takes and gives floats on a chip without an FPU."""
+        return op in self.forms and not self.is_fixed(op)
 
     def gains(self, op: Operator, operand: int) -> Array:
         """The powers of two by which an operand's channels are scaled. They repeat."""
         return self.channel_gains.get((op, operand), np.zeros(1, int))
 
-    def has_exponent(self, uses: UseDef, tensor: Tensor) -> bool:
-        """Whether its producer leaves the tensor in fixed point."""
-        source = uses.source(tensor, lambda op: op.has(Trait.REARRANGES))
-        origin = uses.producer(source)
-        if origin and origin.kind == "WHILE":
-            body = origin.subgraphs["body"]
-            return self.has_exponent(UseDef(body), body.outputs[origin.outputs.index(source)])
-        return origin in self.fixed and not gives_floats(origin)
 
-
-def gives_floats(op: Operator | None) -> bool:
+def gives_floats(op: Operator) -> bool:
     """Whether its output is float even when it computes in fixed point."""
-    return op is not None and op.kind in ("SOFTMAX", "BATCH_MATMUL")
-
-
-def keeps_channels(op: Operator) -> bool:
-    """Whether it moves elements so that each stays in its channel."""
-    return op.has(Trait.RESHAPE) or (op.kind == "PAD" and not op.constant("paddings")[-1].any())
+    return op.kind in ("SOFTMAX", "BATCH_MATMUL")
 
 
 def computed_floats(tensors: Iterable[Tensor | None]) -> list[Tensor]:

@@ -9,6 +9,9 @@ import numpy as np
 from tflm_gen.backends.compiled.program import ShapeStruct, table
 from tflm_gen.ir.graph import Operator
 
+CURVE_ERROR = 3e-8
+"""The most that a curve is off."""
+
 # Three times the matrix that turns values at 0, 1/4, ..., 1 into coefficients, highest power first.
 _INTERPOLATION = np.array(
     [

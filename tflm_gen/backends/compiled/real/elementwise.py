@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tflm_gen.backends.compiled.copying import Level, loop_levels
-from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision
+from tflm_gen.backends.compiled.precision.equalization import equalized_constant
 from tflm_gen.backends.compiled.program import Argument, Call, InPlace, Kernel, Place
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real import fixed
@@ -15,7 +15,6 @@ from tflm_gen.backends.compiled.real.curves import curve_for
 from tflm_gen.backends.compiled.real.functions import (
     FUNCTIONS,
     constant_bound,
-    constant_factor,
     fixed_function,
     is_elementwise,
 )
@@ -27,9 +26,6 @@ _SMALL, _LARGE = 40, 150
 """Bytes of code for an operator."""
 _RELU6 = Kernel("tg_fixed_relu6", _SMALL)
 _GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", 500)
-_MOST_SLACK = 6
-"""Bits that fixed-point arithmetic may give up before its exponent must follow its values again."""
-_MOST_INPUT_SLACK = 3
 _MOST_OPERATORS = 24
 
 
@@ -52,8 +48,8 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _lower_lone_relu6(builder: ProgramBuilder, op: Operator) -> None:
-    source = fixed.input_block(builder, op, 0, _MOST_INPUT_SLACK)
-    target = fixed.new_block(builder, op.output.size, slack=1)
+    source = fixed.input_block(builder, op, 0)
+    target = fixed.new_block(builder, op.output.size)
     builder.bind(op.output, target.value)
     places = source.mantissas, source.exponent, target.mantissas, target.exponent
     overlap = InPlace(target.mantissas, source.mantissas)
@@ -80,7 +76,6 @@ class _Run:
     calls: list[Call] = field(default_factory=list)
     names: dict[Tensor, str] = field(default_factory=dict)
     """The C locals of the tensors that the run computes."""
-    slacks: dict[Tensor, int] = field(default_factory=dict)
     _counts: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -99,7 +94,7 @@ class _Run:
             and op.output.size == self.size
             and self.is_fixed(op) == self.is_fixed(self.first)
             and all(self.builder.is_ready(t) or t in self.names for t in op.inputs if t)
-            and (not self.is_fixed(op) or self._slack(op) <= _MOST_SLACK)
+            and not any((op, n) in self.builder.precision.refitted for n in range(len(op.inputs)))
             and self._levels(*self._broadcasts(op)) is not None
         )
 
@@ -107,9 +102,7 @@ class _Run:
         self.operators.append(op)
         if op.has(Trait.RESHAPE):
             self.names[op.output] = self.names[op.input()]
-            self.slacks[op.output] = self.slacks[op.input()]
             return
-        self.slacks[op.output] = self._slack(op) if self.is_fixed(op) else 0
         call = self._fixed_call(op) if self.is_fixed(op) else self._float_call(op)
         self.names[op.output] = name = self._name(FUNCTIONS[op.kind].name)
         self.calls.append(replace(call, result=(self._c_type(op.output.dtype), name)))
@@ -151,11 +144,11 @@ class _Run:
             return self.names[tensor]
         if tensor.data is None:
             block, shape = (
-                fixed.input_block(self.builder, op, index, _MOST_INPUT_SLACK),
+                fixed.input_block(self.builder, op, index),
                 tensor.shape,
             )
         else:
-            values = _equalized_constant(self.builder.precision, op, index)
+            values = equalized_constant(self.builder.precision, op, index)
             block, shape = fixed.constant_block(values)[0], values.shape
         return self._load(tensor, block.mantissas, block.exponent, shape, op)
 
@@ -175,21 +168,10 @@ class _Run:
         self.loads.append(_Load(name, place, exponent, indices))
         return name
 
-    def _slack(self, op: Operator) -> int:
-        slacks = [self._operand_slack(tensor) for tensor in op.inputs if tensor]
-        rules = {"exact": max(slacks), "sum": max(slacks) + 1, "product": sum(slacks) + 1}
-        return rules.get(fixed_function(op).fixed or "", 1)
-
-    def _operand_slack(self, tensor: Tensor) -> int:
-        if tensor in self.slacks:
-            return self.slacks[tensor]
-        block = fixed.stored_block(self.builder, tensor)
-        return block.encoding.slack if block and block.encoding.slack <= _MOST_INPUT_SLACK else 0
-
     def _broadcasts(self, op: Operator) -> list[Array | None]:
         return [
             _broadcast(
-                _equalized_constant(self.builder.precision, op, index).shape
+                equalized_constant(self.builder.precision, op, index).shape
                 if self.is_fixed(op) and op.input(index).data is not None
                 else op.input(index).shape,
                 op.output,
@@ -259,9 +241,7 @@ class _Run:
         for tensor, name in self.names.items():
             if not self.builder.is_read_only_by(tensor, self.operators):
                 if name not in stores and self.is_fixed(self.first):
-                    stores[name] = fixed.new_block(
-                        self.builder, self.size, self.slacks[tensor]
-                    ).value
+                    stores[name] = fixed.new_block(self.builder, self.size).value
                 elif name not in stores:
                     stores[name] = Value(self.builder.allocate(tensor.dtype, self.size))
                 self.builder.bind(tensor, stores[name])
@@ -277,16 +257,3 @@ def _broadcast(shape: Shape, output: Tensor) -> Array | None:
     if size == output.size:
         return None
     return np.broadcast_to(np.arange(size).reshape(shape), output.shape).ravel()
-
-
-def _equalized_constant(precision: Precision, op: Operator, index: int) -> Array:
-    """A constant operand, scaled so that the result has its gains."""
-    values, gains = op.constant(index), [precision.gains(op, OUTPUT)]
-    if found := constant_factor(op):
-        values = found[1]
-        gains.append(-precision.gains(op, 1 - index))
-    if (op.kind, index) == ("PRELU", 1) or all(len(gain) == 1 for gain in gains):
-        return values
-    exponents = sum(np.resize(gain, op.output.shape[-1]) for gain in gains)
-    scaled: Array = np.ldexp(values.astype(np.float64), exponents)
-    return scaled

@@ -1,6 +1,8 @@
 """Block floating point: 32-bit mantissas that share one exponent, found at run time."""
 
+import math
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -8,24 +10,30 @@ from tflm_gen.backends.compiled.program import (
     Argument,
     Call,
     Fields,
+    FixedInput,
     InPlace,
     Kernel,
     ParameterStruct,
     Place,
     ShapeStruct,
+    Step,
     Switch,
     table,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.backends.compiled.real.functions import is_gate
+from tflm_gen.backends.compiled.real.scaling import constant_exponent, finite
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
 from tflm_gen.ir.window import Axis, Window
 
-LOWEST_EXPONENT = -126
 WORD_BYTES = 4
 TO_FLOAT = "Turns fixed point into floats"
+_TO_FIXED = "Turns floats into fixed point"
 _FROM_FLOAT = Kernel("tg_fixed_from_float", 400, (Switch.FIXED_POINT,))
 _SATURATE = Kernel("tg_fixed_from_float_saturated", 100, (Switch.FIXED_POINT,))
+_HIGHER = Kernel("tg_fixed_higher_exponent", 15, (Switch.FIXED_POINT,))
+_ALIGN = Kernel("tg_fixed_align", 40)
 _TIGHTEN = Kernel("tg_fixed_tighten", 150, (Switch.FIXED_POINT,))
 _LOGITS_TO_FLOAT = Kernel("tg_fixed_logits_to_float", 200, (Switch.FIXED_POINT,))
 _TO_FLOAT = Kernel("tg_fixed_to_float", 200, (Switch.FIXED_POINT,))
@@ -36,8 +44,6 @@ class Fixed:
     """The encoding of a fixed-point tensor."""
 
     exponent: Place
-    slack: int = 0
-    """About how many bits it has given up since its exponent last followed its values."""
 
     def decode(self, builder: ProgramBuilder, tensor: Tensor, place: Place) -> Place:
         floats = builder.allocate("float32", tensor.size)
@@ -77,6 +83,10 @@ class Fit:
     gains: Array = field(default_factory=lambda: np.zeros(1, int))
     lowest_exponent: int | None = None
     keep_zeros: bool = False
+    is_rectified: bool = False
+    """Whether no value is negative."""
+    is_fitted: bool = False
+    """Whether the exponent that it has will do, but for `lowest_exponent`."""
     purpose: str = ""
     """The end of the step's comment."""
 
@@ -93,9 +103,9 @@ def padding_fields(window: Window) -> dict[str, int]:
     return sizes | {name: size for name, size in borders.items() if size}
 
 
-def new_block(builder: ProgramBuilder, count: int, slack: int = 0, role: str = "output") -> Block:
+def new_block(builder: ProgramBuilder, count: int, role: str = "output") -> Block:
     mantissas = builder.allocate("int32", count, role)
-    return Block(mantissas, Fixed(builder.allocate("int32", 1, f"{role}_exponent"), slack))
+    return Block(mantissas, Fixed(builder.allocate("int32", 1, f"{role}_exponent")))
 
 
 def stored_block(builder: ProgramBuilder, tensor: Tensor) -> Block | None:
@@ -106,27 +116,41 @@ def stored_block(builder: ProgramBuilder, tensor: Tensor) -> Block | None:
 
 def constant_block(*values: Array) -> list[Block]:
     """Constants with one exponent."""
-    finite = [
-        np.nan_to_num(np.asarray(part, np.float64), posinf=2.0**128, neginf=-(2.0**128))
-        for part in values
-    ]
-    largest = max(np.abs(part).max() for part in finite)
-    exponent = int(np.frexp(largest)[1]) - 31 if largest else LOWEST_EXPONENT
+    exponent = constant_exponent(*values)
     encoding = Fixed(table("exponent", np.array([exponent], np.int32)))
-    mantissas = [np.trunc(np.ldexp(part, -exponent)).astype(np.int32) for part in finite]
+    mantissas = [np.trunc(np.ldexp(finite(part), -exponent)).astype(np.int32) for part in values]
     return [
         Block(table("constant", part, "In units of 2^exponent."), encoding) for part in mantissas
     ]
 
 
-def input_block(builder: ProgramBuilder, op: Operator, index: int, most_slack: int) -> Block:
-    """An input in fixed point, as it is stored if it has no more slack than the reader allows."""
+def input_block(builder: ProgramBuilder, op: Operator, index: int) -> Block:
+    """An input in fixed point, as it is stored unless it is to be refitted."""
     block = stored_block(builder, op.input(index))
-    if block and block.encoding.slack <= most_slack:
+    if block and (op, index) not in builder.precision.refitted:
         return block
-    if not block and op in builder.precision.saturating:
+    if not block and is_gate(op):
         return _saturated(builder, op.input(index))
     return fitted(builder, op.input(index), Fit(gains=builder.precision.gains(op, index)))
+
+
+def aligned_values(builder: ProgramBuilder, op: Operator) -> dict[Tensor, Value]:
+    """An operator's inputs in fixed point, with one exponent for them all."""
+    blocks = {op.input(n): input_block(builder, op, n) for n in range(len(op.inputs))}
+    shared = Fixed(builder.allocate("int32", 1, "output_exponent"))
+    first, *others = (block.exponent for block in blocks.values())
+    calls = [
+        _HIGHER(first if n == 0 else shared.exponent, other, shared.exponent)
+        for n, other in enumerate(others or [first])
+    ]
+    values, overlaps = {}, []
+    for tensor, block in blocks.items():
+        values[tensor] = Value(place := builder.allocate("int32", tensor.size), shared)
+        calls.append(_ALIGN(tensor.size, block.mantissas, block.exponent, shared.exponent, place))
+        if [each.mantissas.memory for each in blocks.values()].count(block.mantissas.memory) == 1:
+            overlaps.append(InPlace(place, block.mantissas))
+    builder.step("align", [], *calls, overlaps=overlaps, about="Gives the parts one exponent")
+    return values
 
 
 def _saturated(builder: ProgramBuilder, tensor: Tensor) -> Block:
@@ -139,32 +163,76 @@ def _saturated(builder: ProgramBuilder, tensor: Tensor) -> Block:
 
 def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | None = None) -> Block:
     """Add the step that gives a tensor the lowest exponent that it can have, and any padding."""
-    window = fit.window or Window(Axis(), Axis(), tensor.size, tensor.size)
+    window = fit.window or _flat(tensor)
     added = window.padded_size - tensor.size
     target = target or new_block(builder, window.padded_size)
     block = stored_block(builder, tensor) if tensor.data is None else constant_block(tensor.data)[0]
-    fields: dict[str, Argument] = {"padding": Fields(padding_fields(window))}
-    fields |= {"lowest_bit": int(not fit.keep_zeros)}
-    fields |= {} if block else {"channels": len(fit.gains)}
-    shape = ShapeStruct("tg_fixed_fit_t", fields)
     floor = None
     if fit.lowest_exponent is not None:
-        floor = ParameterStruct(
-            "tg_fixed_floor_t", {"lowest_exponent": fit.lowest_exponent}, "floor"
-        )
+        fields = {"lowest_exponent": fit.lowest_exponent}
+        floor = ParameterStruct("tg_fixed_floor_t", fields, "floor")
     if block:
+        more = {"is_fitted": fit.is_fitted, "is_rectified": fit.is_rectified}
+        shape = _fit_shape(window, fit, **{name: True for name in more if more[name]})
         source = block.mantissas
         call = _TIGHTEN(shape, floor, source, block.exponent, target.mantissas, target.exponent)
+        about = "Makes room for the bias" if fit.is_fitted else "Fits the exponent to the values"
     else:
-        source = builder.read(tensor)
-        unit = "Each channel is stored times 2 to this power."
-        gains = table("gains", fit.gains.astype(np.int8), unit) if len(fit.gains) > 1 else None
-        call = _FROM_FLOAT(shape, floor, gains, source, target.mantissas, target.exponent)
+        source, about = builder.read(tensor), _TO_FIXED
+        call = _from_float(window, fit, floor, source, target)
     overlap = InPlace(target.mantissas, source, added * WORD_BYTES)
-    about = "Fits the exponent to the values" if block else "Turns floats into fixed point"
-    about += ", and pads them" * bool(added) + fit.purpose
+    about += ", and adds the padding" * bool(added) + fit.purpose
     builder.step("rescale" if block else "to_fixed", [], call, overlaps=[overlap], about=about)
     return target
+
+
+def fixed_input(builder: ProgramBuilder) -> FixedInput | None:
+    """Has the model start from mantissas in the place of its floats, if the pipeline gives them."""
+    tensor, precision = builder.graph.input, builder.precision
+    if (exponent := precision.input_exponent) is None:
+        return None
+    floats, shared = builder.read(tensor), builder.allocate("int32", 1, "exponent")
+    block = Block(Place(floats.memory, "int32"), Fixed(shared))
+    builder.bind(tensor, block.value)
+    fit = Fit(gains=precision.input_gains, keep_zeros=True)
+    step = Step(
+        "to_fixed", (), (_from_float(_flat(tensor), fit, None, floats, block),), (), _TO_FIXED
+    )
+    exponents = tuple((exponent - fit.gains).tolist())
+    return FixedInput(block.mantissas, shared, exponents, exponent, [step])
+
+
+def converted_floats(step: Step) -> tuple[Place, int] | None:
+    """If a step turns floats into fixed point: where they start, and how many there are."""
+    match step.calls:
+        case [
+            Call(
+                kernel, (ShapeStruct(_, {"padding": Fields(padding)}), _, _, Place() as floats, *_)
+            )
+        ]:
+            sizes = (padding[name] for name in ("images", "rows", "row_size"))
+            return (
+                (floats, math.prod(cast(int, n) for n in sizes)) if kernel is _FROM_FLOAT else None
+            )
+    return None
+
+
+def _flat(tensor: Tensor) -> Window:
+    return Window(Axis(), Axis(), tensor.size, tensor.size)
+
+
+def _fit_shape(window: Window, fit: Fit, **more: Argument) -> ShapeStruct:
+    padding, bit = Fields(padding_fields(window)), int(not fit.keep_zeros)
+    return ShapeStruct("tg_fixed_fit_t", {"padding": padding, "lowest_bit": bit, **more})
+
+
+def _from_float(
+    window: Window, fit: Fit, floor: ParameterStruct | None, source: Place, target: Block
+) -> Call:
+    unit = "Each channel is stored times 2 to this power."
+    gains = table("gains", fit.gains.astype(np.int8), unit) if len(fit.gains) > 1 else None
+    shape = _fit_shape(window, fit, channels=len(fit.gains))
+    return _FROM_FLOAT(shape, floor, gains, source, target.mantissas, target.exponent, None)
 
 
 def logits_as_floats(builder: ProgramBuilder, block: Block, gains: Array) -> Value:

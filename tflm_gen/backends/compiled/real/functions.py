@@ -1,12 +1,17 @@
 """The elementwise float operators, and the C function that computes each in either form."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from tflm_gen.ir.graph import Array, Operator
+
+
+def _highest(*exponents: Array) -> Array:
+    return np.asarray(reduce(np.maximum, exponents))
 
 
 @dataclass(frozen=True)
@@ -19,31 +24,52 @@ class Function:
     A sum adds one, a product adds up its factors' and one more, and a gate, whose result has a
     known range, starts afresh.
     """
+    exponent: Callable[..., Array] = _highest
+    """The exponent of its result in fixed point, from those of its arguments, as in the C."""
+    slopes: Callable[..., tuple[Array | float, ...]] = lambda *sizes: (1,) * len(sizes)
+    """For the bound on errors in fixed point: its steepest slope in each argument, from how large
+    the arguments get."""
     from_library: bool = False
     extras: Callable[[Operator], tuple[float, ...]] = lambda op: ()
     """Constant arguments after the operator's inputs."""
 
 
+def _clamp(limits: Callable[[Operator], tuple[float, float]]) -> Function:
+    return Function("clamp", "gate", lambda x, *limit: np.minimum(x, limit[0]), extras=limits)
+
+
+def _squashing(name: str, slope: float) -> Function:
+    return Function(name, "gate", lambda x: np.full_like(x, -31), lambda x: (slope,))
+
+
+_ADD = Function("add", "sum", lambda a, b: _highest(a, b) + 1)
+_LEAKY_RELU = Function(
+    "leaky_relu",
+    "sum",
+    lambda x, slope: _highest(x, x + slope + 32),
+    lambda x, slope: (np.maximum(slope, 1), x),
+)
+
 FUNCTIONS = {
-    "ADD": Function("add", "sum"),
-    "SUB": Function("subtract", "sum"),
-    "MUL": Function("multiply", "product"),
+    "ADD": _ADD,
+    "SUB": replace(_ADD, name="subtract"),
+    "MUL": Function("multiply", "product", lambda a, b: a + b + 32, lambda a, b: (b, a)),
     "DIV": Function("divide"),
     "MAXIMUM": Function("maximum", "exact"),
     "MINIMUM": Function("minimum", "exact"),
     "NEG": Function("negate", "exact"),
     "ABS": Function("absolute", "exact"),
     "RELU": Function("relu", "exact"),
-    "RELU6": Function("clamp", "gate", extras=lambda op: (0.0, 6.0)),
-    "RELU_N1_TO_1": Function("clamp", "gate", extras=lambda op: (-1.0, 1.0)),
-    "CLAMP": Function("clamp", "gate", extras=lambda op: (op.options["low"], op.options["high"])),
-    "LEAKY_RELU": Function("leaky_relu", "sum", extras=lambda op: (op.options["alpha"],)),
-    "PRELU": Function("leaky_relu", "sum"),
-    "LOGISTIC": Function("sigmoid", "gate"),
-    "TANH": Function("tanh", "gate"),
-    "ELU": Function("elu", "exact"),
-    "GELU": Function("gelu", "sum"),
-    "HARD_SWISH": Function("hard_swish", "sum"),
+    "RELU6": _clamp(lambda op: (0.0, 6.0)),
+    "RELU_N1_TO_1": _clamp(lambda op: (-1.0, 1.0)),
+    "CLAMP": _clamp(lambda op: (op.options["low"], op.options["high"])),
+    "LEAKY_RELU": replace(_LEAKY_RELU, extras=lambda op: (op.options["alpha"],)),
+    "PRELU": _LEAKY_RELU,
+    "LOGISTIC": _squashing("sigmoid", 0.25),
+    "TANH": _squashing("tanh", 1),
+    "ELU": Function("elu", "exact", lambda x: np.maximum(x, -31)),
+    "GELU": Function("gelu", "sum", lambda x: x + 1, lambda x: (1.13,)),
+    "HARD_SWISH": Function("hard_swish", "sum", lambda x: x + 2, lambda x: (1.5,)),
     "SQUARE": Function("square"),
     "SQUARED_DIFFERENCE": Function("squared_difference"),
     "SQRT": Function("sqrtf", from_library=True),

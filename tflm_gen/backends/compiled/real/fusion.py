@@ -5,8 +5,28 @@ import numpy as np
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.ir.window import Window
 from tflm_gen.passes.affine import Affine, channel_affine
 from tflm_gen.passes.batch_norm import followed_by
+
+
+@rule(Trait.CONVOLUTION)
+def fold_padding(b: Rewriter, op: Operator) -> Replacement:
+    """Has a convolution add the zeros of a PAD before it, as it does its own."""
+    pad = b.uses.origin(op.source, lambda each: each.has(Trait.RESHAPE))
+    if not pad or pad.kind != "PAD" or op.output.dtype != "float32" or Window.of(op).is_padded:
+        return None
+    padded = zip(pad.output.shape, pad.constant("paddings").tolist(), strict=True)
+    sides = [(extent, margins) for extent, margins in padded if extent > 1]
+    if [extent for extent, _ in sides] != [extent for extent in op.source.shape if extent > 1]:
+        return None
+    margins = np.zeros((4, 2), int)
+    margins[np.greater(op.source.shape, 1)] = [each for _, each in sides]
+    if margins[[0, 3]].any():
+        return None
+    x = b.reshape(pad.source, (op.source.shape - margins.sum(axis=1)).tolist())
+    rows, columns = map(tuple, margins[1:3].tolist())
+    return b.clone(op, x, margins_h=rows, margins_w=columns) if margins.any() else None
 
 
 @rule("MAX_POOL_2D")
@@ -33,6 +53,8 @@ def fold_scaling_after_relu(b: Rewriter, op: Operator) -> Replacement:
     first = product and channel_affine(product)
     layer = first and b.uses.private_producer(first.source, Trait.LINEAR)
     if not (first and layer and layer.activation == "RELU" and layer.has_constant_parameters):
+        return None
+    if layer.weights.stored_as == "float16":
         return None
     scale, shift = (
         np.resize(0.0 if values is None else values, op.output.shape[-1])

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from tflm_gen.backends.compiled.lowering import Unsupported
-from tflm_gen.backends.compiled.precision.precision import OUTPUT
+from tflm_gen.backends.compiled.precision.precision import OUTPUT, Form
 from tflm_gen.backends.compiled.program import (
     Argument,
+    Call,
     Fields,
     InPlace,
     Kernel,
     ParameterStruct,
+    Place,
     ShapeStruct,
     Switch,
     in_place_lead,
@@ -22,9 +24,10 @@ from tflm_gen.backends.compiled.program import (
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.real import fixed, tiles
 from tflm_gen.backends.compiled.real.fixed import WORD_BYTES
-from tflm_gen.backends.compiled.real.patchwise import lower_patchwise
-from tflm_gen.backends.compiled.real.scaling import FlatRegion, Parts, logit_gains, scale_weights
-from tflm_gen.backends.compiled.real.weights import ROLES, bias_rows, grouped_weights
+from tflm_gen.backends.compiled.real.narrow import Narrow, float_operands
+from tflm_gen.backends.compiled.real.patchwise import lower_patchwise, lower_plain
+from tflm_gen.backends.compiled.real.scaling import Scaled, finite
+from tflm_gen.backends.compiled.real.weights import ROLES, grouped_weights
 from tflm_gen.backends.compiled.tiling import tile_starts
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Operator, Tensor
@@ -32,13 +35,17 @@ from tflm_gen.ir.window import Axis, Window
 
 _PAD = Kernel("tg_float_pad", 100)
 _BIAS = Kernel("tg_fixed_bias", 150, (Switch.FIXED_POINT,))
+_STEP_BIAS = Kernel("tg_fixed_step_bias", 150, (Switch.FIXED_POINT,))
+_SCALES = Kernel("tg_fixed_scales", 50)
 _ORDER = "By group, tile of filters, channel, kernel row and column, tap, filter."
 
 
 def lower_linear(builder: ProgramBuilder, op: Operator) -> None:
     if not op.has_constant_parameters:
         raise Unsupported("its weights are computed at run time")
-    if builder.precision.is_soft(op):
+    if builder.precision.forms.get(op) is Form.FLOAT:
+        lower_plain(builder, op)
+    elif builder.precision.is_soft(op):
         lower_patchwise(builder, op)
     else:
         lower = _lower_fixed if builder.precision.is_fixed(op) else _lower_float
@@ -85,18 +92,13 @@ class _Layer:
         """The trip counts of the loops over the channels, the kernel's rows and its columns."""
         return [n // part for n, part in zip(self.nest.terms, self.tile.unrolled, strict=True)]
 
-    def in_order(self, weights: Array) -> Array:
-        """The weights as [group, filter, turn of the channel loop, term], in the order of the
-        sums."""
+    def laid_out(self, weights: Array) -> Array:
+        """Grouped weights in the order of the sums, with each tile's filters side by side."""
+        groups, filters = weights.shape[:2]
         sizes = [n for pair in zip(self.turns, self.tile.unrolled, strict=True) for n in pair]
-        split = np.moveaxis(weights, 4, 2).reshape(*weights.shape[:2], *sizes)
+        split = np.moveaxis(weights, 4, 2).reshape(groups, filters, *sizes)
         channels, rows, columns = np.transpose(self.tile.taps)
-        tapped = split.transpose(0, 1, 2, 4, 6, 3, 5, 7)[..., channels, rows, columns]
-        return tapped.reshape(*weights.shape[:2], self.turns[0], -1)
-
-    def interleaved(self, ordered: Array) -> Array:
-        """The weights with the filters of each tile side by side."""
-        groups, filters = ordered.shape[:2]
+        ordered = split.transpose(0, 1, 2, 4, 6, 3, 5, 7)[..., channels, rows, columns]
         blocks = np.split(ordered, range(self.tile.filters, filters, self.tile.filters), axis=1)
         return np.hstack([np.moveaxis(block, 1, -1).reshape(groups, -1) for block in blocks])
 
@@ -125,8 +127,10 @@ class _Layer:
         }
         return ShapeStruct("tg_real_convolve_t", fields | more | self.flags | relu)
 
-    def kernel(self, *switches: Switch) -> Kernel:
-        return Kernel("tg_real_convolve", self.tile.code_bytes, switches)
+    def kernel(self, narrow: Narrow | None) -> Kernel:
+        switches = [Switch.SUM_IN_PARTS] * (self.nest.part_channels < self.nest.terms[0])
+        switches += [Switch.NARROW_WEIGHTS] * bool(narrow)
+        return Kernel("tg_real_convolve", self.tile.code_bytes, tuple(switches))
 
     def lead(self) -> int:
         """How many bytes the output must start before the input."""
@@ -147,7 +151,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
     _, filters, kernel_rows, kernel_columns, depth = grouped_weights(op).shape
     down, across = window = Window.of(op)
     row, pixel = across.padded_extent * window.channels, window.channels
-    pool = _foldable_pool(builder, op)
+    pool, scaled = _foldable_pool(builder, op), builder.precision.layers.get(op)
     pooling = [*Window.of(pool)] if pool else [Axis(positions=axis.positions) for axis in window]
     nest = tiles.LoopNest(
         outputs=(pooling[0].positions, pooling[1].positions),
@@ -156,6 +160,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         filters=filters,
         terms=(depth, kernel_rows, kernel_columns),
         term_steps=(1, down.dilation * row, across.dilation * pixel),
+        part_channels=scaled.parts.channels if scaled else depth,
     )
     layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
     tile = tiles.choose_tile(
@@ -168,7 +173,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
 
 def _foldable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
     """A max pool of this layer's results whose windows lie side by side and are small."""
-    pool = builder.follower(op.output)
+    pool = builder.uses.follower(op.output)
     if not pool or pool.kind != "MAX_POOL_2D" or op.kind == "FULLY_CONNECTED":
         return None
     window = Window.of(pool)
@@ -189,67 +194,69 @@ def _lower_float(builder: ProgramBuilder, layer: _Layer) -> None:
         call = _PAD(ShapeStruct("tg_padding_t", fixed.padding_fields(layer.window)), bare, source)
         overlap = InPlace(source, bare, added * WORD_BYTES)
         builder.step("pad", [], call, overlaps=[overlap], about="Pads the next layer's input")
-    weights = table("weights", layer.interleaved(layer.in_order(layer.weights)), _ORDER)
-    weights = builder.shared(layer.op.weights, weights)
+    values, bias, narrow = float_operands(layer.op)
+    weights = builder.shared(layer.op.weights, table("weights", layer.laid_out(values), _ORDER))
+    shape = layer.shape(**narrow.fields(None)) if narrow else layer.shape()
     target = builder.write(layer.output)
-    call = layer.kernel()(
-        layer.shape(), source, weights, table("bias", bias_rows(layer.op)), target
-    )
+    call = layer.kernel(narrow)(shape, source, weights, table("bias", bias), target)
     overlap = InPlace(target, source, layer.lead())
     builder.step(ROLES[layer.op.kind], layer.operators, call, overlaps=[overlap])
 
 
 def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
-    op, terms = layer.op, math.prod(layer.nest.terms)
-    weights, bias = _equalized(builder, layer)
-    parts = Parts.of(layer.turns[0], terms)
-    saturation = _saturation(builder, layer)
-    gains = logit_gains(weights, bias) if _gives_logits(builder, layer) else None
-    if gains is not None and gains.any():
-        weights, bias = np.ldexp(weights, gains[:, None, None, None]), np.ldexp(bias, gains)
-        saturation = "none"
-    scaled = scale_weights(layer.in_order(weights), bias, parts, layer.is_rectified, saturation)
-    fit = fixed.Fit(
-        layer.window,
-        builder.precision.gains(op, 0),
-        scaled.lowest_input_exponent,
-        keep_zeros=layer.skips_zeros,
-    )
+    op, scaled = layer.op, builder.precision.layers[layer.op]
+    gains, floor = builder.precision.gains(op, 0), scaled.lowest_input_exponent
+    known = layer.is_rectified, builder.precision.is_fitted(op)
+    fit = fixed.Fit(layer.window, gains, floor, layer.skips_zeros, *known)
     source = fixed.fitted(builder, op.input(), fit)
     target = fixed.new_block(builder, layer.output.size)
     builder.bind(layer.output, target.value)
 
-    starts = builder.allocate("int32", bias.size, "starts")
-    counts = {"filters": layer.depth, "terms": terms, "part_shift": parts.shift}
-    start = _BIAS(
-        ShapeStruct("tg_fixed_bias_t", {**counts, **layer.flags}, "bias_shape"),
-        ParameterStruct("tg_fixed_weights_t", {"exponent_rise": scaled.rise}),
-        table("bias", scaled.bias) if op.bias else None,
-        *(source.mantissas, source.exponent, starts, target.exponent),
+    starts = builder.allocate(
+        "int32", scaled.bias.size + layer.depth * bool(scaled.narrow), "starts"
     )
-    about = f"{_ORDER} Unit: 2^{scaled.exponent}."
-    mantissas = table("weights", layer.interleaved(scaled.mantissas), about)
-    if gains is None and _is_scaled_alike(builder, op):
+    calls = _starting(layer, op not in builder.graph.operators, scaled, source, starts, target)
+    about = _ORDER if scaled.narrow else f"{_ORDER} Unit: 2^{scaled.exponent}."
+    mantissas = table("weights", layer.laid_out(scaled.mantissas), about)
+    if scaled.narrow or (scaled.logit_gains is None and _is_scaled_alike(builder, op)):
         mantissas = builder.shared(op.weights, mantissas)
-    cuts = {"part_channels": parts.channels, "part_shift": parts.shift} if parts.shift else {}
-    kernel = layer.kernel(Switch.SUM_IN_PARTS) if cuts else layer.kernel()
-    call = kernel(layer.shape(**cuts), source.mantissas, mantissas, starts, target.mantissas)
+    fields: dict[str, Argument] = {}
+    if scaled.parts.shift:
+        turns = scaled.parts.channels // layer.tile.unrolled[0]
+        fields |= {"part_channels": turns, "part_shift": scaled.parts.shift}
+    if scaled.narrow:
+        fields |= scaled.narrow.fields(scaled.weight_shift)
+    places = source.mantissas, mantissas, starts, target.mantissas
+    calls.append(layer.kernel(scaled.narrow)(layer.shape(**fields), *places))
     overlap = InPlace(target.mantissas, source.mantissas, layer.lead())
-    builder.step(ROLES[op.kind], layer.operators, start, call, overlaps=[overlap])
-    if gains is not None:
-        builder.bind(layer.output, fixed.logits_as_floats(builder, target, gains))
+    builder.step(ROLES[op.kind], layer.operators, *calls, overlaps=[overlap])
+    if scaled.logit_gains is not None:
+        builder.bind(layer.output, fixed.logits_as_floats(builder, target, scaled.logit_gains))
 
 
-def _gives_logits(builder: ProgramBuilder, layer: _Layer) -> bool:
-    """Whether it is one row of a dense layer, of which each result may matter by itself."""
-    follower = builder.follower(layer.output)
-    return (
-        layer.op.kind == "FULLY_CONNECTED"
-        and layer.op.clamp is None
-        and layer.output.size == layer.depth > 1
-        and follower is not None
-        and follower.kind in ("SOFTMAX", "LOGISTIC")
-    )
+def _starting(
+    layer: _Layer,
+    is_in_loop: bool,
+    scaled: Scaled,
+    source: fixed.Block,
+    starts: Place,
+    target: fixed.Block,
+) -> list[Call]:
+    """The calls that give the output its exponent, and each filter's sums their start."""
+    counts = {"filters": layer.depth, "terms": scaled.parts.terms, "part_shift": scaled.parts.shift}
+    shape = ShapeStruct("tg_fixed_bias_t", {**counts, **layer.flags}, "bias_shape")
+    kernel, fields = _BIAS, {"exponent_rise": scaled.rise}
+    bias = table("bias", scaled.bias) if layer.op.bias else None
+    if bias and is_in_loop and scaled.saturation == "none" and layer.op.clamp is None:
+        kernel, fields["bias_exponent"] = _STEP_BIAS, scaled.lowest_input_exponent + scaled.rise
+        mantissas = np.rint(np.ldexp(finite(scaled.bias), -fields["bias_exponent"]))
+        bias = table("bias", mantissas.astype(np.int32), f"Unit: 2^{fields['bias_exponent']}.")
+    rise = ParameterStruct("tg_fixed_weights_t", fields)
+    calls = [kernel(shape, rise, bias, source.mantissas, source.exponent, starts, target.exponent)]
+    if scaled.scales is not None:
+        scales = table("scales", scaled.scales, "Of each filter's sums, in units of 2^-32.")
+        calls.append(_SCALES(shape, scales, source.mantissas, starts))
+    return calls
 
 
 def _is_scaled_alike(builder: ProgramBuilder, op: Operator) -> bool:
@@ -261,23 +268,3 @@ def _is_scaled_alike(builder: ProgramBuilder, op: Operator) -> bool:
         for reader in builder.uses.consumers(op.weights)
     }
     return not has_gains and len(ways) == 1
-
-
-def _equalized(builder: ProgramBuilder, layer: _Layer) -> tuple[Array, Array]:
-    """The weights and the bias that undo the input's gains and give the output its own."""
-    groups, filters, _, _, depth = layer.weights.shape
-    before = np.resize(builder.precision.gains(layer.op, 0), (groups, 1, 1, 1, depth))
-    after = np.resize(builder.precision.gains(layer.op, OUTPUT), (groups, filters, 1, 1, 1))
-    weights = np.ldexp(np.nan_to_num(layer.weights).astype(np.float64), after - before)
-    return weights, np.ldexp(bias_rows(layer.op), after.ravel()).astype(np.float32)
-
-
-def _saturation(builder: ProgramBuilder, layer: _Layer) -> FlatRegion:
-    follower = builder.follower(layer.output)
-    following = follower.kind if follower else ""
-    if layer.op.activation == "RELU" or following in ("RELU", "RELU6"):
-        return "below zero"
-    is_plain = layer.op.clamp is None and follower and follower.input().shape[-1:] == (layer.depth,)
-    if following == "SOFTMAX" and is_plain:
-        return "below the rest"
-    return "both ways" if following in ("LOGISTIC", "TANH") else "none"

@@ -37,12 +37,13 @@ def lower_loop(builder: ProgramBuilder, op: Operator) -> None:
     for index in range(1, len(body.inputs)):
         inner, result, start = body.inputs[index], body.outputs[index], op.input(index)
         if result is inner:
-            value = Value(builder.read(start))
+            is_fixed = inner in builder.precision.slacks
+            value = builder.value(start) if is_fixed else Value(builder.read(start))
         elif _is_collected(uses, inner, result, trip_count(op)):
             value = Value(builder.allocate(inner.dtype, inner.size, "sequence"))
         else:
             value = Value(builder.allocate(inner.dtype, inner.size, "state"))
-            if builder.precision.has_exponent(uses, result):
+            if inner in builder.precision.states:
                 value = fixed.new_block(builder, inner.size, role="state").value
             _assign(builder, value, start, "the first state")
             states.append((value, result))
@@ -65,7 +66,7 @@ def lower_step_input(builder: ProgramBuilder, op: Operator) -> None:
     if op.input("indices").size != 1 or np.prod(sequence.shape[:axis]) != 1:
         raise Unsupported("it gathers more than one row at run time")
     place = _row(builder, sequence, op.input("indices"), [op.output.size], op.output.size)
-    builder.bind(op.output, Value(place))
+    builder.bind(op.output, Value(place, builder.value(sequence).encoding))
 
 
 def lower_step_output(builder: ProgramBuilder, op: Operator) -> None:
@@ -106,7 +107,7 @@ def _row(
     stride = int(offsets[1] - offsets[0]) if len(offsets) > 1 else 0
     if (np.diff(offsets) != stride).any() or offsets.min() < 0 or offsets.max() + size > whole.size:
         raise Unsupported("it does not move along its sequence in equal steps")
-    return (builder.read(whole) + int(offsets[0])).moving(counted.index, stride)
+    return (builder.value(whole).place + int(offsets[0])).moving(counted.index, stride)
 
 
 def _assign(

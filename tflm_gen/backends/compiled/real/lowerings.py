@@ -4,9 +4,11 @@ from tflm_gen.backends.compiled.lowering import Lowering
 from tflm_gen.backends.compiled.real import loops, matrices, pools
 from tflm_gen.backends.compiled.real.elementwise import lower_elementwise
 from tflm_gen.backends.compiled.real.functions import FUNCTIONS, is_elementwise
+from tflm_gen.backends.compiled.real.layer_norm import lower_standardize
 from tflm_gen.backends.compiled.real.linear import lower_linear
 from tflm_gen.backends.compiled.real.weights import ROLES
 from tflm_gen.ir.graph import Operator
+from tflm_gen.ir.operators.reductions import STANDARDIZE
 
 _FLOAT = ("float32",)
 
@@ -48,6 +50,9 @@ LOWERINGS = (
         _FLOAT,
         "Register tiles, with broadcast batches. 64-bit sums without an FPU.",
         matrices.lower_matrix_product,
+    ),
+    Lowering(
+        (STANDARDIZE,), _FLOAT, "A layer norm, in integers without an FPU.", lower_standardize
     ),
     Lowering(("WHILE",), (), "A recurrent layer becomes a C loop.", loops.lower_loop),
     Lowering(

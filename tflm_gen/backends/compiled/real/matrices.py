@@ -15,7 +15,8 @@ from tflm_gen.ir.operators.matrices import product_depth
 
 _FLOAT_SOFTMAX = Kernel("tg_float_softmax", 400)
 _FIXED_SOFTMAX = Kernel("tg_fixed_softmax", 1200)
-_MATMUL = Kernel("tg_real_matmul", 500)
+_FLOAT_MATMUL = Kernel("tg_float_matmul", 500)
+_FIXED_MATMUL = Kernel("tg_fixed_matmul", 500)
 
 
 def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
@@ -32,7 +33,7 @@ def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
 def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
     *batches, rows, columns = op.output.shape
     depth = product_depth(op)
-    tile = 2 if builder.precision.is_fixed(op) else builder.target.registers.float_tile_side
+    tile = 2 if op in builder.precision.forms else builder.target.registers.float_tile_side
     fields: dict[str, Argument] = {
         "rows": matrix_fields(rows, tile, depth, not op.options["adj_x"]),
         "columns": matrix_fields(columns, tile, depth, op.options["adj_y"]),
@@ -51,7 +52,8 @@ def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
     loops = counters(levels)
     for number, places in enumerate(operands):
         places[0] = moving(places[0], loops, levels, number)
-    call = _MATMUL(
+    fixed.note_if_emulated(builder, op)
+    call = (_FIXED_MATMUL if builder.precision.is_fixed(op) else _FLOAT_MATMUL)(
         ShapeStruct("tg_real_matmul_t", fields), *(p for places in operands for p in places)
     )
     builder.step("matrix_product", [op], replace(call, inside=loops))

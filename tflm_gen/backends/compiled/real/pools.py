@@ -22,12 +22,11 @@ KINDS = {
     "REDUCE_PROD": "product",
 }
 _RAISE_EXPONENT = Kernel("tg_fixed_pool_exponent", 10)
-_MOST_INPUT_SLACK = 6
 
 
 def lower_pool(builder: ProgramBuilder, op: Operator) -> None:
     if builder.precision.is_fixed(op):
-        value = fixed.input_block(builder, op, 0, _MOST_INPUT_SLACK).value
+        value = fixed.input_block(builder, op, 0).value
     else:
         fixed.note_if_emulated(builder, op)
         value = Value(builder.read(op.input()))
@@ -66,11 +65,10 @@ def _pooled(builder: ProgramBuilder, op: Operator, source: Value, window: Window
         "channels": channels,
     }
     shape, calls = ShapeStruct("tg_real_pool_t", fields), []
+    if encoding and kind in ("sum", "mean"):
+        fields["sum_shift"] = (window.taps - 1).bit_length()
     if isinstance(encoding, fixed.Fixed) and kind == "sum":
-        fields["sum_shift"] = shift = (across.taps - 1).bit_length()
-        raised = fixed.Fixed(
-            builder.allocate("int32", 1, "output_exponent"), encoding.slack + shift
-        )
+        raised = fixed.Fixed(builder.allocate("int32", 1, "output_exponent"))
         calls.append(_RAISE_EXPONENT(shape, encoding.exponent, raised.exponent))
         encoding = raised
     target = builder.allocate(

@@ -1,14 +1,18 @@
 """Turns a layer's weights into mantissas with which no sum can overflow, whatever the input."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tflm_gen.backends.compiled.real.fixed import LOWEST_EXPONENT
-from tflm_gen.backends.compiled.real.tiles import MOST_TERMS
+from tflm_gen.backends.compiled.real.narrow import Narrow
 from tflm_gen.ir.graph import Array
 
+LOWEST_EXPONENT = -126
+_MOST_TERMS = 192
+"""A longer sum is always made in parts."""
 _LARGEST = 2**31 - 1
 _SMALL_BIAS = 16
 _MOST_LOGIT_GAIN = 24
@@ -21,44 +25,112 @@ FlatRegion = Literal["none", "below zero", "both ways", "below the rest"]
 
 @dataclass(frozen=True)
 class Parts:
-    """How a long sum is cut. Its rounding error then grows no faster than float's."""
+    """How a sum is cut along its channels. Each part keeps 2^shift times the bits of the whole."""
 
     channels: int
+    """In each."""
     shift: int
+    terms: int
+    """Of the whole sum."""
 
     @staticmethod
-    def of(channels: int, terms: int) -> "Parts":
-        wanted = 1 << ((terms - 1) // MOST_TERMS).bit_length()
-        size = -(-channels // wanted)
-        return Parts(size, ((channels - 1) // size).bit_length())
+    def of(channels: int, taps: int, is_fine: bool) -> "Parts":
+        """The fewest with which errors grow no faster than float's or, if `is_fine`, as many as
+        still make a difference."""
+        terms = channels * taps
+        bits = ((terms - 1) // _MOST_TERMS).bit_length()
+        bits = max(bits + 1, (terms // 2).bit_length() // 2) if is_fine else bits
+        size = -(-channels // 2**bits)
+        size += -size % math.gcd(channels, 4) if size > 8 else 0  # so that it can be unrolled
+        return Parts(size, ((channels - 1) // size).bit_length(), terms)
+
+    @property
+    def variance(self) -> float:
+        """Of a sum's error, in roundings of its result."""
+        return float(self.terms / 4**self.shift + 2)
 
 
 @dataclass(frozen=True)
 class Scaled:
     mantissas: Array
+    """In the shape of the weights."""
     bias: Array
+    parts: Parts
     exponent: int
     rise: int
     """From the input's exponent to the output's."""
     lowest_input_exponent: int
     """Any lower, and the bias would not fit."""
+    saturation: FlatRegion
+    narrow: Narrow | None = None
+    """If so, `mantissas` are its codes. Their numbers are shifted up by `weight_shift`, and each
+    filter's sums are multiplied by its scale, in units of 2^-32."""
+    weight_shift: int = 0
+    scales: Array | None = None
+    offset: float = 0
+    """How far a sum may be off because products with zero weights are not rounded, in units."""
+    logit_gains: Array | None = None
+    """Set if its results become floats at once. Each was computed times 2 to this power."""
+
+
+def fitting_exponent(largest: ArrayLike) -> Array:
+    """The lowest exponent at which a value of this size fits a mantissa."""
+    return np.where(np.greater(largest, 0), np.frexp(largest)[1] - 31, LOWEST_EXPONENT)
+
+
+def constant_exponent(*values: ArrayLike) -> int:
+    return int(fitting_exponent(max(np.abs(finite(part)).max() for part in values)))
+
+
+def standardized_exponent(count: int) -> int:
+    """For a row with a variance of 1, and with the room that tg_standardize needs."""
+    return constant_exponent(math.sqrt(count)) + 3
+
+
+def finite(values: ArrayLike) -> Array:
+    return np.nan_to_num(np.asarray(values, np.float64), posinf=2.0**128, neginf=-(2.0**128))
 
 
 def scale_weights(
-    weights: Array, bias: Array, parts: Parts, rectified_input: bool, saturation: FlatRegion
+    weights: Array,
+    bias: Array,
+    parts: Parts,
+    rectified_input: bool,
+    saturation: FlatRegion,
+    narrow: Narrow | None,
 ) -> Scaled:
-    """Scales [group, filter, channel, term] weights to mantissas whose sums cannot overflow."""
+    """Scales grouped weights to mantissas whose sums cannot overflow. `narrow` holds the same
+    weights, if they are to stay narrow."""
     if saturation == "below the rest":
         bias = bias - bias.max()
     products, lowest_output = _share_range(bias, saturation)
     reach = _reach(weights, parts, rectified_input) / (products * 2**32)
-    exponent = _bits(max(reach, np.abs(weights).max() / 2**31))
-    mantissas = np.rint(np.ldexp(weights, -exponent)).clip(-_LARGEST, _LARGEST).astype(np.int32)
-    # A product with zero would lack the rounding that the sums make up for.
-    ones = np.resize(np.array([1, -1], np.int32), weights.shape[2:])
-    rise = exponent + 32 + parts.shift
-    lowest_input = max(max(lowest_output, LOWEST_EXPONENT) - rise, LOWEST_EXPONENT)
-    return Scaled(np.where(mantissas == 0, ones, mantissas), bias, exponent, rise, lowest_input)
+
+    def scaled(mantissas: Array, exponent: int) -> Scaled:
+        rise = exponent + 32 + parts.shift
+        lowest_input = max(max(lowest_output, LOWEST_EXPONENT) - rise, LOWEST_EXPONENT)
+        return Scaled(mantissas, bias, parts, exponent, rise, lowest_input, saturation)
+
+    if not narrow:
+        exponent = _bits(max(reach, np.abs(weights).max() / 2**31))
+        mantissas = np.rint(np.ldexp(weights, -exponent)).clip(-_LARGEST, _LARGEST).astype(np.int32)
+        # A product with zero would lack the rounding that the sums make up for.
+        ones = np.resize(np.array([1, -1], np.int32), weights.shape[2:])
+        return scaled(np.where(mantissas == 0, ones, mantissas), exponent)
+    sizes = _reach(narrow.numbers, parts, rectified_input) / 1.98, np.abs(narrow.numbers).max()
+    shift = 31 - _bits(max(*sizes, 1))
+    steps = np.ldexp(narrow.steps, -shift).ravel()
+    exponent = _bits(max(reach, 2.001 * steps.max()))
+    scales = np.rint(np.ldexp(steps, 32 - exponent)).astype(np.int32)
+    zeros = (narrow.codes == 0).sum(axis=(2, 3, 4)).ravel()
+    offset = float(np.ldexp(zeros * scales.astype(float), -33 - parts.shift).max())
+    return replace(
+        scaled(narrow.codes, exponent),
+        narrow=narrow,
+        weight_shift=shift,
+        scales=scales,
+        offset=offset,
+    )
 
 
 def logit_gains(weights: Array, bias: Array) -> Array:
@@ -74,12 +146,12 @@ def _share_range(bias: Array, saturation: FlatRegion) -> tuple[float, int]:
     """The share of a sum's range that the products may fill, and the lowest exponent at which the
     bias fits the rest. A large bias gets half, so it still outweighs the products if it saturates.
     """
-    finite = bias[np.isfinite(bias)]
-    largest = float(np.abs(finite).max(initial=0))
+    limited = bias[np.isfinite(bias)]
+    largest = float(np.abs(limited).max(initial=0))
     if largest < _SMALL_BIAS:
         return 0.93, _bits(largest) - 27
     if saturation == "below zero":
-        return 0.45, _bits(finite.max(initial=0)) - 30
+        return 0.45, _bits(limited.max(initial=0)) - 30
     if saturation == "none" or largest < _SATURATED:
         return 0.45, _bits(largest) - 30
     # Two logits may be apart by twice the products.
@@ -88,9 +160,9 @@ def _share_range(bias: Array, saturation: FlatRegion) -> tuple[float, int]:
 
 def _reach(weights: Array, parts: Parts, rectified_input: bool) -> float:
     """The largest that one part of a sum can be, with inputs of up to 1 in size."""
-    starts = range(0, weights.shape[2], parts.channels)
+    starts = range(0, weights.shape[4], parts.channels)
     up, down = (
-        np.add.reduceat(np.maximum(sign * weights, 0).sum(axis=3), starts, axis=2)
+        np.add.reduceat(np.maximum(sign * weights, 0).sum(axis=(2, 3)), starts, axis=2)
         for sign in (1, -1)
     )
     return float((np.maximum(up, down) if rectified_input else up + down).max())

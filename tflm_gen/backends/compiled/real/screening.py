@@ -1,13 +1,24 @@
-"""Keeps a NaN in the input, or a large value that nothing reads, from misleading fixed point."""
+"""The steps between a float input and fixed point: they deal with NaN, and with unread values."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from tflm_gen.backends.compiled.precision.precision import Precision, computed_floats
-from tflm_gen.backends.compiled.program import Call, Kernel, Place, Program, Region, Step, table
+from tflm_gen.backends.compiled.precision.precision import Form, Precision, computed_floats
+from tflm_gen.backends.compiled.program import (
+    Call,
+    Kernel,
+    Loop,
+    Place,
+    Program,
+    Region,
+    Step,
+    table,
+)
+from tflm_gen.backends.compiled.real.fixed import converted_floats
 from tflm_gen.backends.compiled.real.functions import is_elementwise
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.evaluate import compute
@@ -20,28 +31,35 @@ _PASS_NAN_ON = Kernel("tg_pass_nan_on", 30)
 
 
 def screened(program: Program, graph: Graph, precision: Precision) -> Program:
-    """The program between the two steps that screen it, if it has any fixed point."""
-    is_real = program.input.dtype == program.output.dtype == "float32"
-    is_fixed = bool(precision.fixed) or any(
-        call.kernel.function == "tg_patchwise" for step in program.steps for call in step.calls
-    )
-    if not (is_real and is_fixed and isinstance(program.output.memory, Region)):
+    """The program with the steps that screen its input, if it has any fixed point."""
+    is_fixed = any(form is not Form.FLOAT for form in precision.forms.values())
+    if not (is_fixed and program.input.dtype == "float32"):
         return program
-    has_nan = Place(Region(1, "has_nan"), "bool")
-    clearing = tuple(_clearing(_needed(graph), program.input))
-    first = Step(
-        "screen_input",
-        (),
-        (*clearing, _FIND_NAN(graph.input.size, program.input, has_nan)),
-        about="Clears what nothing reads, and looks for NaN" if clearing else "Looks for NaN",
-    )
-    last = Step(
-        "pass_nan_on",
-        (),
-        (_PASS_NAN_ON(graph.output.size, has_nan, program.output),),
-        about="Makes the output NaN if the input held one",
-    )
-    return replace(program, body=[first, *program.body, last])
+    entry, clearing = program.fixed_input, []
+    if precision.clears_unread and (calls := tuple(_clearing(graph, program.input))):
+        clearing.append(Step("clear", (), calls, about="Clears what nothing reads"))
+    before, after = [], []
+    if program.output.dtype == "float32" and isinstance(program.output.memory, Region):
+        has_nan = Place(Region(1, "has_nan"), "bool")
+        before = _finding_nan((entry.before if entry else program.body)[0], program, graph, has_nan)
+        last = _PASS_NAN_ON(graph.output.size, has_nan, program.output)
+        about = "Makes the output NaN if the input held one"
+        after.append(Step("pass_nan_on", (), (last,), about=about))
+    if not entry:
+        return replace(program, body=[*clearing, *before, *program.body, *after])
+    entry = replace(entry, before=before + entry.before, after=after)
+    return replace(program, body=[*clearing, *program.body], fixed_input=entry)
+
+
+def _finding_nan(first: Step | Loop, program: Program, graph: Graph, has_nan: Place) -> list[Step]:
+    """A step that looks for NaN. None is needed if the first converts the whole input: it looks."""
+    if isinstance(first, Step) and converted_floats(first) == (program.input, graph.input.size):
+        (call,) = first.calls
+        first.calls = (replace(call, arguments=(*call.arguments[:-1], has_nan)),)
+        first.about += ". Looks for NaN"
+        return []
+    call = _FIND_NAN(graph.input.size, program.input, has_nan)
+    return [Step("screen_input", (), (call,), about="Looks for NaN")]
 
 
 def _needed(graph: Graph) -> Array:
@@ -73,12 +91,27 @@ def _read_by(op: Operator, tensor: Tensor, needed: Array) -> Array:
     return np.ones(tensor.shape, bool)
 
 
-def _clearing(needed: Array, start: Place) -> Iterator[Call]:
+def _unread_slices(graph: Graph) -> list[Array]:
+    """Along each axis of the input, the indices at which nothing is read."""
+    needed = _needed(graph)
+    return [
+        np.asarray(~np.moveaxis(needed, axis, 0).reshape(extent, -1).any(axis=1))
+        for axis, extent in enumerate(needed.shape)
+    ]
+
+
+def unread_elements(graph: Graph) -> Array:
+    """The elements of the input that are cleared."""
+    slices = np.meshgrid(*_unread_slices(graph), indexing="ij", sparse=True)
+    return np.asarray(reduce(np.logical_or, slices, np.zeros(graph.input.shape, bool)))
+
+
+def _clearing(graph: Graph, start: Place) -> Iterator[Call]:
     """Clears whole rows, columns or channels."""
-    for axis, extent in enumerate(needed.shape):
-        unread = ~np.moveaxis(needed, axis, 0).reshape(extent, -1).any(axis=1)
-        rows, step = math.prod(needed.shape[:axis]), math.prod(needed.shape[axis + 1 :])
+    shape = graph.input.shape
+    for axis, unread in enumerate(_unread_slices(graph)):
+        rows, step = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         edges = np.flatnonzero(np.diff(unread, prepend=False, append=False)) * step
         if edges.size:
             runs = table("unread", edges.astype(np.int32), "The start and end of each run.")
-            yield _CLEAR(rows, extent * step, edges.size // 2, runs, start)
+            yield _CLEAR(rows, shape[axis] * step, edges.size // 2, runs, start)

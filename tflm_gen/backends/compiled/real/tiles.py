@@ -9,8 +9,6 @@ from tflm_gen.backends.compiled.tiling import cheapest, tile_count
 from tflm_gen.backends.target import Registers
 
 MOST_POOLED = 9
-MOST_TERMS = 192
-"""A longer fixed-point sum is made in parts."""
 _ALL_LAYERS_BYTES = {False: 10_000, True: 7000}
 """In floating and in fixed point. The other kernels need the rest of 12 KB."""
 _MOST_SUMS = 32  # as in tg_real_convolve.h, like the next
@@ -35,6 +33,8 @@ class LoopNest:
     """In each group."""
     terms: Triple
     term_steps: Triple
+    part_channels: int
+    """Fewer than the channels if the sums are made in parts."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,9 @@ def _unrollings(nest: LoopNest) -> list[Triple]:
     channels, rows, columns = (
         [n for n in range(1, min(count, _MOST_TAPS) + 1) if count % n == 0] for count in nest.terms
     )
-    ways = [(n, 1, 1) for n in channels if n <= 4] + [(1, n, 1) for n in rows[1:]]
+    ways = [(n, 1, 1) for n in channels if n <= 4 and nest.part_channels % n == 0] + [
+        (1, n, 1) for n in rows[1:]
+    ]
     ways += [(1, 1, n) for n in columns[1:]]
     whole = (1, *nest.terms[1:])
     return ways + [whole] * (min(whole[1:]) > 1 and math.prod(whole) <= _MOST_TAPS)
@@ -140,6 +142,6 @@ def _tiles(
 
 def _tile_bytes(nest: LoopNest, budget: TileBudget, positions: int, filters: int, taps: int) -> int:
     """About how much code starts, adds to and stores the sums."""
-    in_parts = budget.is_fixed and math.prod(nest.terms) > MOST_TERMS
+    in_parts = nest.part_channels < nest.terms[0]
     per_sum = 6 + 12 // math.prod(nest.pool) + 24 * in_parts + taps * (7 if budget.is_fixed else 4)
     return positions * filters * per_sum + 4 * taps * (filters + positions)

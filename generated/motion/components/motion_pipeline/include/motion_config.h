@@ -52,6 +52,9 @@ typedef int16_t motion_value_t;
 /* ---- scaling ---- */
 /* each feature, before scaling */
 typedef float motion_unscaled_t;
+
+/* as the model is given it */
+typedef int8_t motion_scaled_t;
 #define MOTION_UNSCALED_SIZE 18 /* values */
 #define MOTION_SCALE_COUNT 1
 

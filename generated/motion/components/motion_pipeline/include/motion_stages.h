@@ -10,7 +10,7 @@ extern float motion_features[MOTION_FEATURE_COUNT];
 void motion_features_compute(void);
 void motion_scaling_init(void);
 void motion_scaling_apply(const motion_unscaled_t values[MOTION_UNSCALED_SIZE],
-                          motion_model_input_t *inputs);
+                          motion_scaled_t *inputs);
 
 /* What the decision remembers of the last event. */
 typedef struct {

@@ -26,6 +26,11 @@ int wand_model_invoke(void);
 /* Valid until the input is next written. */
 const float *wand_model_output(void);
 
+/* The pipeline's faster way in, in place of input and invoke. Each value is mantissa * 2^exponent,
+ * with the exponents of wand_model_quantization.h. */
+int32_t *wand_model_mantissas(void);
+int wand_model_invoke_on_mantissas(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,4 +9,8 @@
 #define WAND_MODEL_OUTPUT_SCALE 1.0f
 #define WAND_MODEL_OUTPUT_ZERO_POINT (0)
 
+/* For wand_model_mantissas(). They repeat along the input. */
+#define WAND_MODEL_EXPONENT_COUNT 3
+#define WAND_MODEL_EXPONENTS {-20, -20, -20}
+
 #endif

@@ -41,18 +41,23 @@
 /* ---- scaling ---- */
 /* each channel, before scaling */
 typedef int16_t wand_unscaled_t;
+
+/* as the model is given it */
+typedef int32_t wand_scaled_t;
 #define WAND_UNSCALED_SIZE 3 /* values */
-#define WAND_SCALE_COUNT 1
+#define WAND_SCALE_COUNT 3
 
 /* the model was trained on (value * unit - mean) / std */
-#define WAND_SCALES                                                          \
-    {                                                                        \
-        {.unit = 0.061035156f, .mean = 0.0f, .std = 1.0f}, /* every value */ \
+#define WAND_SCALES                                                     \
+    {                                                                   \
+        {.unit = 0.061035156f, .mean = 0.0f, .std = 1.0f}, /* gyro_x */ \
+        {.unit = 0.061035156f, .mean = 0.0f, .std = 1.0f}, /* gyro_y */ \
+        {.unit = 0.061035156f, .mean = 0.0f, .std = 1.0f}, /* gyro_z */ \
     }
 
 /* ---- window ---- */
 /* as the ring buffer holds it */
-typedef float wand_value_t;
+typedef int32_t wand_value_t;
 #define WAND_ROW_SIZE 3 /* values for each sample */
 
 /* what 1 of each value adds to a sample's activity */

@@ -7,8 +7,7 @@
 #include "wand_model.h"
 
 void wand_scaling_init(void);
-void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE],
-                        wand_model_input_t *inputs);
+void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE], wand_scaled_t *inputs);
 
 /* What the decision remembers of the last event. */
 typedef struct {

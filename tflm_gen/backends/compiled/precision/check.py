@@ -1,0 +1,123 @@
+"""Judges a choice of forms by trials on hard inputs, and finds which operators are to blame.
+
+An error is allowed if it is small beside the tolerance, or near float32's own. Three are judged:
+
+- The error of the outputs, for each set of like inputs.
+- What the scores would be off at a tie. A probe seldom comes near one, but some input of its kind
+  will. The yardstick is float32's worst among inputs that are as large.
+- The error on a quiet input, if every exponent were as high as any probe has driven it. A model
+  that most loud probes saturate may still be sensitive for a rare one.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tflm_gen.backends.compiled.precision.precision import Precision
+from tflm_gen.backends.compiled.precision.probes import LOUDEST, QUIET, SETS, peers
+from tflm_gen.backends.compiled.precision.rounding import rounds
+from tflm_gen.backends.compiled.precision.subject import Subject
+from tflm_gen.backends.compiled.precision.trials import Noise
+from tflm_gen.backends.compiled.real.screening import unread_elements
+from tflm_gen.backends.input_range import InputRange
+from tflm_gen.ir.graph import Array, Graph, Operator
+from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
+
+_MOST_DEVIATION = FLOAT_TOLERANCE / 5
+_MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
+"""Ties and the like are rare, so they need less margin."""
+_MOST_RATIO = 3
+"""To the deviation in float32."""
+_DRAWS = 2
+_BLAMED_SETS = 2
+_RAISED = len(SETS)
+"""The number of the quiet set when its exponents are raised. It runs after the others."""
+
+
+class Check:
+    def __init__(self, graph: Graph, given: InputRange | None, effort: int) -> None:
+        self._graph, self._given, self._subject = graph, given, Subject(graph, given, effort)
+
+    def is_clear(self, precision: Precision) -> bool:
+        """Whether one draw of the roundings comes nowhere near a limit."""
+        return not self._suspects(Noise(precision))
+
+    def faults(self, precision: Precision) -> dict[Operator, Array]:
+        """Empty if the forms will do. Otherwise, for each operator, the variance that it adds on
+        each of the worst sets of inputs. A sum of 1 is the most that is allowed."""
+        noise = Noise(precision)
+        if not (first := self._suspects(noise)):
+            return {}
+        sources, sets = [op for op in precision.forms if rounds(precision, op)], [*first]
+        more = self._errors(noise, sets * (_DRAWS - 1)).reshape(
+            -1, len(sets), *first[sets[0]].shape
+        )
+        loads = {n: self._load(n, np.stack([first[n], *more[:, i]])) for i, n in enumerate(sets)}
+        failing = sorted((n for n in sets if loads[n] > 1), key=lambda n: -loads[n])[:_BLAMED_SETS]
+        shares = [self._shares(noise, sources, number, loads[number]) for number in failing]
+        return dict(zip(sources, np.transpose(shares), strict=True)) if failing else {}
+
+    def _suspects(self, noise: Noise) -> dict[int, Array]:
+        """The errors of each set that comes near a limit."""
+        if not (self._subject.graph.inputs and self._subject.graph.outputs):
+            return {}
+        errors = self._errors(noise, range(_RAISED + 1))
+        large = {n: x for n, x in enumerate(errors) if np.mean(x**2) > _MOST_DEVIATION**2 / 4}
+        return {n: x for n, x in large.items() if self._load(n, x) > 1 / 4}
+
+    def _shares(self, noise: Noise, sources: list[Operator], number: int, total: float) -> Array:
+        errors = self._errors(noise, [number] * len(sources), sources)
+        shares = np.array([self._load(number, each) for each in errors]) + 1e-12
+        # Where one error saturates the output, the others' shares must not shrink.
+        return np.asarray(shares * max(total / shares.sum(), 1))
+
+    def _errors(self, noise: Noise, sets: Sequence[int], alone: Sequence[Operator] = ()) -> Array:
+        """`alone` gives, for each of the sets, the only operator that rounds."""
+        subject = self._subject
+        numbers = np.arange(len(sets)).repeat(subject.set_size)
+        is_screened = subject.graph.input is self._graph.input and noise.precision.clears_unread
+
+        def run(inputs: list[Array], part: slice) -> list[Array]:
+            if is_screened:
+                inputs[0] = np.where(self._unread, 0, inputs[0])
+            active = {op: numbers[part] == n for n, op in enumerate(alone)}
+            is_raised = np.equal(sets, _RAISED)[numbers[part]]
+            return subject.trials.in_integers(inputs, noise, is_raised, active)
+
+        return subject.errors([QUIET if n == _RAISED else n for n in sets], run)
+
+    def _load(self, number: int, errors: Array) -> float:
+        """The variance of one set's errors, [..., probe, output], over what is allowed."""
+        own, sizes = self._in_float32, self._subject.sizes
+        is_score = np.array([op is not None for op in self._subject.scores])
+        if number == _RAISED:
+            usual = np.where(is_score, 1, np.median(sizes[LOUDEST], axis=0))
+            # This state is rarer still, and only a model that saturates is at risk in it.
+            typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1))
+            return _over(errors, _MOST_RARE_DEVIATION * usual, typical)
+        relative = _over(
+            errors / sizes[number], _MOST_DEVIATION, _rms(own[:, number] / sizes[number])
+        )
+        worst = np.max([_rms(own[:, n]) for n in peers(number, self._given)], axis=0)
+        return max(relative, _over(errors * is_score, _MOST_RARE_DEVIATION, worst))
+
+    @cached_property
+    def _in_float32(self) -> Array:
+        """As [draw, set, probe, output]."""
+        subject, every = self._subject, [*range(len(SETS))]
+        errors = subject.errors(every * 2, lambda inputs, _: subject.trials.in_float32(inputs))
+        return errors.reshape(2, len(SETS), *errors.shape[1:])
+
+    @cached_property
+    def _unread(self) -> Array:
+        return unread_elements(self._graph)
+
+
+def _rms(errors: Array) -> Array:
+    """For each output."""
+    return np.asarray(np.sqrt(np.square(errors).reshape(-1, errors.shape[-1]).mean(axis=0)))
+
+
+def _over(errors: Array, deviation: Array | float, own: Array) -> float:
+    return float(np.max(_rms(errors) / np.maximum(deviation, _MOST_RATIO * own)) ** 2)

@@ -1,0 +1,99 @@
+"""Chooses the fastest form of each float operator with which the model stays accurate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflm_gen.backends.compiled.precision.bounds import error_bound
+from tflm_gen.backends.compiled.precision.check import Check
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
+from tflm_gen.backends.compiled.precision.layers import parts_of
+from tflm_gen.backends.compiled.precision.precision import (
+    Form,
+    Precision,
+    computed_floats,
+    gives_floats,
+)
+from tflm_gen.backends.deployment import NumberFormats
+from tflm_gen.backends.input_range import InputRange
+from tflm_gen.ir.costs import macs
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Array, Graph, Operator
+from tflm_gen.ir.operators.reductions import STANDARDIZE
+from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
+
+_AIM = 0.7
+"""The share of the allowed variance to get down to, so that the next trials are likely to pass."""
+_THOROUGH = 6
+"""How many times as many probes a model gets once it comes near a limit."""
+_HOPELESS = 30
+_REFITTED = 0.25
+"""A guess at the share of its variance that is left when an operator's operands are refitted."""
+
+
+def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, NumberFormats | None]:
+    """Starts with the fastest, and widens until the error is small enough."""
+    forms = fastest_forms(graph)
+    precision = with_forms(graph, forms, given)
+    if Form.BLOCK not in forms.values():
+        return precision, None
+    if given and error_bound(graph, precision, given) <= FLOAT_TOLERANCE:
+        return precision, NumberFormats("proven for the input's range", _wider(forms))
+    if not Check(graph, given, effort=1).is_clear(precision):
+        thorough = Check(graph, given, _THOROUGH)
+        while faults := thorough.faults(precision):
+            forms = _widened(precision, faults)
+            precision = with_forms(graph, forms, given)
+    return precision, NumberFormats(
+        "tried in the input's range" if given else "tried", _wider(forms)
+    )
+
+
+def _wider(forms: Mapping[Operator, Form]) -> dict[str, str]:
+    numbered = enumerate(forms.items(), 1)
+    return {f"{n} {op.kind}": form.value for n, (op, form) in numbered if form is not Form.BLOCK}
+
+
+@dataclass(frozen=True)
+class _Widening:
+    op: Operator
+    form: Form
+    left: float
+    """The share of the operator's variance that remains."""
+    instructions: float
+    """About how many it adds."""
+
+
+def _widened(precision: Precision, faults: Mapping[Operator, Array]) -> dict[Operator, Form]:
+    """Takes the steps that remove the most variance for each instruction, until enough has gone."""
+    wider, left = dict(precision.forms), dict(faults)
+    while (totals := np.sum([*left.values()], axis=0)).max() > _AIM:
+        worst = totals.argmax()
+        steps = (_next_step(precision, op, wider[op]) for op in left if left[op][worst] > 0)
+        step = max(steps, key=lambda s: left[s.op][worst] * (1 - s.left) / s.instructions)
+        # Before a second step, trials may show that the cheap ones have done more than expected.
+        if (
+            step.form is not Form.FINE
+            and wider != precision.forms
+            and left[step.op][worst] < _HOPELESS
+        ):
+            break
+        wider[step.op], left[step.op] = step.form, left[step.op] * step.left
+    return wider
+
+
+def _next_step(precision: Precision, op: Operator, form: Form) -> _Widening:
+    results, is_layer = op.output.size, op.has(Trait.LINEAR)
+    if form is Form.BLOCK and is_layer:
+        now, fine = parts_of(op, form), parts_of(op, Form.FINE)
+        left = min(fine.variance / now.variance, _REFITTED)
+        return _Widening(op, Form.FINE, left, 4 * results << fine.shift)
+    if form is Form.BLOCK and not gives_floats(op):
+        slacks = [precision.slacks.get(tensor, 0) for tensor in computed_floats(op.inputs)]
+        return _Widening(
+            op, Form.FINE, _REFITTED / 4 ** min(max(slacks), 2), 9 * results * len(slacks)
+        )
+    if form is Form.FINE and (is_layer or op.kind == STANDARDIZE):
+        return _Widening(op, Form.PATCHWISE, 0, 6 * macs(op) + 80 * results)
+    return _Widening(op, Form.FLOAT, 0, 80 * max(macs(op), op.source.size, results))

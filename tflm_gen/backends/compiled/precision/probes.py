@@ -1,0 +1,102 @@
+"""Inputs that are hard for fixed point: a quiet signal beside loud values that set the exponent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tflm_gen.backends.input_range import InputRange
+from tflm_gen.ir.graph import Array, Graph, Shape, Tensor
+from tflm_gen.ir.usedef import UseDef
+from tflm_gen.passes.cancellation import channel_gains
+from tflm_gen.passes.statistics import input_statistics
+
+_QUIETEST = 1e-6
+"""Beside an input's range or, without one, its usual size. Less adds nothing to an output."""
+_LOUD, _HUGE = 1e4, 1e10
+"""Beside its usual size. Past these, errors only scale."""
+
+
+class ProbeSet(NamedTuple):
+    pattern: str
+    """Which elements are loud."""
+    loudness: float
+    """For an input without a range. With one, loud elements lie at its ends."""
+
+
+SETS = (
+    ProbeSet("none", 1),
+    ProbeSet("offset", 1e3),
+    *(ProbeSet(pattern, _LOUD) for pattern in ("spike", "spike", "edge")),
+    *(
+        ProbeSet(pattern, _HUGE)
+        for pattern in ("spike", "edge", "channel", "slice", "burst", "rails")
+    ),
+)
+QUIET, LOUDEST = 0, len(SETS) - 1
+"""The numbers of the sets with no loud element, and with no other."""
+
+
+def make_probes(count: int, graph: Graph, tensor: Tensor, given: InputRange | None) -> Array:
+    """For an input of the graph: `count` like values for each of SETS, in one batch."""
+    random, size = np.random.RandomState(0), tensor.size
+    mean, deviation, weighted = (np.resize(each, size) for each in _usual(graph, tensor))
+    if given:
+        low, high = given.low.ravel(), given.high.ravel()
+        finest = np.maximum(given.resolution.ravel(), _QUIETEST * (high - low)).clip(1e-30)
+        mean, widest = mean.clip(low, high), np.maximum((high - low) / 2, finest)
+        deviation, weighted = np.minimum([deviation, weighted], widest / 4)
+    else:
+        finest, widest = _QUIETEST * deviation, deviation
+    probes = random.uniform(-1.7, 1.7, (len(SETS), count, size))
+    for number, (pattern, loudness) in enumerate(SETS):
+        for turn, row in enumerate(probes[number]):
+            share = random.uniform(0, 1 if pattern in ("none", "offset") else 0.6)
+            row *= (weighted, finest ** (1 - share) * widest**share, deviation, finest)[turn % 4]
+            is_mixed = pattern in ("rails", "burst") or turn % 3 == 2
+            is_high = random.random_sample(size if is_mixed else 1) < 0.5
+            peaks = (
+                np.where(is_high, high, low) - mean
+                if given
+                else (2 * is_high - 1) * weighted * loudness
+            )
+            row += (
+                mean
+                + peaks * _loud(pattern, given.low.shape if given else tensor.shape, random).ravel()
+            )
+    return (probes.clip(low, high) if given else probes).reshape(-1, *tensor.shape)
+
+
+def _usual(graph: Graph, tensor: Tensor) -> tuple[Array, Array, Array]:
+    """Each channel's mean and deviation as far as a normalization tells, and the deviation with
+    which it would move the first layer's results by about 1."""
+    mean, deviation = (tensor is graph.input and input_statistics(graph)) or (
+        np.zeros(1),
+        np.ones(1),
+    )
+    gains = channel_gains(UseDef(*graph.graphs()), tensor, (1, *tensor.shape)[-1])
+    return mean, deviation, 1 / (2 * gains).clip(1e-12, 1e12)
+
+
+def peers(number: int, given: InputRange | None) -> list[int]:
+    """The sets whose inputs are as large as this one's: with a range, all."""
+    return [n for n, other in enumerate(SETS) if given or other.loudness == SETS[number].loudness]
+
+
+def _loud(pattern: str, shape: Shape, random: np.random.RandomState) -> Array:
+    """Which elements are loud."""
+    shape = tuple(extent for extent in shape if extent > 1) or (1,)
+    loud = np.full(shape, pattern in ("offset", "rails"))
+    place = [random.randint(extent) for extent in shape]
+    if pattern == "edge":  # where a model is most likely to overlook a value
+        place[0] = random.choice((0, 1, -1, -2)) % shape[0]
+    if pattern in ("spike", "edge"):
+        loud[tuple(place)] = True
+    elif pattern == "channel" and len(shape) == 1:  # Those of a flat input are unknown.
+        period = random.randint(2, 10)
+        loud[place[0] % period :: period] = True
+    elif pattern in ("channel", "slice"):
+        axis = -1 if pattern == "channel" else random.randint(len(shape))
+        np.moveaxis(loud, axis, 0)[place[axis]] = True
+    elif pattern == "burst":
+        loud[place[0] :][: 1 + shape[0] // 8] = True
+    return loud
