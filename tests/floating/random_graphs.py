@@ -172,8 +172,8 @@ class Case(NamedTuple):
 
 
 def random_case(seed, layers=5):
-    """A third take any input. The rest have a sensor's range, and half of those open with a
-    normalization that has learned their data."""
+    """A third take any input. The rest have a sensor's range, and half of those have learned the
+    statistics of their data, in a normalization before or after their first layer."""
     random, kind = np.random.default_rng(seed), ("any", "raw", "normalized")[seed % 3]
     rows, columns = ((1, 29), (1, 48), (23, 1), (9, 7), (14, 3))[random.integers(5)]
     shape = random.choice([1, 1, 1, 2]).item(), rows, columns, random.integers(1, 7).item()
@@ -184,7 +184,10 @@ def random_case(seed, layers=5):
         mean, std = random_statistics(random, shape[3])
         full_scales = (np.abs(mean) + 4 * std) * 10 ** random.uniform(0, 2, shape[3])
         net.trials[x] = list(mean + std * random.normal(size=(TRIALS, *shape)))
-        x = net.pick(net.normalization, net.batch_norm)(x, mean, std)
+        if first := net.pick(net.normalization, net.batch_norm, None):
+            x = first(x, mean, std)
+        else:
+            x = net.add_learned_batch_norm(net.pick(net.add_convolution, net.add_depthwise)(x))
     for _ in range(layers):
         x = getattr(net, net.pick(*LAYERS) if x.size < 2000 else "add_reduction")(x)
     if net.pick(True, False):

@@ -56,7 +56,7 @@ def prepare(graph: Graph, target: Target) -> Graph:
     rewrite(graph, decompositions.RULES)
     rewrite(graph, [] if target.has_fpu else [fuse_layer_norm], once=True)
     rewrite(graph, [fusion.fold_padding])
-    rewrite(graph, fusion.RULES, once=True)
+    rewrite(graph, fusion.rules(target.has_fpu), once=True)
     return graph
 
 

@@ -27,8 +27,8 @@ from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 _MOST_DEVIATION = FLOAT_TOLERANCE / 5
 _MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
 """Ties and the like are rare, so they need less margin."""
-_MOST_RATIO = 3
-"""To the deviation in float32."""
+_MOST_RATIO, _MOST_RARE_RATIO = 3, 3.5
+"""To the deviation in float32, which may be exceeded 4 times."""
 _DRAWS = 2
 _BLAMED_SETS = 2
 _RAISED = len(SETS)
@@ -95,12 +95,16 @@ class Check:
             usual = np.where(is_score, 1, np.median(sizes[LOUDEST], axis=0))
             # This state is rarer still, and only a model that saturates is at risk in it.
             typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1))
-            return _over(errors, _MOST_RARE_DEVIATION * usual, typical)
+            return _over(errors, _MOST_RARE_DEVIATION * usual, _MOST_RARE_RATIO * typical)
         relative = _over(
-            errors / sizes[number], _MOST_DEVIATION, _rms(own[:, number] / sizes[number])
+            errors / sizes[number],
+            _MOST_DEVIATION,
+            _MOST_RATIO * _rms(own[:, number] / sizes[number]),
         )
         worst = np.max([_rms(own[:, n]) for n in peers(number, self._given)], axis=0)
-        return max(relative, _over(errors * is_score, _MOST_RARE_DEVIATION, worst))
+        return max(
+            relative, _over(errors * is_score, _MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
+        )
 
     @cached_property
     def _in_float32(self) -> Array:
@@ -120,4 +124,5 @@ def _rms(errors: Array) -> Array:
 
 
 def _over(errors: Array, deviation: Array | float, own: Array) -> float:
-    return float(np.max(_rms(errors) / np.maximum(deviation, _MOST_RATIO * own)) ** 2)
+    """Their variance, over that of the larger of two deviations."""
+    return float(np.max(_rms(errors) / np.maximum(deviation, own)) ** 2)

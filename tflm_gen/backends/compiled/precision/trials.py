@@ -78,10 +78,7 @@ class Trials:
                 unit = unit * with_rank(active[op], len(shape))
             shared = with_rank(self._noise((count, *shape[1:][-1:])), len(shape))
             errors = rounding.deviation * self._noise(shape) + rounding.shared * shared
-            result = activated(op, results[0] + unit * errors)
-            if op.clamp is not None and precision.is_fixed(op):
-                result = result + unit * shared / 12**0.5  # Its limits are rounded too.
-            return [Held(result, rounding.exponents)]
+            return [Held(activated(op, results[0] + unit * errors), rounding.exponents)]
 
         held = list(map(Held, inputs))
         if precision.input_exponent is not None:

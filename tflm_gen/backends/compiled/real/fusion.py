@@ -4,7 +4,7 @@ import numpy as np
 
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
-from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.ir.rewriter import Replacement, Rewriter, Rule, rule
 from tflm_gen.ir.window import Window
 from tflm_gen.passes.affine import Affine, channel_affine
 from tflm_gen.passes.batch_norm import followed_by
@@ -31,24 +31,40 @@ def fold_padding(b: Rewriter, op: Operator) -> Replacement:
 
 @rule("MAX_POOL_2D")
 def pool_first(b: Rewriter, op: Operator) -> Replacement:
-    """Moves a max pool before a monotonic activation, where it can join the convolution."""
-    rising = b.uses.private_producer(op.source, Trait.MONOTONIC)
+    """Moves a max pool before a monotonic activation or a shift, where it can join the
+    convolution."""
+    rising = b.uses.private_producer(op.source, Trait.MONOTONIC, "ADD")
     if not rising or rising.options.get("alpha", 0) < 0 or op.output.dtype != "float32":
+        return None
+    if rising.kind == "ADD" and not (
+        (shift := channel_affine(rising)) and shift.source is rising.source
+    ):
         return None
     return b.clone(rising, b.clone(op, rising.source))
 
 
 @rule("MUL", "ADD")
-def fold_scaling_after_relu(b: Rewriter, op: Operator) -> Replacement:
-    """Folds the batch norm that follows a ReLU into the layer before.
+def fold_batch_norm_after_relu(b: Rewriter, op: Operator) -> Replacement:
+    if op.kind == "MUL" and (add := b.uses.sole_consumer(op.output, "ADD")) and channel_affine(add):
+        return None  # The two are folded together, when the sweep reaches the ADD.
+    return _fold_after_relu(b, op)
+
+
+@rule("MUL")
+def fold_scale_after_relu(b: Rewriter, op: Operator) -> Replacement:
+    """Leaves any shift alone. In fixed point a clamp at zero is exact, but one at the shift would
+    be rounded, and alike in every pixel."""
+    return _fold_after_relu(b, op)
+
+
+def _fold_after_relu(b: Rewriter, op: Operator) -> Replacement:
+    """Folds the batch norm that follows a ReLU, and ends with `op`, into the layer before.
 
     scale * relu(y) + shift is scale * y + shift, clamped at shift: from below or from above, by
     the sign of the scale.
     """
     if not (last := channel_affine(op)):
         return None
-    if op.kind == "MUL" and (add := b.uses.sole_consumer(op.output, "ADD")) and channel_affine(add):
-        return None  # The two are folded together, when the sweep reaches the ADD.
     product = op if op.kind == "MUL" else b.uses.private_producer(last.source, "MUL")
     first = product and channel_affine(product)
     layer = first and b.uses.private_producer(first.source, Trait.LINEAR)
@@ -80,4 +96,5 @@ def split_first(b: Rewriter, op: Operator) -> Replacement:
     return [b.add("ADD", *pair) for pair in zip(*parts, strict=True)]
 
 
-RULES = (fold_scaling_after_relu, pool_first, split_first)
+def rules(has_fpu: bool) -> tuple[Rule, ...]:
+    return fold_batch_norm_after_relu if has_fpu else fold_scale_after_relu, pool_first, split_first
