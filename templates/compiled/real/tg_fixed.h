@@ -37,6 +37,12 @@ TG_KERNEL int32_t tg_high_word(int32_t a, int32_t b)
     return (int32_t)(((int64_t)a * b) >> 32);
 }
 
+/* For a scale in units of 2^-30. */
+TG_KERNEL int32_t tg_scaled_sum(int32_t sum, int32_t scale)
+{
+    return (int32_t)(((int64_t)sum * scale) >> 30);
+}
+
 /* For any `bits` from 0 up. */
 TG_KERNEL int32_t tg_shift_down(int32_t value, int32_t bits)
 {

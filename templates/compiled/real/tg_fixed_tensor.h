@@ -243,7 +243,7 @@ static void tg_fixed_scales(const tg_fixed_bias_t *shape, const int32_t *scales,
     int32_t *copies = starts + (shape->clamp ? 3 : 1) * filters;
     for (int32_t i = 0; i < filters; i++) {
         const int32_t scale = scales[i];
-        starts[i] += tg_high_word(rounding, scale) + 1 - rounding;
+        starts[i] += tg_scaled_sum(rounding, scale) + 1 - rounding;
         copies[i] = scale;
     }
 }

@@ -23,12 +23,22 @@ TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 {
     return tg_high_word(input, weight);
 }
+
+TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
+{
+    return tg_scaled_sum(sum, scale);
+}
 #else
 typedef float tg_real_t;
 
 TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 {
     return input * weight;
+}
+
+TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
+{
+    return sum * scale;
 }
 #endif
 

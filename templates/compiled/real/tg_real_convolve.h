@@ -195,7 +195,7 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
         const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
         TG_UNROLL
         for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-            sums[i] = tg_real_product(sums[i], scales[i % filters]) + bias[i % filters];
+            sums[i] = tg_real_scaled(sums[i], scales[i % filters]) + bias[i % filters];
         }
     }
 #endif

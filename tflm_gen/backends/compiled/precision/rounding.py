@@ -175,7 +175,7 @@ def _layer(precision: Precision, op: Operator, source: Held) -> Rounding:
         fitted = _fitted(op.source, source.values, precision.gains(op, 0))
     exponents = np.maximum(fitted, scaled.lowest_input_exponent) + scaled.rise
     parts, gains = scaled.parts, scaled.logit_gains
-    deviation = _DEVIATION * math.sqrt(parts.variance)
+    deviation = _DEVIATION * math.sqrt(scaled.variance)
     worst = parts.terms / 2**parts.shift + 5
     shared = deviation * (op.output.size > op.output.shape[-1])
     shared += scaled.offset

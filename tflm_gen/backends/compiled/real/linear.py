@@ -254,7 +254,7 @@ def _starting(
     rise = ParameterStruct("tg_fixed_weights_t", fields)
     calls = [kernel(shape, rise, bias, source.mantissas, source.exponent, starts, target.exponent)]
     if scaled.scales is not None:
-        scales = table("scales", scaled.scales, "Of each filter's sums, in units of 2^-32.")
+        scales = table("scales", scaled.scales, "Of each filter's sums, in units of 2^-30.")
         calls.append(_SCALES(shape, scales, source.mantissas, starts))
     return calls
 

@@ -64,13 +64,20 @@ class Scaled:
     saturation: FlatRegion
     narrow: Narrow | None = None
     """If so, `mantissas` are its codes. Their numbers are shifted up by `weight_shift`, and each
-    filter's sums are multiplied by its scale, in units of 2^-32."""
+    filter's sums are multiplied by its scale, in units of 2^-30."""
     weight_shift: int = 0
     scales: Array | None = None
     offset: float = 0
     """How far a sum may be off because products with zero weights are not rounded, in units."""
     logit_gains: Array | None = None
     """Set if its results become floats at once. Each was computed times 2 to this power."""
+
+    @property
+    def variance(self) -> float:
+        """Of a result's error, in roundings to its unit."""
+        if self.scales is None:
+            return self.parts.variance
+        return float(self.parts.variance * (self.scales.max() / 2**30) ** 2 + 3)
 
 
 def fitting_exponent(largest: ArrayLike) -> Array:
@@ -120,10 +127,10 @@ def scale_weights(
     sizes = _reach(narrow.numbers, parts, rectified_input) / 1.98, np.abs(narrow.numbers).max()
     shift = 31 - _bits(max(*sizes, 1))
     steps = np.ldexp(narrow.steps, -shift).ravel()
-    exponent = _bits(max(reach, 2.001 * steps.max()))
-    scales = np.rint(np.ldexp(steps, 32 - exponent)).astype(np.int32)
+    exponent = _bits(max(reach, 0.501 * steps.max()))
+    scales = np.rint(np.ldexp(steps, 30 - exponent)).astype(np.int32)
     zeros = (narrow.codes == 0).sum(axis=(2, 3, 4)).ravel()
-    offset = float(np.ldexp(zeros * scales.astype(float), -33 - parts.shift).max())
+    offset = float(np.ldexp(zeros * scales.astype(float), -31 - parts.shift).max())
     return replace(
         scaled(narrow.codes, exponent),
         narrow=narrow,
