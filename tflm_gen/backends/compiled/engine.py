@@ -13,9 +13,8 @@ from tflm_gen.backends.compiled.program import Program, Region, number_layers
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.real import fusion
 from tflm_gen.backends.compiled.real import lowerings as real
-from tflm_gen.backends.compiled.real.fixed import fixed_input
 from tflm_gen.backends.compiled.real.layer_norm import fuse_layer_norm
-from tflm_gen.backends.compiled.real.screening import screened
+from tflm_gen.backends.compiled.real.screening import screened_program
 from tflm_gen.backends.deployment import Deployment
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.backends.target import Target
@@ -64,7 +63,7 @@ def refusals(graph: Graph, target: Target) -> list[Problem]:
     """Number formats refuse nothing, so this lowers to floats."""
     prepared = prepare(graph, target)
     builder = ProgramBuilder(prepared, float_precision(prepared), target, LOWERINGS)
-    builder.program(fixed_input)
+    builder.program()
     return builder.problems
 
 
@@ -79,9 +78,8 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Com
         builder = ProgramBuilder(
             prepared, precision, target, LOWERINGS, share * 2 * total_macs(graph) / 1000
         )
-        program = builder.program(fixed_input)
+        program = screened_program(builder)
         refuse(builder.problems)
-        program = screened(program, prepared, precision)
         if program.flash_bytes <= allowance:
             break
     number_layers(program)

@@ -1,7 +1,7 @@
 """The builder that lowerings use: it places tensors, and adds steps and loops."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -12,7 +12,6 @@ from tflm_gen.backends.compiled.lowering import Lowering, Unsupported
 from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.backends.compiled.program import (
     Call,
-    FixedInput,
     Index,
     InPlace,
     Loop,
@@ -76,16 +75,14 @@ class ProgramBuilder:
         self._decoded: dict[Value, Place] = {}
         self._tables: dict[Tensor, list[Table]] = defaultdict(list)
         self._absorbed: set[Operator] = set()
+        self.input = self.write(graph.input)
+        self.has_nan: Place | None = None
+        """Set once a step has looked for NaN in the input."""
 
-    def program(self, enter: Callable[["ProgramBuilder"], FixedInput | None]) -> Program:
-        """Lower the whole graph. The program is sound if `problems` is then empty.
-
-        `enter` may bind the input to another form of it.
-        """
-        start = self.write(self.graph.input)
-        fixed_input = enter(self)
+    def program(self) -> Program:
+        """Lower the whole graph. The program is sound if `problems` is then empty."""
         self.lower(self.graph.operators)
-        return Program(self._start, self._body, start, self.read(self.graph.output), fixed_input)
+        return Program(self._start, self._body, self.input, self.read(self.graph.output))
 
     def lower(self, operators: Sequence[Operator]) -> None:
         for op in operators:

@@ -54,7 +54,7 @@ static const wand_model_fixed_fit_t layer_0_to_fixed_shape = {
 
 WAND_MODEL_LAYER void layer_0_to_fixed(void)
 {
-    /* Turns floats into fixed point. Looks for NaN. */
+    /* Turns floats into fixed point, and looks for NaN. */
     wand_model_fixed_from_float(&layer_0_to_fixed_shape, NULL, wand_model_layer_0_to_fixed_gains,
                                 MODEL_INPUT, INPUT_MANTISSAS, INPUT_EXPONENT, LAYER_0_HAS_NAN);
 }

@@ -29,7 +29,6 @@ _MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
 """Ties and the like are rare, so they need less margin."""
 _MOST_RATIO, _MOST_RARE_RATIO = 3, 3.5
 """To the deviation in float32, which may be exceeded 4 times."""
-_DRAWS = 2
 _BLAMED_SETS = 2
 _RAISED = len(SETS)
 """The number of the quiet set when its exponents are raised. It runs after the others."""
@@ -50,10 +49,8 @@ class Check:
         if not (first := self._suspects(noise)):
             return {}
         sources, sets = [op for op in precision.forms if rounds(precision, op)], [*first]
-        more = self._errors(noise, sets * (_DRAWS - 1)).reshape(
-            -1, len(sets), *first[sets[0]].shape
-        )
-        loads = {n: self._load(n, np.stack([first[n], *more[:, i]])) for i, n in enumerate(sets)}
+        second = self._errors(noise, sets)
+        loads = {n: self._load(n, np.stack([first[n], second[i]])) for i, n in enumerate(sets)}
         failing = sorted((n for n in sets if loads[n] > 1), key=lambda n: -loads[n])[:_BLAMED_SETS]
         shares = [self._shares(noise, sources, number, loads[number]) for number in failing]
         return dict(zip(sources, np.transpose(shares), strict=True)) if failing else {}

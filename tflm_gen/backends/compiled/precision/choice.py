@@ -28,6 +28,7 @@ _AIM = 0.7
 _THOROUGH = 6
 """How many times as many probes a model gets once it comes near a limit."""
 _HOPELESS = 30
+"""An operator that adds this many times the allowed variance is widened without another trial."""
 _REFITTED = 0.25
 """A guess at the share of its variance that is left when an operator's operands are refitted."""
 

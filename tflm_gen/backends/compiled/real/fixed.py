@@ -1,8 +1,6 @@
 """Block floating point: 32-bit mantissas that share one exponent, found at run time."""
 
-import math
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
@@ -10,13 +8,11 @@ from tflm_gen.backends.compiled.program import (
     Argument,
     Call,
     Fields,
-    FixedInput,
     InPlace,
     Kernel,
     ParameterStruct,
     Place,
     ShapeStruct,
-    Step,
     Switch,
     table,
 )
@@ -29,7 +25,7 @@ from tflm_gen.ir.window import Axis, Window
 
 WORD_BYTES = 4
 TO_FLOAT = "Turns fixed point into floats"
-_TO_FIXED = "Turns floats into fixed point"
+TO_FIXED = "Turns floats into fixed point"
 _FROM_FLOAT = Kernel("tg_fixed_from_float", 400, (Switch.FIXED_POINT,))
 _SATURATE = Kernel("tg_fixed_from_float_saturated", 100, (Switch.FIXED_POINT,))
 _HIGHER = Kernel("tg_fixed_higher_exponent", 15, (Switch.FIXED_POINT,))
@@ -178,43 +174,12 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
         call = _TIGHTEN(shape, floor, source, block.exponent, target.mantissas, target.exponent)
         about = "Makes room for the bias" if fit.is_fitted else "Fits the exponent to the values"
     else:
-        source, about = builder.read(tensor), _TO_FIXED
-        call = _from_float(window, fit, floor, source, target)
+        source, about = builder.read(tensor), TO_FIXED
+        call = from_float(builder, tensor, fit, floor, target)
     overlap = InPlace(target.mantissas, source, added * WORD_BYTES)
     about += ", and adds the padding" * bool(added) + fit.purpose
     builder.step("rescale" if block else "to_fixed", [], call, overlaps=[overlap], about=about)
     return target
-
-
-def fixed_input(builder: ProgramBuilder) -> FixedInput | None:
-    """Has the model start from mantissas in the place of its floats, if the pipeline gives them."""
-    tensor, precision = builder.graph.input, builder.precision
-    if (exponent := precision.input_exponent) is None:
-        return None
-    floats, shared = builder.read(tensor), builder.allocate("int32", 1, "exponent")
-    block = Block(Place(floats.memory, "int32"), Fixed(shared))
-    builder.bind(tensor, block.value)
-    fit = Fit(gains=precision.input_gains, keep_zeros=True)
-    step = Step(
-        "to_fixed", (), (_from_float(_flat(tensor), fit, None, floats, block),), (), _TO_FIXED
-    )
-    exponents = tuple((exponent - fit.gains).tolist())
-    return FixedInput(block.mantissas, shared, exponents, exponent, [step])
-
-
-def converted_floats(step: Step) -> tuple[Place, int] | None:
-    """If a step turns floats into fixed point: where they start, and how many there are."""
-    match step.calls:
-        case [
-            Call(
-                kernel, (ShapeStruct(_, {"padding": Fields(padding)}), _, _, Place() as floats, *_)
-            )
-        ]:
-            sizes = (padding[name] for name in ("images", "rows", "row_size"))
-            return (
-                (floats, math.prod(cast(int, n) for n in sizes)) if kernel is _FROM_FLOAT else None
-            )
-    return None
 
 
 def _flat(tensor: Tensor) -> Window:
@@ -226,13 +191,18 @@ def _fit_shape(window: Window, fit: Fit, **more: Argument) -> ShapeStruct:
     return ShapeStruct("tg_fixed_fit_t", {"padding": padding, "lowest_bit": bit, **more})
 
 
-def _from_float(
-    window: Window, fit: Fit, floor: ParameterStruct | None, source: Place, target: Block
+def from_float(
+    builder: ProgramBuilder, tensor: Tensor, fit: Fit, floor: ParameterStruct | None, target: Block
 ) -> Call:
+    """The first conversion of the model's whole input also looks for NaN, which costs nothing."""
+    source, has_nan = builder.read(tensor), None
+    is_input = source == builder.input and tensor.size == builder.graph.input.size
+    if is_input and not builder.has_nan:
+        builder.has_nan = has_nan = builder.allocate("bool", 1, "has_nan")
     unit = "Each channel is stored times 2 to this power."
     gains = table("gains", fit.gains.astype(np.int8), unit) if len(fit.gains) > 1 else None
-    shape = _fit_shape(window, fit, channels=len(fit.gains))
-    return _FROM_FLOAT(shape, floor, gains, source, target.mantissas, target.exponent, None)
+    shape = _fit_shape(fit.window or _flat(tensor), fit, channels=len(fit.gains))
+    return _FROM_FLOAT(shape, floor, gains, source, target.mantissas, target.exponent, has_nan)
 
 
 def logits_as_floats(builder: ProgramBuilder, block: Block, gains: Array) -> Value:

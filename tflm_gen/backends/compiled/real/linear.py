@@ -130,7 +130,9 @@ class _Layer:
     def kernel(self, narrow: Narrow | None) -> Kernel:
         switches = [Switch.SUM_IN_PARTS] * (self.nest.part_channels < self.nest.terms[0])
         switches += [Switch.NARROW_WEIGHTS] * bool(narrow)
-        return Kernel("tg_real_convolve", self.tile.code_bytes, tuple(switches))
+        loads = len(self.tile.taps) * self.tile.filters
+        widening = loads * (4 if narrow.codes.itemsize == 1 else 12) if narrow else 0
+        return Kernel("tg_real_convolve", self.tile.code_bytes + widening, tuple(switches))
 
     def lead(self) -> int:
         """How many bytes the output must start before the input."""

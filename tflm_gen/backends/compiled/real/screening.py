@@ -1,4 +1,6 @@
-"""The steps between a float input and fixed point: they deal with NaN, and with unread values."""
+"""The ways into a model in fixed point: from mantissas, or from floats, which are screened for NaN
+and for large values that nothing reads.
+"""
 
 import math
 from collections.abc import Iterator
@@ -7,18 +9,19 @@ from functools import reduce
 
 import numpy as np
 
-from tflm_gen.backends.compiled.precision.precision import Form, Precision, computed_floats
+from tflm_gen.backends.compiled.precision.precision import Form, computed_floats
 from tflm_gen.backends.compiled.program import (
     Call,
+    FixedInput,
     Kernel,
-    Loop,
     Place,
     Program,
     Region,
     Step,
     table,
 )
-from tflm_gen.backends.compiled.real.fixed import converted_floats
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.backends.compiled.real.functions import is_elementwise
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.evaluate import compute
@@ -30,36 +33,40 @@ _FIND_NAN = Kernel("tg_find_nan", 120)
 _PASS_NAN_ON = Kernel("tg_pass_nan_on", 30)
 
 
-def screened(program: Program, graph: Graph, precision: Precision) -> Program:
-    """The program with the steps that screen its input, if it has any fixed point."""
+def screened_program(builder: ProgramBuilder) -> Program:
+    """Lowers the whole graph and, if it has any fixed point, adds the steps around it."""
+    graph, precision = builder.graph, builder.precision
+    entry, program = _fixed_input(builder), builder.program()
     is_fixed = any(form is not Form.FLOAT for form in precision.forms.values())
     if not (is_fixed and program.input.dtype == "float32"):
         return program
-    entry, clearing = program.fixed_input, []
-    if precision.clears_unread and (calls := tuple(_clearing(graph, program.input))):
-        clearing.append(Step("clear", (), calls, about="Clears what nothing reads"))
-    before, after = [], []
+    body, after = program.body, []
     if program.output.dtype == "float32" and isinstance(program.output.memory, Region):
-        has_nan = Place(Region(1, "has_nan"), "bool")
-        before = _finding_nan((entry.before if entry else program.body)[0], program, graph, has_nan)
+        has_nan = builder.has_nan or builder.allocate("bool", 1, "has_nan")
+        if not builder.has_nan:
+            first = _FIND_NAN(graph.input.size, program.input, has_nan)
+            body = [Step("screen_input", (), (first,), about="Looks for NaN"), *body]
         last = _PASS_NAN_ON(graph.output.size, has_nan, program.output)
         about = "Makes the output NaN if the input held one"
         after.append(Step("pass_nan_on", (), (last,), about=about))
+    if precision.clears_unread and (calls := tuple(_clearing(graph, program.input))):
+        body = [Step("clear", (), calls, about="Clears what nothing reads"), *body]
     if not entry:
-        return replace(program, body=[*clearing, *before, *program.body, *after])
-    entry = replace(entry, before=before + entry.before, after=after)
-    return replace(program, body=[*clearing, *program.body], fixed_input=entry)
+        return replace(program, body=[*body, *after])
+    return replace(program, body=body, fixed_input=replace(entry, after=after))
 
 
-def _finding_nan(first: Step | Loop, program: Program, graph: Graph, has_nan: Place) -> list[Step]:
-    """A step that looks for NaN. None is needed if the first converts the whole input: it looks."""
-    if isinstance(first, Step) and converted_floats(first) == (program.input, graph.input.size):
-        (call,) = first.calls
-        first.calls = (replace(call, arguments=(*call.arguments[:-1], has_nan)),)
-        first.about += ". Looks for NaN"
-        return []
-    call = _FIND_NAN(graph.input.size, program.input, has_nan)
-    return [Step("screen_input", (), (call,), about="Looks for NaN")]
+def _fixed_input(builder: ProgramBuilder) -> FixedInput | None:
+    """Has the model start from mantissas in the place of its floats, if the pipeline gives them."""
+    tensor, precision = builder.graph.input, builder.precision
+    if (exponent := precision.input_exponent) is None:
+        return None
+    shared, gains = builder.allocate("int32", 1, "exponent"), precision.input_gains
+    block = fixed.Block(Place(builder.input.memory, "int32"), fixed.Fixed(shared))
+    call = fixed.from_float(builder, tensor, fixed.Fit(gains=gains, keep_zeros=True), None, block)
+    builder.bind(tensor, block.value)
+    step = Step("to_fixed", (), (call,), about=f"{fixed.TO_FIXED}, and looks for NaN")
+    return FixedInput(block.mantissas, shared, tuple((exponent - gains).tolist()), exponent, [step])
 
 
 def _needed(graph: Graph) -> Array:
