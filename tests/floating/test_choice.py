@@ -210,3 +210,21 @@ def test_counts_reach_the_model_without_floats(tmp_path, keys):
         assert list(chip.windows(counts)) == [40]
         inputs = pipeline.cut_windows((counts * pipeline.sample.units)[None]).inputs
         assert chip.classify().confidence == pytest.approx(run_exact(graph, inputs).max(), abs=1e-4)
+
+
+@pytest.mark.parametrize("first", ["RELU", "REDUCE_MAX", "AVERAGE_POOL_2D"])
+@pytest.mark.parametrize("std", [1e-5, 1e-10])
+def test_a_channel_with_a_huge_range_does_not_coarsen_the_mantissas_of_others(tmp_path, first, std):
+    net = Net((1, 1, 16, 3))
+    x = {
+        "RELU": lambda: net.op("RELU", net.input),
+        "REDUCE_MAX": lambda: net.reduce("REDUCE_MAX", net.input, (2,), True),
+        "AVERAGE_POOL_2D": lambda: net.pool(net.input, (1, 2), kind=first),
+    }[first]()
+    graph = net.finish(net.softmax(net.dense(net.reshape(x, (1, -1)), 3)))
+    keys = {"window": {"size": 16}, "normalize": {"mean": [0], "std": [0.5, 0.5, std]}}
+    chip = CPipeline(write_spec(tmp_path, graph, board=NO_FPU, **keys))
+    counts = (np.random.default_rng(0).normal(size=(16, 3)) * [4000, 4000, 0]).astype(np.int16)
+    assert list(chip.windows(counts)) == [16]
+    inputs = chip.plan.pipeline.cut_windows((counts * chip.plan.pipeline.sample.units)[None]).inputs
+    assert chip.classify().confidence == pytest.approx(run_exact(graph, inputs).max(), abs=1e-4)

@@ -48,10 +48,8 @@ class _Unbounded(Exception):
 def error_bound(graph: Graph, precision: Precision, given: InputRange) -> float:
     """The most that an output can be off. Infinite if nothing useful can be proven."""
     low, high = (side.reshape(graph.input.shape) for side in (given.low, given.high))
-    error, exponents = np.zeros(low.shape), None
-    if precision.input_exponent is not None:
-        exponents = np.array([precision.input_exponent])
-        error += np.ldexp(2.0, exponents - np.resize(precision.input_gains, low.shape))
+    error, exponent = precision.input_units(low.shape), precision.input_exponent
+    exponents = None if exponent is None else np.array([exponent])
     start = Held(np.stack([low - error, high + error, error]), exponents)
     constants = {tensor: Held(values) for tensor, values in constants_of(graph).items()}
     try:

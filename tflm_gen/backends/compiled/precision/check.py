@@ -42,6 +42,11 @@ class Check:
         """Whether one draw of the roundings comes nowhere near a limit."""
         return not self._suspects(Noise(precision))
 
+    def allows_mantissas(self, precision: Precision) -> bool:
+        """Whether rounding the input to the pipeline's mantissas does no harm by itself."""
+        errors = self._errors(Noise(precision), range(len(SETS)), [None] * len(SETS))
+        return all(self._load(number, each) < 1 / 4 for number, each in enumerate(errors))
+
     def faults(self, precision: Precision) -> dict[Operator, Array]:
         """Empty if the forms will do. Otherwise, for each operator, the variance that it adds on
         each of the worst sets of inputs. A sum of 1 is the most that is allowed."""
@@ -69,8 +74,10 @@ class Check:
         # Where one error saturates the output, the others' shares must not shrink.
         return np.asarray(shares * max(total / shares.sum(), 1))
 
-    def _errors(self, noise: Noise, sets: Sequence[int], alone: Sequence[Operator] = ()) -> Array:
-        """`alone` gives, for each of the sets, the only operator that rounds."""
+    def _errors(
+        self, noise: Noise, sets: Sequence[int], alone: Sequence[Operator | None] = ()
+    ) -> Array:
+        """`alone` gives, for each of the sets, the only operator that rounds, or None for the input."""
         subject = self._subject
         numbers = np.arange(len(sets)).repeat(subject.set_size)
         is_screened = subject.graph.input is self._graph.input and noise.precision.clears_unread
@@ -78,7 +85,7 @@ class Check:
         def run(inputs: list[Array], part: slice) -> list[Array]:
             if is_screened:
                 inputs[0] = np.where(self._unread, 0, inputs[0])
-            active = {op: numbers[part] == n for n, op in enumerate(alone)}
+            active = {op: np.array([x is op for x in alone])[numbers[part]] for op in alone}
             is_raised = np.equal(sets, _RAISED)[numbers[part]]
             return subject.trials.in_integers(inputs, noise, is_raised, active)
 

@@ -1,7 +1,7 @@
 """Chooses the fastest form of each float operator with which the model stays accurate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,9 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
         return precision, NumberFormats("proven for the input's range", _wider(forms))
     if not Check(graph, given, effort=1).is_clear(precision):
         thorough = Check(graph, given, _THOROUGH)
+        if given and precision.of_input and not thorough.allows_mantissas(precision):
+            given = replace(given, fixed_channels=0)
+            precision = with_forms(graph, forms, given)
         while faults := thorough.faults(precision):
             forms = _widened(precision, faults)
             precision = with_forms(graph, forms, given)

@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from tflm_gen.backends.compiled.real.scaling import Scaled
-from tflm_gen.ir.graph import Array, Operator, Tensor
+from tflm_gen.ir.graph import Array, Operator, Shape, Tensor
 
 OUTPUT = -1
 """The operand number of an operator's output."""
@@ -54,6 +54,12 @@ class Precision:
         """Whether inputs that nothing reads are set to zero. After a large offset they would be far
         from it."""
         return not self.cancelling
+
+    def input_units(self, shape: Shape) -> Array:
+        """How far the pipeline's mantissas can be off. Zeros if it gives floats."""
+        if self.input_exponent is None:
+            return np.zeros(shape)
+        return np.asarray(np.ldexp(2.0, self.input_exponent - np.resize(self.input_gains, shape)))
 
     def is_fixed(self, op: Operator | None) -> bool:
         return op is not None and self.forms.get(op) in (Form.BLOCK, Form.FINE)

@@ -59,11 +59,12 @@ class Trials:
         inputs: Sequence[Array],
         noise: Noise,
         is_raised: Array,
-        active: Mapping[Operator, Array],
+        active: Mapping[Operator | None, Array],
     ) -> list[Array]:
         """With the roundings of the integer kernels alone. The masks are along the batch: where
-        units are the coarsest so far and, unless it is empty, where each operator rounds."""
-        precision, count = noise.precision, len(inputs[0])
+        units are the coarsest so far and, unless it is empty, where each operator rounds.
+        None stands for the pipeline, which rounds the input."""
+        precision, count, never = noise.precision, len(inputs[0]), np.zeros(1)
 
         def rounded(op: Operator, operands: list[Held], results: list[Array]) -> list[Held]:
             if not (rounding := integer_rounding(precision, op, operands)):
@@ -75,14 +76,16 @@ class Trials:
                 noise.coarsest[op] = np.fmax(noise.coarsest.get(op, 0), channels)
                 unit = np.where(with_rank(is_raised, len(shape)), noise.coarsest[op], unit)
             if active:
-                unit = unit * with_rank(active[op], len(shape))
+                unit = unit * with_rank(active.get(op, never), len(shape))
             shared = with_rank(self._noise((count, *shape[1:][-1:])), len(shape))
             errors = rounding.deviation * self._noise(shape) + rounding.shared * shared
             return [Held(activated(op, results[0] + unit * errors), rounding.exponents)]
 
         held = list(map(Held, inputs))
         if precision.input_exponent is not None:
-            held[0] = Held(inputs[0], np.array([precision.input_exponent]))
+            errors = precision.input_units(inputs[0].shape) / 3 * self._noise(inputs[0].shape)
+            errors *= with_rank(active.get(None, never), errors.ndim) if active else 1
+            held[0] = Held(inputs[0] + errors, np.array([precision.input_exponent]))
         return self._run(held, rounded)
 
     def _run(
