@@ -80,7 +80,6 @@ def test_damaged_labels_are_refused(stored):
         (b"\x89HDF\r\n\x1a\n", "a Keras .h5 file, not a .tflite model; turn it"),
         (b"PK\x03\x04\x14\0\0\0", "`tflm-gen convert`"),
         (b"\n\n<!DOCTYPE html>", "download the raw file"),
-        (b"unsigned char model[] = {0x1c", "C source"),
         (b"name: wand\n", "this is not a .tflite model"),
         (b"\xff\xff\xff\x7fTFL3", "truncated or damaged"),
     ],

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def command(model: Path, path: Path | None, target: str | None, board: str | None) -> None:
     """Write a first, commented spec for MODEL.
 
-    MODEL is a .tflite file or, with the `tensorflow` extra, anything that `convert` takes.
+    MODEL is a .tflite file, a C array of one or, with the `tensorflow` extra, anything that
+    `convert` takes.
     """
     from tflm_gen.commands.conversion.saved import GRAPH_FILE, saved_suffix
     from tflm_gen.commands.starter import name_for, write_starter

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from tflm_gen.errors import InputError, Key, Problem
+from tflm_gen.frontend import c_array
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
@@ -33,7 +34,7 @@ def read_document(path: Path) -> Document:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise _error(path, f"cannot read the spec ({error.strerror})", "check the path") from None
-    if path.suffix.lower() in (".tflite", ".keras", ".h5"):
+    if path.suffix.lower() in (".tflite", ".keras", ".h5", *c_array.SUFFIXES):
         cure = "name the spec first, or write a spec with `tflm-gen init`"
         raise _error(path, "this is a model, not a spec", cure)
     if len(content) > MAX_BYTES:

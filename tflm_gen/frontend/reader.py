@@ -11,6 +11,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tflm_gen.errors import InputError, Problem
+from tflm_gen.frontend import c_array
 from tflm_gen.frontend.storage import decode_constant
 from tflm_gen.ir import limits
 from tflm_gen.ir.graph import Array, Graph, Model, Operator, Quantization, Shape, Tensor
@@ -34,11 +35,8 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": ("a gzip archive", "unpack it first"),
     b"\x08\x01\x12": ("a SavedModel's graph", f"take its folder and {_CONVERT}"),
     b"<": ("a web page", "download the raw file and not the page that shows it"),
-    **dict.fromkeys(
-        (b"#if", b"#include", b"#pragma", b"/*", b"//", b"const ", b"unsigned ", b"alignas"),
-        ("C source", "use the .tflite file that its array was made from"),
-    ),
 }
+_C_STARTS = (b"#if", b"#include", b"#pragma", b"/*", b"//", b"const ", b"unsigned ", b"alignas")
 
 _BUDGETS = {
     "tensors": limits.TENSORS,
@@ -56,6 +54,7 @@ _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, Ove
 
 
 def read_model(path: Path) -> Model:
+    """From a .tflite file, or C source with an array of its bytes."""
     if path.is_dir():
         _refuse(path, "this is a folder", f"name a .tflite file or, for a SavedModel, {_CONVERT}")
     if not path.is_file():
@@ -67,6 +66,10 @@ def read_model(path: Path) -> Model:
         content = path.read_bytes()
     except OSError as error:
         _refuse(path, f"the file cannot be read ({error.strerror})", "check its permissions")
+    is_named_c = path.suffix.lower() in c_array.SUFFIXES
+    if content[4:8] != IDENTIFIER and (is_named_c or content[:256].lstrip().startswith(_C_STARTS)):
+        _refuse_other_formats(content, path)
+        content = c_array.array_bytes(content, path)
     return parse_model(content, path)
 
 
@@ -88,15 +91,18 @@ def _refuse(path: Path, cause: str, cure: str) -> NoReturn:
 
 
 def _check_format(content: bytes, path: Path) -> None:
-    if content[4:8] == IDENTIFIER:
-        return
+    if content[4:8] != IDENTIFIER:
+        _refuse_other_formats(content, path)
+        cure = f"export it with TensorFlow's TFLiteConverter or, if it is a Keras model, {_CONVERT}"
+        _refuse(path, "this is not a .tflite model", cure)
+
+
+def _refuse_other_formats(content: bytes, path: Path) -> None:
     if not content:
         _refuse(path, "the file is empty", "export the model again")
     for start, (what, cure) in _OTHER_FORMATS.items():
         if content[:256].lstrip().startswith(start):
             _refuse(path, f"this is {what}, not a .tflite model", cure)
-    cure = f"export it with TensorFlow's TFLiteConverter or, if it is a Keras model, {_CONVERT}"
-    _refuse(path, "this is not a .tflite model", cure)
 
 
 def _entry(get: Callable[[int], Any], length: int, index: int) -> Any:

@@ -70,7 +70,7 @@ class Spec(Section):
     name: str = Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=32)
     """The prefix of every generated file and C name."""
     model: str
-    """The .tflite file. Like every path, it is relative to the spec."""
+    """The .tflite file, or a C array of its bytes. Like every path, it is relative to the spec."""
     labels: tuple[Label, ...] = Field(default=(), max_length=1024)
     """The classes, in the order of the model's output."""
     board: str | None = None

@@ -15,6 +15,7 @@ from tflm_gen.commands.conversion.store import store
 from tflm_gen.commands.evaluation.evaluate import evaluate
 from tflm_gen.commands.evaluation.scores import Confusion
 from tflm_gen.errors import CheckFailed, Problem
+from tflm_gen.frontend import c_array
 from tflm_gen.ir.graph import Model
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.spec import Spec
@@ -106,7 +107,7 @@ def _request_problems(
     for path in (source, *data):
         if not path.exists():
             yield Problem("there is no such file or folder", "check the path", file=str(path))
-    if source.suffix == ".tflite":
+    if source.suffix.lower() in (".tflite", *c_array.SUFFIXES):
         cure = "name it as the spec's `model`, and run `tflm-gen build`"
         yield Problem("this model is converted already", cure, file=str(source))
     elif source.is_dir() and not (source / GRAPH_FILE).is_file():
