@@ -23,7 +23,7 @@ from tflm_gen.generate import generate
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.schema import SOURCES
 from tflm_gen.pipeline.sensors.motion import MotionSensor
-from tflm_gen.pipeline.sensors.source import AXES, UNITS
+from tflm_gen.pipeline.sensors.source import AXES, unit_size
 from tflm_gen.pipeline.spec import Spec
 
 STAND_INS = Path(__file__).with_name("idf")
@@ -107,7 +107,9 @@ class Board:
         sensor, axes = self.spec.sensor, np.zeros((len(values), 6))
         for column, channel in enumerate(sensor.channels):
             unit = getattr(sensor, channel.partition("_")[0]).unit
-            axes[:, AXES.index(channel)] = values[:, column] / UNITS[unit]
+            axes[:, AXES.index(channel)] = values[:, column] / unit_size(
+                unit, sensor.section_of(channel).full_scale
+            )
         return axes
 
     def _pieces(self, trace):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.sensors.source import UNITS
+from tflm_gen.pipeline.sensors.source import unit_size
 from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.expected import Expected, channel_unit, sensor_ranges
 from tflm_gen.recordings.notes import Notes
@@ -58,9 +58,10 @@ def _note_stuck(path: Path, values: Array, expected: Expected, notes: Notes) -> 
     is_stuck = some.min(axis=0) == some.max(axis=0)
     if is_stuck.all():
         return
-    units = np.array([channel_unit(expected.sensor, channel) for channel in expected.channels])
-    for unit in set(units) - {None}:
-        is_stuck[units == unit] |= stuck_columns(some[:, units == unit])
+    for section in filter(None, (expected.sensor.accel, expected.sensor.gyro)):
+        own = [expected.sensor.section_of(channel) is section for channel in expected.channels]
+        if any(own):
+            is_stuck[own] |= stuck_columns(some[:, own])
     if stuck := [
         channel for channel, still in zip(expected.channels, is_stuck, strict=True) if still
     ]:
@@ -77,8 +78,8 @@ def _check_range(path: Path, values: Array, channel: str, expected: Expected, no
     if peak > full_scale * 1.01:
         cause = f"{subject} pass the spec's range of {full_scale:g} {unit or ''}".rstrip()
         notes.add(path, cause, "they are clipped as on the chip, so check the range and the unit")
-    elif unit and peak < full_scale * 0.9:
-        usual = [size * UNITS[unit] for size in _USUAL_RANGES[kind]]
+    elif (section := expected.sensor.section_of(channel)) and peak < full_scale * 0.9:
+        usual = [size * unit_size(section.unit, section.full_scale) for size in _USUAL_RANGES[kind]]
         limit = next((size for size in usual if math.isclose(size, peak, rel_tol=0.005)), None)
         if limit and 5 <= np.count_nonzero(np.abs(values) > peak * 0.9999) < len(values) / 2:
             cause = f"{subject} clip at {limit:g} {unit}, but the spec's range is {full_scale:g}"

@@ -86,6 +86,5 @@ def sensor_ranges(sensor: Sensor) -> dict[str, float]:
 
 
 def channel_unit(sensor: Sensor, channel: str) -> str | None:
-    sections = {"accel": sensor.accel, "gyro": sensor.gyro}
-    section = sections.get(channel.partition("_")[0])
+    section = sensor.section_of(channel)
     return section.unit if section else None

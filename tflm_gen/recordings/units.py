@@ -1,5 +1,6 @@
 """Converts a file's accelerations and angular rates to the spec's units, or refuses them."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,16 +8,14 @@ import numpy as np
 
 from tflm_gen.errors import InputError
 from tflm_gen.pipeline.schema import SOURCES
-from tflm_gen.pipeline.sensors.source import AXES, UNITS
-from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS
+from tflm_gen.pipeline.sensors.source import AXES, Accelerometer, Gyroscope, unit_size
 from tflm_gen.recordings.agreement import stuck_columns
 from tflm_gen.recordings.contents import Contents, bad_file, spec_key
-from tflm_gen.recordings.expected import Expected, channel_unit
+from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import GRAVITY_FREE, Name
 
 _KNOWN = {"accel": ("g", "m/s2", "mg", "counts"), "gyro": ("dps", "rad/s", "mdps", "counts")}
-_SIZES = UNITS | {"mg": 1000.0, "mdps": 1000.0, "rpm": 1 / 6}
 
 _IN_MOTION = (0.6, 3.0)
 """The steady part of an acceleration, in g. A swung sensor feels more than gravity."""
@@ -40,17 +39,17 @@ class UnitConverter:
             columns = [
                 i for i, name in enumerate(channels) if name in AXES and name.startswith(kind)
             ]
-            if columns and (wanted := channel_unit(self.expected.sensor, channels[columns[0]])):
-                sensor = _Sensor(path, contents, self.expected, self.notes, kind, columns, wanted)
+            if columns and (section := self.expected.sensor.section_of(channels[columns[0]])):
+                sensor = _Sensor(path, contents, self.expected, self.notes, kind, columns, section)
                 is_known = sensor.convert()
-                if wanted == "dps" and not is_known:
+                if section.unit == "dps" and not is_known:
                     peaks = (np.abs(contents.values[:, column]).max() for column in columns)
                     self._fastest_turn = max(self._fastest_turn, *map(float, peaks))
 
     def conclude(self, place: str) -> None:
         """Warns if a whole set turns so slowly that its degrees are probably radians."""
         gyro = self.expected.sensor.gyro
-        if gyro and 0 < self._fastest_turn < gyro.range_dps * UNITS["rad/s"]:
+        if gyro and 0 < self._fastest_turn < math.radians(gyro.range_dps):
             cause = f"its angular rates state no unit, and never pass {self._fastest_turn:.3g} dps"
             cure = f"if they are radians, set {spec_key('gyro_unit', 'rad/s')}"
             self.notes.add(place, cause, cure)
@@ -66,7 +65,11 @@ class _Sensor:
     notes: Notes
     kind: str
     columns: list[int]
-    wanted: str
+    section: Accelerometer | Gyroscope
+
+    @property
+    def wanted(self) -> str:
+        return self.section.unit
 
     @property
     def given(self) -> str | None:
@@ -79,11 +82,11 @@ class _Sensor:
         return [names[column] for column in self.columns] if names else []
 
     def size(self, unit: str) -> float:
-        """The size of one g, or of one degree a second, in this unit."""
-        if unit != "counts":
-            return _SIZES[unit]
-        full_scale = self.expected.sensor.full_scale(self.expected.channels[self.columns[0]]) or 1
-        return FULL_SCALE_COUNTS / full_scale * UNITS[self.wanted]
+        """The size of one g, or of one degree a second, in this unit. Counts are those of the range
+        that the file states, or else of the spec's."""
+        key = {"accel": "accel_range_g", "gyro": "gyro_range_dps"}[self.kind]
+        stated = self.contents.declared.ranges.get(key, 0)
+        return unit_size(unit, stated if stated > 0 else self.section.full_scale)
 
     def refusal(self, cause: str, likely: str = "") -> InputError:
         key = spec_key(f"{self.kind}_unit", likely or self.wanted)
@@ -99,8 +102,7 @@ class _Sensor:
         unit = stated or self.given or self.wanted
         if self.kind == "accel" and writer != "tflm-gen":
             unit = self._borne_out(stated)
-        if unit != self.wanted:
-            factor = self.size(self.wanted) / self.size(unit)
+        if (factor := unit_size(self.wanted, self.section.full_scale) / self.size(unit)) != 1:
             for column in self.columns:
                 self.contents.values[:, column] *= np.float64(factor)
         if unit == stated != self.wanted:
@@ -177,7 +179,7 @@ class _Sensor:
 
     def _check_size(self) -> None:
         """Refuses values that are mostly far past the range, since they are in another unit."""
-        full_scale = FULL_SCALE_COUNTS / self.size("counts") * UNITS[self.wanted]
+        full_scale = self.section.full_scale * unit_size(self.wanted, self.section.full_scale)
         some = self.contents.values[:: 1 + len(self.contents.values) // 100_000, self.columns]
         if np.mean(np.abs(some) > 2 * full_scale) > 0.1:
             cause = f"it states no unit, and its {self.kind} values are far past the spec's range"

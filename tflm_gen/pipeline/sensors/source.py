@@ -18,27 +18,47 @@ SignedAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 
 AXES = tuple(f"{kind}_{axis}" for kind in ("accel", "gyro") for axis in "xyz")
-UNITS = {"g": 1.0, "m/s2": 9.80665, "dps": 1.0, "rad/s": math.pi / 180}
-"""The size of one g, or of one degree a second, in each unit."""
+_UNITS = {"g": 1.0, "mg": 1000.0, "m/s2": 9.80665}
+_UNITS |= {"dps": 1.0, "mdps": 1000.0, "rad/s": math.pi / 180, "rpm": 1 / 6}
 SECOND_US = 1_000_000
 _MOST_BACKLOG_BYTES = 16 * 1024
 _LEAST_BACKLOG = 4
 
 
+def unit_size(unit: str, full_scale: float) -> float:
+    """The size of one g, or of one degree a second, in a unit. Counts depend on the full scale,
+    which is given in those."""
+    return FULL_SCALE_COUNTS / full_scale if unit == "counts" else _UNITS[unit]
+
+
 class Accelerometer(Section):
     range_g: Positive
     """Full scale, in g. Use the range that the training data was recorded with."""
-    unit: Literal["g", "m/s2"]
-    """The unit that the model was trained on."""
+    unit: Literal["g", "mg", "m/s2", "counts"]
+    """The unit that the model was trained on. There are 32,768 `counts` to the full scale."""
     gravity: bool = True
     """Whether the samples include gravity. A `serial` or `custom` source may have removed it."""
+
+    @property
+    def full_scale(self) -> float:
+        """In g."""
+        return self.range_g
+
+    @property
+    def one_g(self) -> float:
+        return unit_size(self.unit, self.range_g)
 
 
 class Gyroscope(Section):
     range_dps: Positive
     """Full scale, in degrees a second. Use the range that the training data was recorded with."""
-    unit: Literal["dps", "rad/s"]
-    """The unit that the model was trained on."""
+    unit: Literal["dps", "rad/s", "counts"]
+    """The unit that the model was trained on. There are 32,768 `counts` to the full scale."""
+
+    @property
+    def full_scale(self) -> float:
+        """In degrees a second."""
+        return self.range_dps
 
 
 class Sensor(Section):
@@ -66,13 +86,14 @@ class Sensor(Section):
             raise ValueError("name each of x, y and z once, such as [y, -x, z]")
         return axes
 
+    def section_of(self, channel: str) -> Accelerometer | Gyroscope | None:
+        return {"accel_": self.accel, "gyro_": self.gyro}.get("".join(channel.partition("_")[:2]))
+
     def full_scale(self, channel: str) -> float | None:
         """A channel's full scale in the spec's unit, or None if it has no range."""
-        if self.accel and channel.startswith("accel_"):
-            return self.accel.range_g * UNITS[self.accel.unit]
-        if self.gyro and channel.startswith("gyro_"):
-            return self.gyro.range_dps * UNITS[self.gyro.unit]
-        return self.range
+        if not (section := self.section_of(channel)):
+            return self.range
+        return section.full_scale * unit_size(section.unit, section.full_scale)
 
 
 class Source(Device):

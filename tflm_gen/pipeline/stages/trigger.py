@@ -11,7 +11,7 @@ from tflm_gen.frontend.section import Positive, Section
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.constants import Code, Constant, Row
 from tflm_gen.pipeline.part import listed, unknown
-from tflm_gen.pipeline.sensors.source import AXES, UNITS, Source
+from tflm_gen.pipeline.sensors.source import AXES, Source
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 
@@ -95,14 +95,14 @@ def gravity_problems(source: Source) -> Iterator[Problem]:
     summed = (trigger.channels if trigger else ()) or source.sensor.channels
     if not (accel and accel.gravity and set(AXES[:3]) <= set(summed)):
         return
-    one_g = UNITS[accel.unit]
+    one_g = accel.one_g
     thresholds: dict[Key, float | None] = {
         ("window", "trigger", "threshold"): trigger.threshold if trigger else None,
         ("collection", "trigger"): spec.collection.trigger,
     }
     for key, threshold in thresholds.items():
         if threshold is not None and threshold <= 1.001 * one_g:  # Most people write 9.81.
-            cause = f"gravity alone adds up to {one_g:.3g} {accel.unit} or more, "
+            cause = f"gravity alone adds up to {one_g:.{3 + 2 * (one_g >= 1000)}g} {accel.unit} or more, "
             cure = f"use more than {math.ceil(math.sqrt(3) * one_g * 100) / 100:g}, "
             cure += "which no pose reaches"
             if not source.is_driven:

@@ -6,7 +6,6 @@ import numpy as np
 
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.pipeline import Pipeline
-from tflm_gen.pipeline.sensors.source import UNITS
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.frame import rgb565
@@ -90,7 +89,7 @@ def _motions(pipeline: Pipeline) -> dict[str, Array]:
     assert spec.sensor
     full_scales, size = _full_scales(sample), spec.window.size
     time, channel = np.arange(size)[:, None], np.arange(len(full_scales))
-    gravity = UNITS[spec.sensor.accel.unit] if spec.sensor.accel else 0
+    gravity = spec.sensor.accel.one_g if spec.sensor.accel else 0
     rest = gravity * np.array([name == "accel_z" for name in spec.sensor.channels])
 
     def cycles(hz: float) -> Array:
