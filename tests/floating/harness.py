@@ -13,7 +13,7 @@ FORMS = (FIXED, FLOAT)
 
 
 def run(graph, inputs, folder, chip, given=None):
-    flags = ("-O1", *SANITIZERS, "-fsanitize=float-cast-overflow")
+    flags = ("-O0", *SANITIZERS, "-fsanitize=float-cast-overflow")
     return run_compiled(graph, inputs, folder / chip, chip, flags, given)
 
 

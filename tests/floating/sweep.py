@@ -16,6 +16,8 @@ from tests.floating.random_graphs import random_case
 from tests.support.compiled import run_compiled
 from tflm_gen.reference.interpreter import run_model
 
+FLAGS = ("-O0", "-fsanitize=undefined", "-fno-sanitize-recover")
+
 
 def case_misses(seed):
     meaning, graph, given, sets = random_case(seed)
@@ -23,7 +25,7 @@ def case_misses(seed):
     outputs = {"tflm": run_model(graph, inputs)}
     with tempfile.TemporaryDirectory() as folder:
         for chip in FORMS:
-            outputs[chip] = run_compiled(graph, inputs, Path(folder, chip), chip, ("-O0",), given)
+            outputs[chip] = run_compiled(graph, inputs, Path(folder, chip), chip, FLAGS, given)
     return misses(meaning, sets, outputs)
 
 

@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FORMS, misses, run
+from tests.floating.harness import FIXED, FORMS, misses, run
 from tests.floating.random_graphs import random_case
 from tflm_gen.reference.interpreter import run_model
 
@@ -14,3 +15,10 @@ def test_every_form_and_the_repairs_hold_to_float64_under_sanitizers(tmp_path_fa
     inputs, folder = np.concatenate([*sets.values()]), tmp_path_factory.mktemp("graph")
     outputs = {chip: run(graph, inputs, folder, chip, input_range) for chip in chips}
     assert misses(meaning, sets, outputs | {"tflm": run_model(graph, inputs)}) == {}
+
+
+@pytest.mark.parametrize("seed", [100166, 101510, 101579, 200327, 200492, 400037, 500108])
+def test_statistics_that_a_hidden_batch_norm_has_learned(tmp_path, seed):
+    meaning, graph, input_range, sets = random_case(seed)
+    outputs = run(graph, np.concatenate([*sets.values()]), tmp_path, FIXED, input_range)
+    assert misses(meaning, sets, {FIXED: outputs}) == {}

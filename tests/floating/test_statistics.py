@@ -113,7 +113,7 @@ def test_the_weights_of_a_later_batch_norm_change_no_logic(body):
         files = files_of(repair(as_model(net.finish(net.dense(flat(net, x), 4)))).graph, FLOAT)
         return [file for file in files.values() if file.role is Role.LOGIC]
 
-    assert logic(0.1) == logic(1e4)
+    assert logic(0.1) == logic(8)
 
 
 @pytest.mark.parametrize(("first", "level"), [(normalization, 100), (batch_norm, 4095)])

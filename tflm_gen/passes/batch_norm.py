@@ -15,7 +15,7 @@ from tflm_gen.ir.graph import Array, Operator, Tensor, constant
 from tflm_gen.ir.operators.reductions import reduces_channels
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 from tflm_gen.passes.affine import Affine, channel_affine
-from tflm_gen.passes.cancellation import is_cancelling
+from tflm_gen.passes.cancellation import is_large_shift
 
 _NOTE = "Folded batch normalization, biases and activations into the layers next to them."
 
@@ -59,7 +59,7 @@ def fold_forward(b: Rewriter, op: Operator) -> Replacement:
         return None
     if not _may_change(b, op, affine) or not _commutes(b, affine, path):
         return None
-    if is_cancelling(b.uses, first):
+    if is_large_shift(b.uses, first):
         return None
     source = affine.source
     for step in path[:-1]:

@@ -24,12 +24,18 @@ _LONGEST_PATH = 6
 
 
 def is_cancelling(uses: UseDef, op: Operator) -> bool:
-    """Whether it shifts the model's input by a constant that the layers after it make large.
+    """Whether it is a large shift of the model's input.
 
     The result of a layer does not count: its own rounding is magnified whatever the shift does.
     """
     affine = channel_affine(op) if op.kind in ("ADD", "SUB") else None
-    if not affine or affine.shift is None or _follows_a_layer(uses, affine.source):
+    return bool(affine and not _follows_a_layer(uses, affine.source) and is_large_shift(uses, op))
+
+
+def is_large_shift(uses: UseDef, op: Operator) -> bool:
+    """Whether it adds a constant that the layers after it make large."""
+    affine = channel_affine(op)
+    if not affine or affine.shift is None:
         return False
     offsets = np.abs(affine.shift) * channel_gains(uses, op.output, len(affine.shift))
     return bool(offsets.max() > _LARGEST_OFFSET)

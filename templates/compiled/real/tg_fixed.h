@@ -101,14 +101,13 @@ TG_KERNEL int32_t tg_float_mantissa(uint32_t bits, int32_t exponent)
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same, to the nearest, for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
 TG_KERNEL int32_t tg_float_mantissa_saturated(uint32_t bits, int32_t exponent, int32_t limit)
 {
     if (tg_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    const int32_t twice = tg_float_mantissa(bits, exponent - 1);
-    return (twice + 1) >> 1;
+    return tg_float_mantissa(bits, exponent);
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */

@@ -73,6 +73,7 @@ TG_KERNEL float tg_float_window(const tg_real_pool_t *shape, int32_t rows, int32
 TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int32_t columns,
                                   const int32_t *corner)
 {
+    const bool is_extreme = shape->kind == TG_POOL_MAX || shape->kind == TG_POOL_MIN;
     const int32_t shift = shape->sum_shift;
     int32_t extreme = corner[0], high = 0;
     uint32_t wrapped = 0;
@@ -81,14 +82,16 @@ TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int
         TG_UNROLL_BY_4
         for (int32_t column = 0; column < columns; column++) {
             const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
-            extreme =
-                shape->kind == TG_POOL_MAX ? tg_larger(value, extreme) : tg_smaller(value, extreme);
-            high += value >> shift;
-            wrapped += (uint32_t)value;
-            sum += value;
+            if (is_extreme) {
+                extreme = shape->kind == TG_POOL_MAX ? tg_larger(value, extreme) : tg_smaller(value, extreme);
+            } else {
+                high += value >> shift;
+                wrapped += (uint32_t)value;
+                sum += value;
+            }
         }
     }
-    if (shape->kind == TG_POOL_MAX || shape->kind == TG_POOL_MIN) {
+    if (is_extreme) {
         return extreme;
     }
     const int32_t divisor = shape->kind == TG_POOL_MEAN ? rows * columns : 1 << shift;

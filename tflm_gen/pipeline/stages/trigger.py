@@ -102,7 +102,7 @@ def gravity_problems(source: Source) -> Iterator[Problem]:
     }
     for key, threshold in thresholds.items():
         if threshold is not None and threshold <= 1.001 * one_g:  # Most people write 9.81.
-            cause = f"gravity alone adds up to {one_g:.{3 + 2 * (one_g >= 1000)}g} {accel.unit} or more, "
+            cause = f"gravity alone adds up to {round(one_g, 2):g} {accel.unit} or more, "
             cure = f"use more than {math.ceil(math.sqrt(3) * one_g * 100) / 100:g}, "
             cure += "which no pose reaches"
             if not source.is_driven:

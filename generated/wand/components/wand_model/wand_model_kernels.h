@@ -131,15 +131,14 @@ WAND_MODEL_KERNEL int32_t wand_model_float_mantissa(uint32_t bits, int32_t expon
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same, to the nearest, for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
 WAND_MODEL_KERNEL int32_t wand_model_float_mantissa_saturated(uint32_t bits, int32_t exponent,
                                                               int32_t limit)
 {
     if (wand_model_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    const int32_t twice = wand_model_float_mantissa(bits, exponent - 1);
-    return (twice + 1) >> 1;
+    return wand_model_float_mantissa(bits, exponent);
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */
@@ -741,6 +740,8 @@ WAND_MODEL_KERNEL wand_model_pool_span_t wand_model_pool_span(const wand_model_a
 WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *shape, int32_t rows,
                                                   int32_t columns, const int32_t *corner)
 {
+    const bool is_extreme =
+        shape->kind == WAND_MODEL_POOL_MAX || shape->kind == WAND_MODEL_POOL_MIN;
     const int32_t shift = shape->sum_shift;
     int32_t extreme = corner[0], high = 0;
     uint32_t wrapped = 0;
@@ -749,14 +750,17 @@ WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *
         WAND_MODEL_UNROLL_BY_4
         for (int32_t column = 0; column < columns; column++) {
             const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
-            extreme = shape->kind == WAND_MODEL_POOL_MAX ? wand_model_larger(value, extreme)
-                                                         : wand_model_smaller(value, extreme);
-            high += value >> shift;
-            wrapped += (uint32_t)value;
-            sum += value;
+            if (is_extreme) {
+                extreme = shape->kind == WAND_MODEL_POOL_MAX ? wand_model_larger(value, extreme)
+                                                             : wand_model_smaller(value, extreme);
+            } else {
+                high += value >> shift;
+                wrapped += (uint32_t)value;
+                sum += value;
+            }
         }
     }
-    if (shape->kind == WAND_MODEL_POOL_MAX || shape->kind == WAND_MODEL_POOL_MIN) {
+    if (is_extreme) {
         return extreme;
     }
     const int32_t divisor = shape->kind == WAND_MODEL_POOL_MEAN ? rows * columns : 1 << shift;

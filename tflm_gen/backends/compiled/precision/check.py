@@ -6,7 +6,8 @@ An error is allowed if it is small beside the tolerance, or near float32's own. 
 - What the scores would be off at a tie. A probe seldom comes near one, but some input of its kind
   will. The yardstick is float32's worst among inputs that are as large.
 - The error on a quiet input, if every exponent were as high as any probe has driven it. A model
-  that most loud probes saturate may still be sensitive for a rare one.
+  that most loud probes saturate may still be sensitive for a rare one, so this is also judged where
+  values enter an operator that saturates.
 """
 
 from collections.abc import Sequence
@@ -19,16 +20,20 @@ from tflm_gen.backends.compiled.precision.probes import LOUDEST, QUIET, SETS, pe
 from tflm_gen.backends.compiled.precision.rounding import rounds
 from tflm_gen.backends.compiled.precision.subject import Subject
 from tflm_gen.backends.compiled.precision.trials import Noise
-from tflm_gen.backends.compiled.real.screening import unread_elements
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.ir.graph import Array, Graph, Operator
 from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 
-_MOST_DEVIATION = FLOAT_TOLERANCE / 5
+_MOST_DEVIATION = FLOAT_TOLERANCE / 6
+"""Over a set. Its worst input, with the worst luck in the roundings, is many times that."""
 _MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
 """Ties and the like are rare, so they need less margin."""
 _MOST_RATIO, _MOST_RARE_RATIO = 3, 3.5
 """To the deviation in float32, which may be exceeded 4 times."""
+_MOST_RAISED_DEVIATION = 0.03
+"""With a range. Beyond it a quiet result would be lost, however large float32's errors get."""
+_MORE_DRAWS = 3
+"""For a set that comes near a limit, as one draw of the roundings says little."""
 _BLAMED_SETS = 2
 _RAISED = len(SETS)
 """The number of the quiet set when its exponents are raised. It runs after the others."""
@@ -36,7 +41,7 @@ _RAISED = len(SETS)
 
 class Check:
     def __init__(self, graph: Graph, given: InputRange | None, effort: int) -> None:
-        self._graph, self._given, self._subject = graph, given, Subject(graph, given, effort)
+        self._given, self._subject = given, Subject(graph, given, effort)
 
     def is_clear(self, precision: Precision) -> bool:
         """Whether one draw of the roundings comes nowhere near a limit."""
@@ -54,8 +59,10 @@ class Check:
         if not (first := self._suspects(noise)):
             return {}
         sources, sets = [op for op in precision.forms if rounds(precision, op)], [*first]
-        second = self._errors(noise, sets)
-        loads = {n: self._load(n, np.stack([first[n], second[i]])) for i, n in enumerate(sets)}
+        more = self._errors(noise, sets * _MORE_DRAWS).reshape(
+            _MORE_DRAWS, len(sets), -1, len(self._subject.scores)
+        )
+        loads = {n: self._load(n, np.stack([first[n], *more[:, i]])) for i, n in enumerate(sets)}
         failing = sorted((n for n in sets if loads[n] > 1), key=lambda n: -loads[n])[:_BLAMED_SETS]
         shares = [self._shares(noise, sources, number, loads[number]) for number in failing]
         return dict(zip(sources, np.transpose(shares), strict=True)) if failing else {}
@@ -65,8 +72,9 @@ class Check:
         if not (self._subject.graph.inputs and self._subject.graph.outputs):
             return {}
         errors = self._errors(noise, range(_RAISED + 1))
-        large = {n: x for n, x in enumerate(errors) if np.mean(x**2) > _MOST_DEVIATION**2 / 4}
-        return {n: x for n, x in large.items() if self._load(n, x) > 1 / 4}
+        least = _MOST_DEVIATION / 3 * np.where(self._subject.leeway, self._subject.leeway, 1)
+        large = {n: x for n, x in enumerate(errors) if (_rms(x) > least).any()}
+        return {n: x for n, x in large.items() if self._load(n, x) > 1 / 10}
 
     def _shares(self, noise: Noise, sources: list[Operator], number: int, total: float) -> Array:
         errors = self._errors(noise, [number] * len(sources), sources)
@@ -77,14 +85,11 @@ class Check:
     def _errors(
         self, noise: Noise, sets: Sequence[int], alone: Sequence[Operator | None] = ()
     ) -> Array:
-        """`alone` gives, for each of the sets, the only operator that rounds, or None for the input."""
+        """`alone` has the only operator that rounds in each of the sets: None for the pipeline."""
         subject = self._subject
         numbers = np.arange(len(sets)).repeat(subject.set_size)
-        is_screened = subject.graph.input is self._graph.input and noise.precision.clears_unread
 
         def run(inputs: list[Array], part: slice) -> list[Array]:
-            if is_screened:
-                inputs[0] = np.where(self._unread, 0, inputs[0])
             active = {op: np.array([x is op for x in alone])[numbers[part]] for op in alone}
             is_raised = np.equal(sets, _RAISED)[numbers[part]]
             return subject.trials.in_integers(inputs, noise, is_raised, active)
@@ -93,22 +98,24 @@ class Check:
 
     def _load(self, number: int, errors: Array) -> float:
         """The variance of one set's errors, [..., probe, output], over what is allowed."""
-        own, sizes = self._in_float32, self._subject.sizes
+        own, sizes, leeway = self._in_float32, self._subject.sizes, self._subject.leeway
         is_score = np.array([op is not None for op in self._subject.scores])
         if number == _RAISED:
             usual = np.where(is_score, 1, np.median(sizes[LOUDEST], axis=0))
             # This state is rarer still, and only a model that saturates is at risk in it.
-            typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1))
-            return _over(errors, _MOST_RARE_DEVIATION * usual, _MOST_RARE_RATIO * typical)
-        relative = _over(
-            errors / sizes[number],
-            _MOST_DEVIATION,
-            _MOST_RATIO * _rms(own[:, number] / sizes[number]),
-        )
+            typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1)) * (leeway == 0)
+            allowed = np.maximum(
+                _MOST_RARE_DEVIATION * np.where(leeway, leeway, usual), _MOST_RARE_RATIO * typical
+            )
+            return _over(
+                errors, allowed.clip(max=_MOST_RAISED_DEVIATION) if self._given else allowed
+            )
+        errors = errors * (leeway == 0)
+        typical = np.median(own[:, number] / sizes[number], axis=(0, 1))
+        allowed = np.maximum(_MOST_DEVIATION, _MOST_RATIO * typical)
         worst = np.max([_rms(own[:, n]) for n in peers(number, self._given)], axis=0)
-        return max(
-            relative, _over(errors * is_score, _MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
-        )
+        at_a_tie = np.maximum(_MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
+        return max(_over(errors / sizes[number], allowed), _over(errors * is_score, at_a_tie))
 
     @cached_property
     def _in_float32(self) -> Array:
@@ -117,16 +124,12 @@ class Check:
         errors = subject.errors(every * 2, lambda inputs, _: subject.trials.in_float32(inputs))
         return errors.reshape(2, len(SETS), *errors.shape[1:])
 
-    @cached_property
-    def _unread(self) -> Array:
-        return unread_elements(self._graph)
-
 
 def _rms(errors: Array) -> Array:
     """For each output."""
     return np.asarray(np.sqrt(np.square(errors).reshape(-1, errors.shape[-1]).mean(axis=0)))
 
 
-def _over(errors: Array, deviation: Array | float, own: Array) -> float:
-    """Their variance, over that of the larger of two deviations."""
-    return float(np.max(_rms(errors) / np.maximum(deviation, own)) ** 2)
+def _over(errors: Array, deviations: Array) -> float:
+    """Their variance, over that which is allowed."""
+    return float(np.max(_rms(errors) / deviations) ** 2)

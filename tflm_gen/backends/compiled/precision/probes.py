@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.operating_points import operating_points
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.ir.graph import Array, Graph, Shape, Tensor
 from tflm_gen.ir.usedef import UseDef
@@ -18,7 +19,7 @@ _LOUD, _HUGE = 1e4, 1e10
 
 class ProbeSet(NamedTuple):
     pattern: str
-    """Which elements are loud."""
+    """Which elements are loud. "learned" has none, and lies near a mean that the model holds."""
     loudness: float
     """For an input without a range. With one, loud elements lie at its ends."""
 
@@ -26,6 +27,7 @@ class ProbeSet(NamedTuple):
 SETS = (
     ProbeSet("none", 1),
     ProbeSet("offset", 1e3),
+    ProbeSet("learned", 1),
     *(ProbeSet(pattern, _LOUD) for pattern in ("spike", "spike", "edge")),
     *(
         ProbeSet(pattern, _HUGE)
@@ -37,7 +39,7 @@ QUIET, LOUDEST = 0, len(SETS) - 1
 
 
 def make_probes(count: int, graph: Graph, tensor: Tensor, given: InputRange | None) -> Array:
-    """For an input of the graph: `count` like values for each of SETS, in one batch."""
+    """For an input of a float graph: `count` like values for each of SETS, in one batch."""
     random, size = np.random.RandomState(0), tensor.size
     mean, deviation, weighted = (np.resize(each, size) for each in _usual(graph, tensor))
     if given:
@@ -47,22 +49,23 @@ def make_probes(count: int, graph: Graph, tensor: Tensor, given: InputRange | No
         deviation, weighted = np.minimum([deviation, weighted], widest / 4)
     else:
         finest, widest = _QUIETEST * deviation, deviation
+    channels = (1, *(given.low.shape if given else tensor.shape))[-1]
+    reach = 2 * widest if given else deviation / _QUIETEST
+    points = operating_points(graph, mean[:channels], reach[:channels]) or [mean]
     probes = random.uniform(-1.7, 1.7, (len(SETS), count, size))
     for number, (pattern, loudness) in enumerate(SETS):
         for turn, row in enumerate(probes[number]):
             share = random.uniform(0, 1 if pattern in ("none", "offset") else 0.6)
             row *= (weighted, finest ** (1 - share) * widest**share, deviation, finest)[turn % 4]
+            is_learned = pattern == "learned" or random.uniform() < 0.7
+            centre = np.resize(points[random.randint(len(points))], size) if is_learned else mean
             is_mixed = pattern in ("rails", "burst") or turn % 3 == 2
             is_high = random.random_sample(size if is_mixed else 1) < 0.5
-            peaks = (
-                np.where(is_high, high, low) - mean
-                if given
-                else (2 * is_high - 1) * weighted * loudness
+            ends = (
+                (low, high) if given else (mean - weighted * loudness, mean + weighted * loudness)
             )
-            row += (
-                mean
-                + peaks * _loud(pattern, given.low.shape if given else tensor.shape, random).ravel()
-            )
+            loud = _loud(pattern, given.low.shape if given else tensor.shape, random).ravel()
+            row += np.where(loud, np.where(is_high, ends[1], ends[0]), centre)
     return (probes.clip(low, high) if given else probes).reshape(-1, *tensor.shape)
 
 

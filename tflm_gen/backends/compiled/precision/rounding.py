@@ -105,9 +105,6 @@ def float_deviation(op: Operator, inputs: list[Array], result: Array) -> Array |
         # Each addition rounds a partial sum, but half of the terms may be zeros.
         (squares,) = compute_batch(op, [x * x for x in inputs[:2]] + [0 * x for x in inputs[2:]])
         return np.asarray(_FLOAT_DEVIATION * np.sqrt(sum_terms(op) / 4 * squares + result**2))
-    if op.kind == STANDARDIZE:
-        mean = inputs[0].mean(_batch_axes(op), keepdims=True)
-        return np.asarray(_FLOAT_DEVIATION * (np.abs(result) + np.abs(mean) * _gain(op, inputs[0])))
     if is_exact_in_float(op):
         return 0
     return _FLOAT_DEVIATION * math.sqrt(max(sum_terms(op) / 4, 1)) * np.abs(result)

@@ -1,17 +1,22 @@
 """The part of a model that is put on trial, its inputs, and how its errors are measured."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.formats import float_precision
 from tflm_gen.backends.compiled.precision.precision import computed_floats
 from tflm_gen.backends.compiled.precision.probes import SETS, make_probes
 from tflm_gen.backends.compiled.precision.trials import Trials
+from tflm_gen.backends.compiled.real.functions import is_gate
+from tflm_gen.backends.compiled.real.screening import unread_elements
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
+from tflm_gen.ir.operators.reductions import STANDARDIZE, reduced_axes
 from tflm_gen.ir.usedef import UseDef
 
 Run = Callable[[list[Array], slice], Sequence[Array]]
@@ -20,6 +25,8 @@ Run = Callable[[list[Array], slice], Sequence[Array]]
 _SET_SIZES = 2, 32
 _WORK = 12_000_000
 """Of a run on all probes, in multiply-accumulates. An element counts as 30."""
+_LEEWAY = 9.0
+"""Later layers mostly lessen an error."""
 _BATCH_ELEMENTS = 1 << 21
 
 
@@ -36,6 +43,14 @@ class Subject:
         """For each output, the operator that makes scores of it."""
         pairs = zip(self.scores, graph.outputs, strict=True)
         graph.outputs = [op.source if op else tensor for op, tensor in pairs]
+        watched = dict(
+            pair for op in graph.operators if op not in self.scores for pair in _watched(uses, op)
+        )
+        self.leeway = np.array([0] * len(graph.outputs) + [*watched.values()])
+        """For each tensor that is watched as an extra output: how many times a true output's error
+        it may have. 0 for those."""
+        graph.outputs += watched
+        self.scores += [None] * len(watched)
         self.trials = Trials(graph)
         sizes = [tensor.size for op in graph.operators for tensor in op.outputs]
         work = len(SETS) * (total_macs(model) + 30 * sum(sizes) + 1)
@@ -74,7 +89,10 @@ class Subject:
             self._given if x is model.input else _dequantized(uses, x) for x in self.graph.inputs
         )
         pairs = zip(self.graph.inputs, ranges, strict=True)
-        return [make_probes(self.set_size, model, tensor, given) for tensor, given in pairs]
+        probes = {x: make_probes(self.set_size, self.graph, x, given) for x, given in pairs}
+        if model.input in probes and float_precision(model).clears_unread:
+            probes[model.input] *= ~unread_elements(model)
+        return list(probes.values())
 
     def _rows(self, sets: Sequence[int]) -> Array:
         return np.add.outer(np.multiply(sets, self.set_size), np.arange(self.set_size)).ravel()
@@ -83,6 +101,18 @@ class Subject:
         parts = [slice(start, start + self._batch) for start in range(0, len(rows), self._batch)]
         runs = [run([probes[rows[part]] for probes in self._probes], part) for part in parts]
         return [np.concatenate(outputs) for outputs in zip(*runs, strict=True)]
+
+
+def _watched(uses: UseDef, op: Operator) -> list[tuple[Tensor, float]]:
+    """The inputs of an operator that saturates, each with its leeway. Such an operator may be
+    sensitive too seldom for the probes to show it."""
+    leeway = _LEEWAY
+    if op.kind == STANDARDIZE and math.prod(op.source.shape[n] for n in reduced_axes(op)) < 8:
+        leeway = math.sqrt(op.options["epsilon"])  # So few values may be nearly equal.
+    product = uses.sole_consumer(op.output, "MUL") if is_gate(op) else None
+    is_swish = product is not None and op.source in product.inputs
+    saturates = op.matches("WHILE", "SOFTMAX", STANDARDIZE) or (is_gate(op) and not is_swish)
+    return [(tensor, leeway) for tensor in computed_floats(op.inputs) if saturates]
 
 
 def _deviations(op: Operator | None, errors: Array, exact: Array) -> Array:

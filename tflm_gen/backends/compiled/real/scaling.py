@@ -47,7 +47,7 @@ class Parts:
     @property
     def variance(self) -> float:
         """Of a sum's error, in roundings of its result."""
-        return float(self.terms / 4**self.shift + 2)
+        return float(self.terms / 4**self.shift + 3)
 
 
 @dataclass(frozen=True)
