@@ -130,3 +130,11 @@ def test_the_golden_vectors_notice_a_lost_offset(tmp_path, monkeypatch, first, l
     monkeypatch.setattr(Check, "is_clear", lambda *_: True)
     done = run_golden(plan, model_files(make_plan(spec)) | tests, tmp_path / "wrong")
     assert 'FAIL model output: vector "typical' in done.stdout
+
+
+@pytest.mark.parametrize(("shift", "kinds"), [(3, ["CONV_2D"]), (2000, ["CONV_2D", "MUL", "ADD"])])
+def test_a_batch_norm_that_cancels_a_large_mean_is_not_folded(shift, kinds):
+    net = Net((1, 1, ROWS, CHANNELS))
+    x = net.binary("MUL", net.conv(net.input, 4, (1, 3)), np.full(4, 40.0))
+    graph = repair(as_model(net.finish(net.binary("ADD", x, np.full(4, shift))))).graph
+    assert [op.kind for op in graph.operators] == kinds

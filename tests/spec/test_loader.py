@@ -125,7 +125,7 @@ def test_the_rest_of_a_spec_survives_a_fault_that_nothing_depends_on(tmp_path):
         (SPEC.replace("hop: 30", "hop:30"), "put a space after the colon"),
         (SPEC.replace("name: wand", "name: My Wand"), "lower-case letters"),
         (SPEC.replace("2000", "2,000"), "a comma ends a value"),
-        (SPEC.replace("unit: dps", "unit: deg/s"), "'deg/s'; use dps or rad/s;"),
+        (SPEC.replace("unit: dps", "unit: deg/s"), "'deg/s'; use dps, rad/s or counts;"),
         (SPEC.replace("hop", "stride"), "did you mean 'hop'"),
         (SPEC.replace("range_dps", "range"), "did you mean 'range_dps'"),
         (SPEC.replace("min_confidence", "threshold"), "did you mean 'min_confidence'"),

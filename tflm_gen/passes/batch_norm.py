@@ -15,7 +15,7 @@ from tflm_gen.ir.graph import Array, Operator, Tensor, constant
 from tflm_gen.ir.operators.reductions import reduces_channels
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
 from tflm_gen.passes.affine import Affine, channel_affine
-from tflm_gen.passes.cancellation import is_large_shift
+from tflm_gen.passes.cancellation import is_large_shift, precedes_large_shift
 
 _NOTE = "Folded batch normalization, biases and activations into the layers next to them."
 
@@ -26,7 +26,7 @@ _LONGEST_PATH = 4
 @rule(*_ARITHMETIC, note=_NOTE)
 def fold_backward(b: Rewriter, op: Operator) -> Replacement:
     """Folds a scale or shift into the layer before it."""
-    if not (affine := channel_affine(op)):
+    if not (affine := channel_affine(op)) or precedes_large_shift(b.uses, op):
         return None
     ending: dict[str, Any] = {"fused_activation_function": op.activation}
     if (layer := _open_layer(b, affine.source)) and _may_change(b, layer, affine, "int8"):

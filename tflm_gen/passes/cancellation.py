@@ -41,6 +41,13 @@ def is_large_shift(uses: UseDef, op: Operator) -> bool:
     return bool(offsets.max() > _LARGEST_OFFSET)
 
 
+def precedes_large_shift(uses: UseDef, op: Operator) -> bool:
+    """Whether it is a product that such a shift cancels. Folded into weights, it would round them,
+    and the shift would leave that error behind."""
+    shift = uses.sole_consumer(op.output, "ADD", "SUB") if op.kind == "MUL" else None
+    return shift is not None and is_large_shift(uses, shift)
+
+
 def _follows_a_layer(uses: UseDef, tensor: Tensor) -> bool:
     """Whether a matrix product or a loop lies shortly before this tensor, on every path."""
     tensors = {tensor}

@@ -143,7 +143,8 @@ def _problem(detail: ErrorDetails) -> Problem:
         choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
         cure = suggest(found, choices or [found])
         if key[-1] == "unit":  # The nearest spelling may be another unit: rad/s for deg/s.
-            cure = f"use {' or '.join(choices)}; for any other, scale with `normalize` as well"
+            cure = f"use {', '.join(choices[:-1])} or {choices[-1]}; "
+            cure += "for any other, scale with `normalize` as well"
         return Problem(f"unknown value {found!r}", cure, key)
     shown = {"list": "a list", "dict": "a set of keys"}.get(type(found).__name__, repr(found))
     if kind == "value_error":

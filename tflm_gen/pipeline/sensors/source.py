@@ -35,7 +35,7 @@ class Accelerometer(Section):
     range_g: Positive
     """Full scale, in g. Use the range that the training data was recorded with."""
     unit: Literal["g", "mg", "m/s2", "counts"]
-    """The unit that the model was trained on. There are 32,768 `counts` to the full scale."""
+    """The unit that the model was trained on."""
     gravity: bool = True
     """Whether the samples include gravity. A `serial` or `custom` source may have removed it."""
 
@@ -53,7 +53,7 @@ class Gyroscope(Section):
     range_dps: Positive
     """Full scale, in degrees a second. Use the range that the training data was recorded with."""
     unit: Literal["dps", "rad/s", "counts"]
-    """The unit that the model was trained on. There are 32,768 `counts` to the full scale."""
+    """The unit that the model was trained on."""
 
     @property
     def full_scale(self) -> float:

@@ -101,6 +101,9 @@ class Check:
         own, sizes, leeway = self._in_float32, self._subject.sizes, self._subject.leeway
         is_score = np.array([op is not None for op in self._subject.scores])
         if number == _RAISED:
+            errors = errors * (
+                errors > own[:, QUIET].max(axis=0)
+            )  # Less than float32's is no loss.
             usual = np.where(is_score, 1, np.median(sizes[LOUDEST], axis=0))
             # This state is rarer still, and only a model that saturates is at risk in it.
             typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1)) * (leeway == 0)

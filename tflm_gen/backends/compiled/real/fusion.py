@@ -8,6 +8,7 @@ from tflm_gen.ir.rewriter import Replacement, Rewriter, Rule, rule
 from tflm_gen.ir.window import Window
 from tflm_gen.passes.affine import Affine, channel_affine
 from tflm_gen.passes.batch_norm import followed_by
+from tflm_gen.passes.cancellation import precedes_large_shift
 
 
 @rule(Trait.CONVOLUTION)
@@ -70,7 +71,7 @@ def _fold_after_relu(b: Rewriter, op: Operator) -> Replacement:
     layer = first and b.uses.private_producer(first.source, Trait.LINEAR)
     if not (first and layer and layer.activation == "RELU" and layer.has_constant_parameters):
         return None
-    if layer.weights.stored_as == "float16":
+    if layer.weights.stored_as == "float16" or (product and precedes_large_shift(b.uses, product)):
         return None
     scale, shift = (
         np.resize(0.0 if values is None else values, op.output.shape[-1])
