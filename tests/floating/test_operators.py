@@ -111,7 +111,10 @@ def test_the_report_names_what_stays_float_on_a_chip_without_an_fpu():
 
 
 @pytest.mark.parametrize("chip", FORMS)
-def test_retraining_changes_no_file_of_logic(chip):
+def test_retraining_changes_no_file_of_logic(chip, monkeypatch):
+    # Crossing this bound is meant to change logic, and has its own tests.
+    monkeypatch.setattr("tflm_gen.passes.cancellation._LARGEST_OFFSET", np.inf)
+
     def files(seed, size):
         net = RandomNet((1, 1, 20, 3), seed=seed)
         x = net.pool(net.add_batch_norm(net.conv(net.input, 6, (1, 3), activation="RELU")), (1, 2))
