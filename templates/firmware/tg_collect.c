@@ -223,7 +223,7 @@ void tg_button_poll(void)
     /* A press that began before boot does not count. */
     static enum { SPENT, RELEASED, PRESSED } state = SPENT;
 
-    const bool is_down = tg_port_button_is_down();
+    const bool is_down = tg_port_button_is_down(TG_BUTTON_PIN);
     const int64_t now = tg_port_microseconds();
 
     if (is_down != was_down) {

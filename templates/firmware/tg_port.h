@@ -55,7 +55,8 @@ bool tg_port_camera_take(tg_port_frame_t *frame);
 void tg_port_camera_release(void *handle);
 bool tg_port_camera_is_idle(void); /* whether all have been */
 
-bool tg_port_button_is_down(void);
+/* A button pulls its pin low. */
+bool tg_port_button_is_down(int pin);
 
 void tg_port_set_pin(int pin, bool is_high);
 

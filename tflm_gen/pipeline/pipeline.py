@@ -71,8 +71,13 @@ class Pipeline:
         return [*per_sample, self.window, *per_window, self.decision]
 
     @property
+    def controls(self) -> list[Device]:
+        """The parts of the firmware between the sensor and the pipeline."""
+        return [self.collection]
+
+    @property
     def devices(self) -> list[Device]:
-        return [self.source, self.collection, *self.sinks]
+        return [self.source, *self.controls, *self.sinks]
 
     @cached_property
     def connections(self) -> list[Connection]:

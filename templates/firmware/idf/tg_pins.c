@@ -21,20 +21,24 @@ esp_err_t tg_pins_start(void)
         ESP_RETURN_ON_ERROR(gpio_config(&config), tg_log_tag, "GPIO %d", outputs[i].pin);
     }
 #endif
-#if TG_USE_BUTTON
-    const gpio_config_t button = {
-        .pin_bit_mask = 1ULL << TG_BUTTON_PIN,
-        .mode = GPIO_MODE_INPUT,
-        .pull_up_en = GPIO_PULLUP_ENABLE,
-    };
-    ESP_RETURN_ON_ERROR(gpio_config(&button), tg_log_tag, "button");
+#if TG_USE_INPUTS
+    static const int inputs[] = TG_INPUTS;
+
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
+        const gpio_config_t config = {
+            .pin_bit_mask = 1ULL << inputs[i],
+            .mode = GPIO_MODE_INPUT,
+            .pull_up_en = GPIO_PULLUP_ENABLE,
+        };
+        ESP_RETURN_ON_ERROR(gpio_config(&config), tg_log_tag, "GPIO %d", inputs[i]);
+    }
 #endif
     return ESP_OK;
 }
 
-bool tg_port_button_is_down(void)
+bool tg_port_button_is_down(int pin)
 {
-    return gpio_get_level(TG_BUTTON_PIN) == 0;
+    return gpio_get_level((gpio_num_t)pin) == 0;
 }
 
 void tg_port_set_pin(int pin, bool is_high)

@@ -7,6 +7,9 @@
 #endif
 #include "esp_err.h"
 #include "tg_pipeline.h"
+#if TG_USE_CUSTOM
+#include "tg_push.h"
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,16 +29,6 @@ typedef struct {
 /* A missing sensor is no error: it is logged, and looked for again. */
 #endif
 esp_err_t tg_firmware_start(const tg_firmware_options_t *options);
-#if TG_USE_CUSTOM
-
-/* Gives recognition one sample, in the spec's order and units. Call it after the start, at the
- * spec's rate, always from the same task. It never waits, and returns false if the sample was
- * dropped: recognition has not begun or is too far behind, or a value is not finite. */
-bool tg_firmware_push(const float values[TG_SAMPLE_SIZE]);
-
-/* Call this in place of a push when there is no sample, so that no window spans the gap. */
-void tg_firmware_skip(void);
-#endif
 
 #ifdef __cplusplus
 }

@@ -30,4 +30,4 @@ class Custom(Source):
     name = "custom"
     common_keys = ("range",)
     is_driven = False
-    sources = ()
+    sources = ("include/tg_push.h", "tg_push.c")

@@ -94,7 +94,7 @@ class Features(Stage):
         """The run of samples whose sums the chip shares between windows; 0 if too short to pay."""
         window = self.spec.window
         size = math.gcd(window.size, window.step)
-        return size if not window.trigger and 8 <= size < window.size else 0
+        return size if window.slides and 8 <= size < window.size else 0
 
     def _spectrum_costs(self) -> tuple[int, int, int]:
         """How often the transform halves the window, the length left then, and the bands' bins."""

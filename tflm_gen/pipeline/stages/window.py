@@ -33,6 +33,11 @@ class WindowSettings(Section):
         """The hop, with its default."""
         return self.hop or max(1, self.size // 2)
 
+    @property
+    def slides(self) -> bool:
+        """Whether windows come at every hop, and not one for each gesture."""
+        return not self.trigger
+
     def trigger_at(self, threshold: float | None) -> Trigger | None:
         """The trigger with another threshold, if one is given."""
         if threshold is None:

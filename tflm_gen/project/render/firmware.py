@@ -100,7 +100,7 @@ def _component(printer: Printer, plan: Plan, memory: dict[str, object]) -> Files
     use, pipeline = printer.switches, plan.pipeline
     sensor, sinks, own = (
         part_sources(printer, "firmware", parts)
-        for parts in ([pipeline.source], pipeline.sinks, [pipeline.collection])
+        for parts in ([pipeline.source], pipeline.sinks, pipeline.controls)
     )
     files = sensor.files | sinks.files | own.files
     called = [

@@ -60,7 +60,8 @@ def project_printer(plan: Plan) -> Printer:
         for part in (*pipeline.signal_parts, *pipeline.devices):
             switches |= {part.name: True, **part.switches()}
         switches["outputs"] = any(each.start_level is not None for each in pipeline.connections)
-        switches["pins"] = switches["outputs"] or switches["button"]
+        switches["inputs"] = any(not each.is_output for each in pipeline.connections)
+        switches["pins"] = switches["outputs"] or switches["inputs"]
         switches["rejection"] = part_sources(printer, "pipeline", pipeline.sample_stages).hooks[
             "rejects"
         ]

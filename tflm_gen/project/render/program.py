@@ -13,7 +13,7 @@ from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.pipeline import pipeline_component
 from tflm_gen.project.render.pruning import live_statements, pruned, statements
 
-_PUBLIC_HEADER = re.compile(r"include/\w+_(pipeline|firmware|golden)\.h$")
+_PUBLIC_HEADER = re.compile(r"include/\w+_(pipeline|firmware|push|takes|golden)\.h$")
 _CONSTANTS = "constants.h"
 
 
@@ -57,6 +57,8 @@ def _constants(plan: Plan) -> Iterator[tuple[str, Constant]]:
         for each in pipeline.connections
         if each.start_level is not None
     ]
+    inputs = [Row(each.pin, each.signal) for each in pipeline.connections if not each.is_output]
+    yield "project", Constant("INPUTS", inputs, "the buttons' pins")
     yield "project", Constant("NAME", plan.spec.name)
     yield "project", Constant("INPUT_SIZE", pipeline.input_size, "values for the model")
     yield (

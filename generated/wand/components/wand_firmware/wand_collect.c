@@ -185,7 +185,7 @@ void wand_button_poll(void)
         PRESSED
     } state = SPENT;
 
-    const bool is_down = wand_port_button_is_down();
+    const bool is_down = wand_port_button_is_down(WAND_BUTTON_PIN);
     const int64_t now = wand_port_microseconds();
 
     if (is_down != was_down) {

@@ -41,6 +41,7 @@ bool wand_port_i2c_read(uint8_t address, uint8_t first_register, uint8_t *bytes,
 bool wand_port_i2c_write(uint8_t address, uint8_t first_register, const uint8_t *bytes,
                          size_t size);
 
-bool wand_port_button_is_down(void);
+/* A button pulls its pin low. */
+bool wand_port_button_is_down(int pin);
 
 #endif

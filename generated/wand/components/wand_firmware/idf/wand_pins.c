@@ -19,16 +19,20 @@ esp_err_t wand_pins_start(void)
         gpio_set_level((gpio_num_t)outputs[i].pin, outputs[i].is_high);
         ESP_RETURN_ON_ERROR(gpio_config(&config), wand_log_tag, "GPIO %d", outputs[i].pin);
     }
-    const gpio_config_t button = {
-        .pin_bit_mask = 1ULL << WAND_BUTTON_PIN,
-        .mode = GPIO_MODE_INPUT,
-        .pull_up_en = GPIO_PULLUP_ENABLE,
-    };
-    ESP_RETURN_ON_ERROR(gpio_config(&button), wand_log_tag, "button");
+    static const int inputs[] = WAND_INPUTS;
+
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
+        const gpio_config_t config = {
+            .pin_bit_mask = 1ULL << inputs[i],
+            .mode = GPIO_MODE_INPUT,
+            .pull_up_en = GPIO_PULLUP_ENABLE,
+        };
+        ESP_RETURN_ON_ERROR(gpio_config(&config), wand_log_tag, "GPIO %d", inputs[i]);
+    }
     return ESP_OK;
 }
 
-bool wand_port_button_is_down(void)
+bool wand_port_button_is_down(int pin)
 {
-    return gpio_get_level(WAND_BUTTON_PIN) == 0;
+    return gpio_get_level((gpio_num_t)pin) == 0;
 }

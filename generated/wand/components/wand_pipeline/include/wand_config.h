@@ -93,6 +93,12 @@ typedef int32_t wand_value_t;
     "channels=gyro_x,gyro_y,gyro_z rate_hz=200 rows=200 range_dps=2000 axes=x,y,z"
 
 /* ---- project ---- */
+/* the buttons' pins */
+#define WAND_INPUTS      \
+    {                    \
+        28, /* button */ \
+    }
+
 #define WAND_NAME "wand"
 #define WAND_INPUT_SIZE 600 /* values for the model */
 
