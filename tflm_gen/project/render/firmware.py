@@ -8,7 +8,7 @@ from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.wokwi import diagram
 
 _CORE = (
-    *("include/tg_firmware.h", "tg_port.h", "tg_app.h.j2", "tg_app.c.j2", "tg_feed.c"),
+    *("include/tg_firmware.h.j2", "tg_port.h", "tg_app.h.j2", "tg_app.c.j2", "tg_feed.c"),
     *("tg_console.c", "idf/tg_idf.h.j2", "idf/tg_tasks.c.j2", "idf/tg_terminal.c"),
     *("Kconfig.j2", "idf_component.yml.j2"),
 )
@@ -114,6 +114,7 @@ def _component(printer: Printer, plan: Plan, memory: dict[str, object]) -> Files
         "sinks": sinks.hooks,
         "starts": sensor.hooks["start"] + sinks.hooks["start"],
         "declarations": [(sensor.declarations | sinks.declarations)[name] for name in called],
+        "public_headers": [p.removeprefix("include/") for p in files if p.startswith("include/")],
         "menus": [files.pop(path).text for path in list(files) if path.endswith(".Kconfig")],
         "dependencies": [each for device in plan.devices for each in device.dependencies],
     }

@@ -13,7 +13,7 @@ from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.pipeline import pipeline_component
 from tflm_gen.project.render.pruning import live_statements, pruned, statements
 
-_PUBLIC_HEADER = re.compile(r"include/\w+_(pipeline|firmware|push|takes|golden)\.h$")
+_PUBLIC_HEADER = re.compile(r"_firmware/include/|include/\w+_(pipeline|golden)\.h$")
 _CONSTANTS = "constants.h"
 
 
