@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchmarks.pipelines import motion_plan
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.stages.feature_table import FEATURES, band_bins
-from tflm_gen.pipeline.stages.window import WindowSettings
+from tflm_gen.pipeline.stages.window_keys import WindowSettings
 from tflm_gen.project.output.scratch import scratch_folder
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.program import program_files

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "tg_port.h"
-#if TG_USE_ACTIVITY
+#if TG_USE_ACTIVITY || TG_USE_TAKES
 #include "tg_window.h"
 #endif
 
@@ -23,11 +23,13 @@
 
 static tg_app_mode_t mode;
 static unsigned long sequence;
-static unsigned rows_left; /* of the window that is being printed */
+static bool is_printing;
 static uint32_t crc;
 static int64_t lease_end_us; /* 0 when there is no lease */
-#if TG_USE_ACTIVITY
+#if TG_USE_ACTIVITY || TG_USE_TAKES
 static tg_trigger_t trigger;
+#else
+static unsigned rows_printed;
 #endif
 
 static tg_sample_t history[TG_TRIGGER_BEFORE][TG_SAMPLE_SIZE];
@@ -69,7 +71,6 @@ static void print_row(const tg_sample_t sample[TG_SAMPLE_SIZE])
         }
     }
     print_checked(line);
-    rows_left--;
 }
 
 static void begin_window(void)
@@ -77,7 +78,7 @@ static void begin_window(void)
     static char line[32 + sizeof TG_CAPTURE_FORMAT];
 
     crc = UINT32_MAX;
-    rows_left = TG_WINDOW_SIZE;
+    is_printing = true;
     snprintf(line, sizeof line, "@begin %lu %s", ++sequence, TG_CAPTURE_FORMAT);
     print_checked(line);
 #if TG_USE_CAPTURE_HISTORY
@@ -91,8 +92,18 @@ static void end_window(void)
 {
     char line[48];
 
+#if TG_USE_FIT
+    if (tg_take_status(&trigger) != 0) {
+        const bool is_long = tg_take_status(&trigger) == TG_TAKE_TOO_LONG;
+        snprintf(line, sizeof line, "@lost %lu too %s", sequence, is_long ? "long" : "short");
+        tg_port_print(line);
+        is_printing = false;
+        return;
+    }
+#endif
     snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
     tg_port_print(line);
+    is_printing = false;
     if (mode == TG_APP_MODE_ARMED) {
         tg_collect_set_mode(TG_APP_MODE_IDLE);
     }
@@ -100,11 +111,11 @@ static void end_window(void)
 
 static void abandon_window(void)
 {
-    if (rows_left > 0) {
+    if (is_printing) {
         char line[32];
         snprintf(line, sizeof line, "@lost %lu", sequence);
         tg_port_print(line);
-        rows_left = 0;
+        is_printing = false;
     }
 }
 #if TG_USE_ACTIVITY
@@ -125,48 +136,65 @@ static bool opens_window(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     const tg_activity_t activity = tg_sample_activity(sample);
     const bool is_active = activity > TG_CAPTURE_THRESHOLD;
-    const bool was_open = trigger.remaining > 0;
-    const bool is_complete = tg_trigger_advance(&trigger, is_active);
 
 #if TG_USE_TRIGGER
     warn_if_stuck(mode == TG_APP_MODE_INFERENCE ? activity > TG_TRIGGER_THRESHOLD : is_active);
 #else
     warn_if_stuck(mode != TG_APP_MODE_INFERENCE && is_active);
 #endif
-    return !was_open && (is_complete || (trigger.remaining > 0 && trigger.is_whole));
+    return tg_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
 #endif
 
-void tg_collect_sample(const tg_entry_t *entry)
+void tg_collect_gap(uint32_t lost_samples)
+{
+    abandon_window();
+#if TG_USE_ACTIVITY || TG_USE_TAKES
+    tg_trigger_restart(&trigger, lost_samples);
+#else
+    (void)lost_samples; /* only a trigger looks across a gap */
+#endif
+}
+
+void tg_collect_begin_take(void)
+{
+    abandon_window();
+    tg_trigger_begin_take(&trigger);
+}
+
+void tg_collect_end_take(void)
+{
+    if (tg_trigger_end_take(&trigger) && is_printing) {
+        end_window();
+    }
+}
+
+void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == TG_APP_MODE_ARMED || mode == TG_APP_MODE_STREAMING;
 
-    if (entry->gap > 0) {
-        abandon_window();
 #if TG_USE_ACTIVITY
-        tg_trigger_restart(&trigger, entry->gap);
-#endif
-    }
-#if TG_USE_ACTIVITY && TG_USE_SERIAL
-    if (entry->gap_cause == TG_GAP_END_OF_TAKE) {
-        tg_trigger_begin_take(&trigger);
-    }
-#endif
-#if TG_USE_ACTIVITY
-    if (opens_window(entry->sample) && is_wanted) {
+    const bool opens = opens_window(sample);
+    const bool ends = tg_trigger_advance(&trigger, sample);
+#elif TG_USE_TAKES
+    const bool opens = trigger.is_open && trigger.is_whole && trigger.length == 0;
+    const bool ends = tg_trigger_advance(&trigger, sample);
 #else
-    if (rows_left == 0 && is_wanted) {
+    const bool opens = !is_printing;
+    rows_printed = opens ? 1 : rows_printed + 1;
+    const bool ends = rows_printed == TG_WINDOW_SIZE;
 #endif
+    if (opens && is_wanted) {
         begin_window();
     }
-    if (rows_left > 0) {
-        print_row(entry->sample);
-        if (rows_left == 0) {
+    if (is_printing) {
+        print_row(sample);
+        if (ends) {
             end_window();
         }
     }
 #if TG_USE_CAPTURE_HISTORY
-    memcpy(history[oldest], entry->sample, sizeof *history);
+    memcpy(history[oldest], sample, sizeof *history);
     oldest = (oldest + 1) % TG_TRIGGER_BEFORE;
 #endif
 }
@@ -218,30 +246,16 @@ void tg_collect_check_lease(void)
 /* Tells short presses from long ones. */
 void tg_button_poll(void)
 {
-    static bool was_down;
-    static int64_t changed_us;
-    /* A press that began before boot does not count. */
-    static enum { SPENT, RELEASED, PRESSED } state = SPENT;
+    static tg_button_t button;
+    static bool is_pending; /* a press that has not yet turned out short or long */
 
-    const bool is_down = tg_port_button_is_down(TG_BUTTON_PIN);
-    const int64_t now = tg_port_microseconds();
-
-    if (is_down != was_down) {
-        was_down = is_down;
-        changed_us = now;
-    }
-    if (now - changed_us < BOUNCE_US) {
-        return;
-    }
-    if (!is_down) {
-        if (state == PRESSED) {
+    if (tg_button_changed(&button, TG_BUTTON_PIN, BOUNCE_US)) {
+        if (is_pending) {
             tg_feed_command(TG_COMMAND_SHORT_PRESS);
         }
-        state = RELEASED;
-    } else if (state == RELEASED) {
-        state = PRESSED;
-    } else if (state == PRESSED && now - changed_us >= LONG_PRESS_US) {
+        is_pending = button.is_down;
+    } else if (is_pending && tg_port_microseconds() - button.since_us >= LONG_PRESS_US) {
         tg_feed_command(TG_COMMAND_LONG_PRESS);
-        state = SPENT;
+        is_pending = false;
     }
 }

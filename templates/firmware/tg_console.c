@@ -87,14 +87,22 @@ static void end_word(void)
 static void check_take(void)
 {
     static bool was_short;
-    const bool is_short = rows_in_take < TG_WINDOW_SIZE;
+    const bool is_short = rows_in_take < TG_FIRST_WINDOW;
 
     if (is_short && !was_short) {
         tg_port_warn("an empty line ended a take after %lu of the %d rows that a window needs",
-                     (unsigned long)rows_in_take, TG_WINDOW_SIZE);
+                     (unsigned long)rows_in_take, TG_FIRST_WINDOW);
     }
     was_short = is_short;
     rows_in_take = 0;
+}
+
+static void end_take(void)
+{
+    if (rows_in_take > 0) {
+        tg_feed_mark(TG_COMMAND_END_TAKE);
+        rows_in_take = 0;
+    }
 }
 
 static void take_empty_lines(void)
@@ -103,7 +111,9 @@ static void take_empty_lines(void)
 
     if (lines > ends.follows_line) {
         tg_feed_end_take(lines - ends.follows_line);
-#if !TG_USE_LANDMARKS
+#if TG_USE_MARKS
+        end_take();
+#elif !TG_USE_LANDMARKS && !TG_USE_FIT
         if (rows_in_take > 0) {
             check_take();
         }
@@ -128,6 +138,11 @@ static void end_line(void)
     } else if (!line.is_damaged && line.words == TG_SAMPLE_SIZE && line.numbers == line.words) {
         static tg_sample_t sample[TG_SAMPLE_SIZE];
         tg_sample_from_units(line.values, sample);
+#if TG_USE_MARKS
+        if (rows_in_take == 0) {
+            tg_feed_mark(TG_COMMAND_BEGIN_TAKE);
+        }
+#endif
         tg_feed_sample(sample);
 #if !TG_USE_LANDMARKS
         rows_in_take = tg_samples_sum(rows_in_take, 1);
@@ -158,6 +173,11 @@ static void take(char character)
 #if TG_USE_SERIAL
         ends.feeds = tg_samples_sum(ends.feeds, character == '\n');
         ends.returns = tg_samples_sum(ends.returns, character == '\r');
+#if TG_USE_MARKS
+        if (ends.feeds > ends.follows_line) {
+            end_take();
+        }
+#endif
 #endif
     } else if (character == '\b' || character == '\x7f') {
         line.word_length -= line.word_length > 0;

@@ -4,6 +4,10 @@
 #include <math.h>
 
 #endif
+#if TG_USE_AVERAGE
+#include <string.h>
+
+#endif
 #if TG_USE_QUANTIZED_OUTPUT
 #include "tg_model_quantization.h"
 #endif
@@ -23,6 +27,8 @@ const char *const tg_labels[TG_LABEL_COUNT] = TG_NAMES_OF_LABELS;
 typedef struct {
     float min_confidence;
     bool is_background;
+    uint8_t need, of; /* it wins with `need` votes among the latest `of` */
+    uint8_t release;  /* windows in a row without its vote that end the gesture */
 #if TG_USE_REPEAT
     uint32_t repeat; /* samples between its events while it is held; 0 for one event only */
 #endif
@@ -108,7 +114,11 @@ static scores_t read_scores(const tg_model_output_t *output)
     return scores;
 }
 
+#if TG_USE_AVERAGE
+static float latest_probability(const scores_t *scores, int label)
+#else
 static float probability(const scores_t *scores, int label)
+#endif
 {
 #if TG_USE_LOGITS
     if (label == scores->top) {
@@ -119,6 +129,38 @@ static float probability(const scores_t *scores, int label)
     return score(scores->output, label);
 #endif
 }
+#if TG_USE_AVERAGE
+
+#define ONE (1 << 24) /* a probability, in fixed point so that running sums stay exact */
+
+static struct {
+    uint32_t shares[TG_AVERAGED][TG_LABEL_COUNT]; /* a ring of the latest windows' probabilities */
+    uint32_t sums[TG_LABEL_COUNT];
+    uint32_t next;
+} history;
+
+/* Adds a window to the history, and returns the label with the highest mean. */
+static int add_to_mean(const scores_t *scores)
+{
+    uint32_t *shares = history.shares[history.next];
+    int top = 0;
+    history.next = (history.next + 1) % TG_AVERAGED;
+    for (int label = 0; label < TG_LABEL_COUNT; label++) {
+        const float share = latest_probability(scores, label);
+        history.sums[label] -= shares[label];
+        shares[label] = share >= 1.0f ? ONE : share > 0.0f ? (uint32_t)(share * ONE) : 0;
+        history.sums[label] += shares[label];
+        top = history.sums[label] > history.sums[top] ? label : top;
+    }
+    return top;
+}
+
+static float probability(const scores_t *scores, int label)
+{
+    (void)scores; /* the history has them */
+    return (float)history.sums[label] / (TG_AVERAGED * ONE);
+}
+#endif
 #if TG_USE_ENTROPY && TG_USE_FPU
 
 /* In nats. */
@@ -159,6 +201,9 @@ static float entropy(const scores_t *scores)
 
 static int votes[TG_VOTES_KEPT]; /* a ring of the latest windows' */
 static uint32_t next_vote;
+#if TG_USE_CLEARING
+static bool must_clear; /* before the next window, since there was an event */
+#endif
 tg_last_event_t tg_last_event;
 
 void tg_decision_wait(uint32_t samples)
@@ -176,14 +221,17 @@ static void clear_votes(void)
     for (uint32_t index = 0; index < TG_VOTES_KEPT; index++) {
         votes[index] = NO_LABEL;
     }
+#if TG_USE_AVERAGE
+    memset(&history, 0, sizeof history);
+#endif
 }
 
 static void miss(uint32_t windows)
 {
-    if (windows < TG_RELEASE - tg_last_event.misses) {
+    const int held = tg_last_event.held;
+    if (held != NO_LABEL && windows < rules[held].release - tg_last_event.misses) {
         tg_last_event.misses += windows;
     } else {
-        tg_last_event.misses = TG_RELEASE;
         tg_last_event.held = NO_LABEL;
     }
 }
@@ -197,7 +245,7 @@ void tg_decision_init(void)
 void tg_decision_restart(uint32_t lost_samples)
 {
     clear_votes();
-#if !TG_USE_TRIGGER
+#if !TG_USE_TAKES
     /* A gesture that is held across a short gap is still the same gesture. */
     miss(lost_samples / TG_WINDOW_HOP);
 #endif
@@ -214,7 +262,12 @@ static int read_window(const tg_model_output_t *output, tg_result_t *result)
         return NO_LABEL;
     }
 #endif
+#if TG_USE_AVERAGE
+    scores_t scores = read_scores(output);
+    scores.top = add_to_mean(&scores);
+#else
     const scores_t scores = read_scores(output);
+#endif
     const rule_t *rule = &rules[scores.top];
     *result = (tg_result_t){.label = scores.top, .confidence = probability(&scores, scores.top)};
     const bool is_sure = !rule->is_background && result->confidence >= rule->min_confidence;
@@ -230,18 +283,27 @@ static bool wins_vote(int label)
 {
     votes[next_vote] = label;
     next_vote = (next_vote + 1) % TG_VOTES_KEPT;
-    uint32_t agreeing = 0;
-    for (uint32_t index = 0; index < TG_VOTES_KEPT; index++) {
-        agreeing += votes[index] == label;
+    if (label == NO_LABEL) {
+        return false;
     }
-    return label != NO_LABEL && agreeing >= TG_VOTES_NEEDED;
+    uint32_t agreeing = 0;
+    for (uint32_t age = 1; age <= rules[label].of; age++) {
+        agreeing += votes[(next_vote + TG_VOTES_KEPT - age) % TG_VOTES_KEPT] == label;
+    }
+    return agreeing >= rules[label].need;
 }
 
 void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_result_t *result)
 {
+#if TG_USE_CLEARING
+    if (must_clear) {
+        must_clear = false;
+        clear_votes();
+    }
+#endif
     const int label = read_window(output, result);
     tg_decision_wait(elapsed);
-#if !TG_USE_TRIGGER
+#if !TG_USE_TAKES
     if (label == tg_last_event.held) {
         tg_last_event.misses = 0;
     } else {
@@ -261,7 +323,7 @@ void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_re
         return;
     }
 #endif
-#if !TG_USE_TRIGGER
+#if !TG_USE_TAKES
 #if TG_USE_REPEAT
     const uint32_t repeat = rules[label].repeat;
     if (label == tg_last_event.held && (repeat == 0 || tg_last_event.waited < repeat)) {
@@ -270,8 +332,12 @@ void tg_decision_update(const tg_model_output_t *output, uint32_t elapsed, tg_re
 #endif
         return;
     }
+#if TG_USE_CLEARING
+    must_clear = true;
+#else
     tg_last_event.held = label;
     tg_last_event.misses = 0;
+#endif
 #endif
 #if TG_USE_COOLDOWN || TG_USE_REPEAT || TG_USE_WAKE
     tg_last_event.waited = 0;

@@ -156,3 +156,18 @@ void tg_scaling_apply(const tg_unscaled_t values[TG_UNSCALED_SIZE], tg_scaled_t 
 #endif
     }
 }
+
+void tg_scaling_apply_to_rows(const tg_unscaled_t *values, tg_scaled_t *inputs)
+{
+    for (uint32_t row = 0; row < TG_WINDOW_SIZE; row++, values += TG_UNSCALED_SIZE) {
+#if TG_USE_CHANNELS_FIRST
+        static tg_scaled_t scaled_row[TG_UNSCALED_SIZE];
+        tg_scaling_apply(values, scaled_row);
+        for (uint32_t channel = 0; channel < TG_UNSCALED_SIZE; channel++) {
+            inputs[channel * TG_WINDOW_SIZE + row] = scaled_row[channel];
+        }
+#else
+        tg_scaling_apply(values, inputs + row * TG_UNSCALED_SIZE);
+#endif
+    }
+}

@@ -10,7 +10,8 @@ from tests.support.windows import make_windows
 from tflm_gen.api import load_spec
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.passes.repair import repair
-from tflm_gen.pipeline.stages.decision import decide, probabilities
+from tflm_gen.pipeline.stages.decider import decide
+from tflm_gen.pipeline.stages.decision import probabilities
 from tflm_gen.pipeline.stages.embedding import encoder_function
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import quantize

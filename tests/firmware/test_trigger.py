@@ -73,9 +73,9 @@ def test_recognition_and_collection_take_the_windows_of_the_reference(seed):
         script = board("led_in").file(f"{command}\n{rows(values)}stats\n".encode())
         return board("led_in").run(3, (1, f"send {script}"))
 
-    assert run("infer").stats["windows"] == len(Pipeline(spec).window.ends(counts)) > 5
+    assert run("infer").stats["windows"] == len(Pipeline(spec).window.spans(counts)) > 5
     collecting = spec.window.model_copy(update={"trigger": spec.capture_trigger})
-    ends = Pipeline(spec.model_copy(update={"window": collecting})).window.ends(counts)
+    ends = Pipeline(spec.model_copy(update={"window": collecting})).window.spans(counts)[:, 1]
     found = windows("led_in", run("stream")).values()
     assert [window.tolist() for window in found] == [counts[e - 6 : e].tolist() for e in ends]
 

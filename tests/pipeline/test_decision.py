@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from tests.support.graphs import Net
 from tests.support.pipeline import HAND, NO_FPU, CPipeline, classifier, make_spec, write_spec
 from tflm_gen.pipeline.signal import Windows
-from tflm_gen.pipeline.stages.decision import decide, entropy, output_kind, probabilities
+from tflm_gen.pipeline.stages.decider import decide, entropy
+from tflm_gen.pipeline.stages.decision import output_kind, probabilities
 from tflm_gen.reference.tensors import quantize
 
 # A letter for each window. A capital is sure, "." is nothing in particular, "x" is rejected.

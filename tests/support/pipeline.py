@@ -129,6 +129,16 @@ class CPipeline:
         content = ctypes.string_at(self.c.demo_model_input(), self.graph.input.nbytes)
         return np.frombuffer(content, self.graph.input.dtype)
 
+    def status(self):
+        return self.c.demo_pipeline_classify(ctypes.byref(Result()))
+
+    def take(self, samples):
+        """Marks one take, and gives the status of classifying it."""
+        self.c.demo_pipeline_begin_take()
+        statuses = [self.status() for x in samples if self.c.demo_pipeline_push(x.ctypes)]
+        (status,) = statuses + [self.status() for _ in range(self.c.demo_pipeline_end_take() & 1)]
+        return status
+
     def classify(self):
         result = Result()
         assert self.c.demo_pipeline_classify(ctypes.byref(result)) == 0

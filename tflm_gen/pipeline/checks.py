@@ -14,7 +14,6 @@ from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Models
 from tflm_gen.pipeline.stages.scaling import normalize_problems
-from tflm_gen.pipeline.stages.trigger import gravity_problems
 
 _EDGE_TYPES = ("float32", "int8", "uint8", "int16")
 
@@ -39,13 +38,17 @@ def spec_problems(spec: Spec) -> Iterator[Problem]:
         cure = "add it as in training, such as `window: {size: 200, hop: 30}`"
         yield Problem("this key is missing", cure, ("window",))
     yield from pipeline.window.problems()
+    if spec.window.channels_first and (pipeline.window.row.pixels or pipeline.is_reduced):
+        cause = "the model takes no window of channels"
+        yield Problem(cause, "remove `channels_first`", ("window", "channels_first"))
+    yield from pipeline.window.takes.problems(pipeline.source, pipeline.scaling.source)
+    yield from pipeline.calibration.problems() if pipeline.calibration else ()
     yield from pipeline.decision.problems()
     normalized = pipeline.sample if pipeline.sample.pixels else pipeline.scaling.source
     yield from pipeline.signal_problems or normalize_problems(spec, normalized)
     yield from _foreign_keys(spec.sensor)
     for device in pipeline.devices:
         yield from device.problems()
-    yield from gravity_problems(pipeline.source)
     yield from pin_problems(spec, pipeline.connections)
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from tflm_gen.errors import Problem
 from tflm_gen.frontend.section import Pin, Positive, Section
 from tflm_gen.pipeline.constants import Constant
-from tflm_gen.pipeline.device import AtReset, Connection, Device
+from tflm_gen.pipeline.device import Connection, Device, button_connection
 from tflm_gen.pipeline.sensors.source import Source
 from tflm_gen.pipeline.spec import Spec
 
@@ -32,9 +32,10 @@ class Collection(Device):
     name = "collection"
     keys: CollectionKeys
 
-    def __init__(self, spec: Spec, source: Source) -> None:
+    def __init__(self, spec: Spec, source: Source, taken_pin: int | None) -> None:
+        """`taken_pin` is that of a button which starts takes."""
         super().__init__(spec, spec)
-        self.source = source
+        self.source, self.taken_pin = source, taken_pin
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -45,7 +46,9 @@ class Collection(Device):
         if not self.source.can_collect:
             return None
         preset, is_given = self.spec.preset, "button" in self.spec.model_fields_set
-        return preset.button if preset and not is_given else self.keys.button
+        if preset and not is_given:
+            return None if preset.button == self.taken_pin else preset.button
+        return self.keys.button
 
     @property
     def capture_format(self) -> str:
@@ -60,7 +63,7 @@ class Collection(Device):
         kinds = {channel.partition("_")[0] for channel in sensor.channels}
         numbers = {
             "rate_hz": sensor.rate_hz,
-            "rows": self.spec.window.size,
+            "rows": None if self.spec.window.fit else self.spec.window.size,
             "range_g": sensor.accel.range_g if sensor.accel and "accel" in kinds else None,
             "range_dps": sensor.gyro.range_dps if sensor.gyro and "gyro" in kinds else None,
             "range": sensor.range,
@@ -71,9 +74,7 @@ class Collection(Device):
     def connections(self) -> Iterator[Connection]:
         if (pin := self.button) is not None:
             key = ("board",) if self.keys.button is None else ("button",)
-            # A pin that is only an input has no pull-up of its own.
-            at_reset = AtReset.PULL_UP if pin in self.spec.chip.pins.input_only else AtReset.NOTHING
-            yield Connection("button", pin, key, is_output=False, at_reset=at_reset)
+            yield button_connection(self.spec, "button", pin, key)
 
     def problems(self) -> Iterator[Problem]:
         for key in CollectionKeys.model_fields if not self.source.can_collect else ():
@@ -81,13 +82,6 @@ class Collection(Device):
                 yield Problem(
                     "the firmware cannot collect camera frames", "remove this key", (key,)
                 )
-        trigger, sample = self.spec.capture_trigger, self.source.sample
-        if trigger and self.keys.collection.trigger and sample.is_counts:
-            most = trigger.weights(sample) @ sample.full_scales
-            if trigger.threshold >= most > 0:
-                cause = f"the channels add up to {most:.4g} at most, so no capture would ever start"
-                cure = "lower it; it is in the channels' units"
-                yield Problem(cause, cure, ("collection", "trigger"))
 
     def switches(self) -> Mapping[str, object]:
         trigger = self.spec.capture_trigger

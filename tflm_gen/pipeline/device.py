@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from tflm_gen.errors import Key
 from tflm_gen.pipeline.part import Part
+from tflm_gen.pipeline.spec import Spec
 
 
 class AtReset(Enum):
@@ -30,6 +31,12 @@ class Connection:
     at_reset: AtReset = AtReset.NOTHING
     start_level: bool | None = None
     """For a plain output, the level that the firmware gives it at the start."""
+
+
+def button_connection(spec: Spec, signal: str, pin: int, key: Key) -> Connection:
+    # A pin that is only an input has no pull-up of its own.
+    at_reset = AtReset.PULL_UP if pin in spec.chip.pins.input_only else AtReset.NOTHING
+    return Connection(signal, pin, key, is_output=False, at_reset=at_reset)
 
 
 class Dependency(NamedTuple):

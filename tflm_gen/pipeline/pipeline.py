@@ -13,8 +13,10 @@ import numpy as np
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import refuse
 from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.calibration import Calibration
 from tflm_gen.pipeline.collection import Collection
 from tflm_gen.pipeline.device import Connection, Device
+from tflm_gen.pipeline.marks import Marks
 from tflm_gen.pipeline.part import Part
 from tflm_gen.pipeline.schema import SINKS, SOURCES, STAGES
 from tflm_gen.pipeline.signal import Windows, batches
@@ -43,18 +45,22 @@ class Pipeline:
         for stage in (kind(spec, signal, models) for kind in STAGES if kind is not Scaling):
             if not stage.is_used:
                 continue
-            self.is_reduced |= stage.runs_per_window() and stage.is_chosen
+            self.is_reduced |= stage.runs_per_window() and stage.is_chosen and not stage.keeps_rows
             if problems := list(stage.problems()):
                 self.signal_problems += problems
                 continue
             (self.window_stages if stage.runs_per_window() else self.sample_stages).append(stage)
             signal = stage.output
-            row = row if self.is_reduced else signal
-        self.scaling = Scaling(spec, signal, models)
-        row = row if self.is_reduced else self.scaling.output
-        self.window = RingBuffer(spec, self.sample, row, is_copied=not self.is_reduced)
+            row = row if self.is_reduced or self.window_stages else signal
+        rows_follow = (self.window_stages or spec.window.fit) and not self.is_reduced
+        self.scaling = Scaling(spec, signal, models, spec.window.size if rows_follow else 0)
+        is_copied = not self.chip_stages()[1]
+        row = self.scaling.output if is_copied else row
+        self.window = RingBuffer(spec, self.sample, row, is_copied)
         self.decision = Decision(spec, models.model)
-        self.collection = Collection(spec, self.source)
+        self.calibration = Calibration(spec, self.sample) if spec.calibration else None
+        self.marks = Marks(spec, self.source)
+        self.collection = Collection(spec, self.source, self.marks.button)
         sinks = (kind(spec, spec.sinks) for kind in SINKS)
         self.sinks = [sink for sink in sinks if sink.is_used]
 
@@ -62,18 +68,23 @@ class Pipeline:
         """What the chip runs for each sample, and for each window."""
         if self.is_reduced:  # Scaling is what writes the model's input, even if it changes nothing.
             return self.sample_stages, [*self.window_stages, self.scaling]
+        if self.scaling.rows:  # It also turns the rows that a stage gives into channels.
+            turns = bool(self.window_stages) and self.spec.window.channels_first
+            scaling = [self.scaling] * (self.scaling.is_used or turns)
+            return self.sample_stages, [*self.window_stages, *scaling]
         return [*self.sample_stages, *[self.scaling] * self.scaling.is_used], []
 
     @property
     def signal_parts(self) -> list[Part]:
         """The parts of the portable component, in order."""
         per_sample, per_window = self.chip_stages()
-        return [*per_sample, self.window, *per_window, self.decision]
+        after = filter(None, (self.window.fit, *per_window, self.decision, self.calibration))
+        return [*per_sample, self.window, *after]
 
     @property
     def controls(self) -> list[Device]:
         """The parts of the firmware between the sensor and the pipeline."""
-        return [self.collection]
+        return [*[self.marks] * self.marks.is_used, self.collection]
 
     @property
     def devices(self) -> list[Device]:
@@ -119,12 +130,13 @@ class Pipeline:
     def ram_bytes(self) -> int:
         """At most what the ring buffer and the stages take, with the buffers between stages."""
         own = sum(part.ram_bytes() for part in self.signal_parts)
-        return own + sum(stage.output.nbytes for stage in self.buffered)
+        return own + sum(s.output_count * np.dtype(s.output.dtype).itemsize for s in self.buffered)
 
     def instructions(self) -> tuple[float, float]:
         """About what each sample and each window take on the chip, without the models."""
         per_sample, per_window = (sum(s.instructions() for s in run) for run in self.chip_stages())
-        per_window += 300 + (0 if self.is_reduced else 2.8 * self.input_size)
+        per_window += 300 + 2.8 * self.input_size * self.window.is_copied
+        per_window += self.window.fit.instructions() if self.window.fit else 0
         factor = self.spec.chip.target.instruction_factor
         storing = 0 if self.sample.pixels else 10 * self.window.row.size
         return factor * (per_sample + storing), factor * per_window
@@ -169,12 +181,15 @@ class Pipeline:
 
     def windows(self, values: Array, is_take: bool = False) -> Iterator[Windows]:
         """The windows of one unbroken stretch of samples, in pieces. The first may be empty."""
-        size = self.spec.window.size
         (samples,), (rows,), (rejected,) = self.rows(values[None])
-        ends = self.window.ends(samples, is_take)
-        for part in batches(len(ends), size * math.prod(rows.shape[1:])):
-            places = ends[part, None] + np.arange(-size, 0)
-            yield Windows(self.inputs(rows[places]), ends[part], rejected[places].any(1))
+        return self.windows_at(self.window.spans(samples, is_take), rows, rejected)
+
+    def windows_at(self, spans: Array, rows: Array, rejected: Array) -> Iterator[Windows]:
+        """The windows that start and end at `spans`, in pieces."""
+        counts = np.append(0, rejected.cumsum())[spans.clip(0)]
+        for part in batches(len(spans), self.spec.window.size * math.prod(rows.shape[1:])):
+            inputs = self.inputs(self.window.gather(rows, spans[part]))
+            yield Windows(inputs, spans[part, 1], counts[part, 0] < counts[part, 1])
 
     def cut_windows(self, windows: Array) -> Windows:
         """The model's inputs for windows that are already cut, [N, size, ...], each on its own."""

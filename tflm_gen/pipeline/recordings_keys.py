@@ -19,6 +19,9 @@ class Recordings(Section):
     """The unit of times that state none."""
     rate_hz: float | None = Field(default=None, gt=0, le=100_000)
     """The rate of files that state none, whatever their times suggest. By default, the sensor's."""
+    calibrated: bool = True
+    """With `calibration`: whether its offsets are subtracted already, as in what `collect` saves.
+    If not, each recording must open with the board at rest."""
     sensor: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
     """Which to read, where files, columns or lines hold several sensors: its name there."""
     ignore: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], ONE_OR_MORE] = ()

@@ -15,11 +15,12 @@ _SEPARABLE = (
     "budget",
     "golden",
     "normalize",
+    "calibration",
     "recordings",
 )
 
 _HARDWARE = ("sensor", "sinks", "collection", "button", "flash_mb", "psram_mb")
-_IN_UNITS = ("window.trigger", "collection", "magnitude")
+_IN_UNITS = ("window.trigger", "window.quiet", "collection", "calibration", "magnitude")
 
 
 class _StandIn(NamedTuple):

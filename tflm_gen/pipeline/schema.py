@@ -8,6 +8,7 @@ from pydantic import Field, create_model
 
 from tflm_gen.frontend.section import Section
 from tflm_gen.pipeline.boards import BOARDS
+from tflm_gen.pipeline.calibration import CalibrationKeys
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.collection import CollectionKeys
 from tflm_gen.pipeline.device import Sink
@@ -16,7 +17,7 @@ from tflm_gen.pipeline.sensors.source import Sensor, Source
 from tflm_gen.pipeline.spec import Spec, ToolKeys
 from tflm_gen.pipeline.stage import Stage
 from tflm_gen.pipeline.stages.decision_keys import DecisionKeys
-from tflm_gen.pipeline.stages.window import WindowKeys
+from tflm_gen.pipeline.stages.window_keys import WindowKeys
 
 SOURCES = {each.name: each for each in parts_in("tflm_gen.pipeline.sensors", Source)}
 STAGES = sorted(parts_in("tflm_gen.pipeline.stages", Stage), key=lambda stage: stage.order)
@@ -60,6 +61,7 @@ class _SinkKeys(Section):
 
 
 SIGNAL_SECTIONS: list[type[Section]] = [
+    CalibrationKeys,
     *(stage.section() for stage in STAGES if not stage.runs_per_window()),
     WindowKeys,
     *(stage.section() for stage in STAGES if stage.runs_per_window()),

@@ -14,11 +14,11 @@ from tflm_gen.pipeline.recordings_keys import Recordings
 from tflm_gen.pipeline.stages.decision_keys import DecisionSettings, Vote
 
 if TYPE_CHECKING:
+    from tflm_gen.pipeline.calibration import CalibrationSettings
     from tflm_gen.pipeline.collection import CollectionSettings
     from tflm_gen.pipeline.sensors.source import Sensor
     from tflm_gen.pipeline.stages.landmarks import LandmarkSettings
-    from tflm_gen.pipeline.stages.trigger import Trigger
-    from tflm_gen.pipeline.stages.window import WindowSettings
+    from tflm_gen.pipeline.stages.window_keys import Trigger, WindowSettings
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Spec(Section):
 
     if TYPE_CHECKING:  # The parts' keys that are read outside their own modules.
         sensor: Sensor | None
+        calibration: CalibrationSettings | None
         encoder: str | None
         landmarks: LandmarkSettings | None
         window: WindowSettings
@@ -142,5 +143,9 @@ class Spec(Section):
     @property
     def vote(self) -> Vote:
         """`decision.vote`, with its default."""
-        default = Vote(need=1, of=1) if self.window.trigger else Vote(need=2, of=3)
+        default = (
+            Vote(need=2, of=3)
+            if self.window.slides and self.decision.average == 1
+            else Vote(need=1, of=1)
+        )
         return self.decision.vote or default

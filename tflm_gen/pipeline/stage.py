@@ -36,6 +36,9 @@ class Stage(Part):
     is_stateless: ClassVar[bool] = False
     """Whether a sample's result depends on no earlier sample, so that it may run in batches."""
 
+    keeps_rows: ClassVar[bool] = False
+    """After the window: whether it gives an `output` for each row, and not one for the whole."""
+
     input_buffer = ""
     """A C expression for the place where its input must be. Its function then takes no `input`."""
     output_buffer = ""
@@ -62,6 +65,11 @@ class Stage(Part):
     @cached_property
     def output(self) -> Signal:
         return self.source
+
+    @property
+    def output_count(self) -> int:
+        """How many values one run writes."""
+        return self.output.size * (self.spec.window.size if self.keeps_rows else 1)
 
     def apply(self, values: Array) -> Array:
         """The reference, on values as the chip holds them: [streams, samples, ...] or, after the

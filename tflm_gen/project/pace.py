@@ -46,9 +46,9 @@ def timing_of(spec: Spec, instructions: float, samples: int) -> Timing:
 
 
 def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
-    """The timing by the cost model. Triggered windows are taken to follow without a pause."""
+    """The timing by the cost model. Takes are assumed to follow without a pause."""
     graph = deployments[0].graph
-    samples = spec.window.size if spec.window.trigger else spec.window.step
+    samples = spec.window.step if spec.window.slides else spec.window.count or spec.window.size
     instructions = samples * _per_sample(spec, deployments) + Pipeline(spec).instructions()[1]
     instructions += model_instructions(graph, spec.engine, spec.chip.target)
     return timing_of(spec, instructions, samples)
@@ -56,8 +56,8 @@ def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
 
 @lru_cache(maxsize=1)  # It may deploy the other engine, and a build asks twice.
 def pace_warning(plan: Plan) -> str | None:
-    """A warning if the chip cannot keep up with sliding windows. Triggered ones set no pace."""
-    if not plan.spec.sensor or plan.spec.window.trigger:
+    """A warning if the chip cannot keep up with sliding windows. Takes set no pace."""
+    if not plan.spec.sensor or not plan.spec.window.slides:
         return None
     return too_slow(plan, estimated_timing(plan.spec, plan.deployments), "by estimate")
 
@@ -81,7 +81,7 @@ def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
             return f"{rate} may not be met: {basis} a decision takes {timing}; {cures[0]}"
         return None
     pushing = timing_of(spec, _per_sample(spec, plan.deployments), 1)
-    if pushing.share < 1 and not (spec.window.trigger or plan.model.graph.has_state):
+    if pushing.share < 1 and spec.window.slides and not plan.model.graph.has_state:
         cures.append("raise `window.hop`")
     work = "cheaper features or a smaller model" if plan.pipeline.is_reduced else "a smaller model"
     cures.append(f"lower `sensor.rate_hz` and train for that rate, or use {work}")

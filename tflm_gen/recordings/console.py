@@ -4,7 +4,7 @@
     @ <one sample in hexadecimal>
     @end <sequence> <CRC-32 of the lines above>
 
-`@lost <sequence>` breaks a window off. Log lines may come between any two of these.
+`@lost <sequence> [<reason>]` breaks a window off. Log lines may come between any two of these.
 """
 
 import re
@@ -25,6 +25,10 @@ from tflm_gen.recordings.notes import Notes
 _MAX_LINE = 1 << 16
 _MAX_ROWS = 1 << 15
 _CURE = "record again if it matters"
+_REASONS = {
+    b"too long": "it outlasts `window.longest`",
+    b"too short": "it is shorter than `window.shortest`",
+}
 
 # Noise from a reset or a plug may stand before a line, without a line end of its own.
 _MARK = re.compile(rb"@(begin|end|lost) (\d{1,10})(?: (.*))?$")
@@ -79,7 +83,7 @@ class ConsoleReader:
                 yield from self._abandon("its end never came")
                 self._window = [mark[0]]
             elif mark[1] == b"lost":
-                yield self._drop("the board lost samples during it")
+                yield self._drop(_REASONS.get(mark[3], "the board lost samples during it"))
             else:
                 yield from self._finish(mark[3])
         elif mode := _MODE.search(line):
@@ -122,7 +126,7 @@ class ConsoleReader:
         stored = np.frombuffer(
             bytes.fromhex(digits.decode()), ">i2" if self._pipeline.sample.is_counts else ">f4"
         )
-        samples = stored.reshape(self._spec.window.size, -1)
+        samples = stored.reshape(-1, self._pipeline.sample.size)
         return np.asarray(samples * self._pipeline.sample.units, np.float32)
 
 
@@ -134,11 +138,12 @@ def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes)
     """The sound windows in what a serial monitor saved of our own firmware."""
     reader = ConsoleReader(spec)
     windows: list[Array] = []
-    runs = []
+    runs, rows = [], 0
     for number, line in enumerate(lines, start=1):
         for message in reader.feed(f"{line}\n".encode()):
             if isinstance(message, Captured):
-                runs.append(Run(len(windows) * spec.window.size, f":{number}"))
+                runs.append(Run(rows, f":{number}"))
+                rows += len(message.values)
                 windows.append(message.values)
             elif isinstance(message, Dropped):
                 notes.add(f"{path}:{number}", f"a window is left out: {message.reason}", _CURE)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby, islice
 
@@ -64,15 +64,22 @@ class Windower:
                 yield piece
         if not scored:
             cause = f"the recordings give no labelled window of {self.spec.window.size} samples"
-            raise InputError(*self.notes.problems(), Problem(cause, "record longer takes"))
+            cure = (
+                "check the keys that start and end a take"
+                if self.spec.window.fit
+                else "record longer takes"
+            )
+            raise InputError(*self.notes.problems(), Problem(cause, cure))
 
     def _long_enough(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
         expected = expected_by(self.spec)
-        cure = "pad them as in training, or correct `window.size`"
+        window = self.spec.window
+        cure = "correct `window.size`, or set `window.fit` to pad or resample them as in training"
         for recording in recordings:
             check_recording(expected, recording)
             self.takes += 1
-            if len(recording.values) >= expected.size:
+            recording = self._calibrated(recording)
+            if len(recording.values) >= (1 if window.fit else window.first):
                 yield recording
                 continue
             self.left_out["short_takes"] += 1
@@ -85,6 +92,22 @@ class Windower:
             problem = Problem(f"{cause} of {expected.size} samples", cure)
             raise InputError(*self.notes.problems(), problem)
 
+    def _calibrated(self, recording: Recording) -> Recording:
+        """The recording as the chip's calibration would leave it, unless it is so already."""
+        calibration, sample = self.pipeline.calibration, self.pipeline.sample
+        if not calibration or self.spec.recordings.calibrated:
+            return recording
+        values = calibration.apply(sample.stored(recording.values)) * sample.units
+        if not len(values):
+            cause = f"it has no rest of {calibration.settings.samples} samples to calibrate on"
+            cure = "record the calibration too, or remove `recordings.calibrated`"
+            raise InputError(Problem(cause, cure, file=recording.source))
+        used = len(recording.values) - len(values)
+        spans = (Span(s.label, max(0, s.start - used), s.end - used) for s in recording.spans)
+        kept = tuple(span for span in spans if span.end > 0)
+        label = recording.label or ("" if kept else recording.spans[0].label)
+        return replace(recording, label=label, values=values, spans=kept)
+
     def _lose(self, recording: Recording, share: float) -> None:
         if any(span.label not in self.spec.decision.background for span in recording.labelled):
             self.lost_takes += share
@@ -92,6 +115,7 @@ class Windower:
     def _cut_shape(self, recording: Recording) -> tuple[int, ...]:
         """The recording's shape if it is exactly one window, which needs no trigger. Else empty."""
         is_cut = len(recording.values) == self.spec.window.size and not recording.spans
+        is_cut &= not self.spec.window.fit
         return recording.values.shape if is_cut else ()
 
     def _cut(self, recordings: Iterator[Recording], shape: tuple[int, ...]) -> Iterator[Piece]:
@@ -107,23 +131,58 @@ class Windower:
         return chain.from_iterable(map(self._slide_over, recordings))
 
     def _slide_over(self, recording: Recording) -> Iterator[Piece]:
-        spans = _Spans(self.spec, recording.labelled)
+        labelled = _Spans(self.spec, recording.labelled)
         count = usable = 0
-        is_take = not recording.follows_loss
-        for windows in self.pipeline.windows(recording.values, is_take):
+        for spans, windows in self._windows(recording):
             count += len(windows.ends)
             usable += int(np.count_nonzero(~windows.rejected))
-            if not len(windows.ends):
-                self.left_out["untriggered_takes"] += 1
-                cause = "the trigger starts no whole window here, so the take is left out"
-                self.notes.add(recording.source, cause, "check `window.trigger`")
-            labels = spans.window_labels(windows.ends)
+            labels = labelled.window_labels(spans)
             if mixed := int(np.count_nonzero((labels == NO_LABEL) & ~windows.rejected)):
                 self.left_out["unlabelled_windows"] += mixed
             if rejected := int(np.count_nonzero(windows.rejected)):
                 self._reject(recording, rejected)
             yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), recording)
         self._lose(recording, 1 - usable / max(1, count))
+
+    def _windows(self, recording: Recording) -> Iterator[tuple[Array, Windows]]:
+        """Pieces of windows, each after its spans. Where takes are marked, each label is one."""
+        window, pipeline = self.spec.window, self.pipeline
+        parts = [(s.start, s.end) for s in recording.spans if window.is_marked]
+        for start, end in parts or [(0, len(recording.values))]:
+            (samples,), (rows,), (rejected,) = pipeline.rows(recording.values[None, start:end])
+            spans = (
+                pipeline.window.spans(samples) if window.slides else self._takes(recording, samples)
+            )
+            done = 0
+            for windows in pipeline.windows_at(spans, rows, rejected):
+                own, done = spans[done : done + len(windows.ends)] + start, done + len(windows.ends)
+                yield own, replace(windows, ends=own[:, 1])
+
+    def _takes(self, recording: Recording, samples: Array) -> Array:
+        """The spans of the takes that the chip would classify. It notes the others."""
+        window, takes = self.spec.window, self.pipeline.window.takes
+        found = takes.find(samples, is_take=not recording.follows_loss)
+        is_unfinished = found[:, 1] > len(samples)
+        spans = found.clip(0, len(samples)) if window.fit else found[~is_unfinished]
+        lengths = spans[:, 1] - spans[:, 0]
+        is_short, is_long = lengths < window.shortest, lengths > takes.longest
+        for kind, is_faulty, key, bound in (
+            ("short", is_short, "shortest", window.shortest),
+            ("long", is_long, "longest", takes.longest),
+        ):
+            if is_faulty.any():
+                self.left_out[f"too_{kind}_takes"] += int(is_faulty.sum())
+                cause = f"takes {kind}er than {bound} samples are left out, as on the chip"
+                self.notes.add(recording.source, cause, f"set `window.{key}`")
+        if window.fit and (is_unfinished & ~is_short & ~is_long).any():
+            cause = "the recording ends before its take does, so the chip would see more samples"
+            self.notes.add(recording.source, cause, "check `window.length` and `window.quiet`")
+        if not len(spans):
+            self.left_out["untriggered_takes" if window.trigger else "short_takes"] += 1
+        if not len(spans) and window.trigger:
+            cause = "the trigger starts no whole window here, so the take is left out"
+            self.notes.add(recording.source, cause, "check `window.trigger`")
+        return np.asarray(spans[~is_short & ~is_long])
 
     def _reject(self, recording: Recording, count: int) -> None:
         self.left_out["rejected_windows"] += count
@@ -138,18 +197,19 @@ class _Spans:
         self._all = np.array(rows)
         self._gestures = self._all[[s.label not in spec.decision.background for s in spans]]
 
-    def window_labels(self, ends: Array) -> Array:
+    def window_labels(self, spans: Array) -> Array:
         """The label of each window: that of a span which it lies in, or of the one gesture it
         holds.
 
         A triggered window needs only half of either, since it starts where the trigger says.
         """
-        size = self._window.size
-        share = 0.5 if self._window.trigger else 1.0
-        label, overlap, length, touched = _overlap(self._gestures, ends - size, ends)
+        starts, ends = spans.T
+        size = ends - starts
+        share = 1.0 if self._window.slides else 0.5
+        label, overlap, length, touched = _overlap(self._gestures, starts, ends)
         is_gesture = (touched == 1) & (overlap >= share * np.minimum(length, size))
-        rest, overlap, _, _ = _overlap(self._all, ends - size, ends)
-        is_rest = (touched == 0) & (overlap >= share * size)
+        rest, overlap, _, _ = _overlap(self._all, starts, ends)
+        is_rest = (touched == 0) & (overlap >= share * np.minimum(size, ends))
         return np.select([is_gesture, is_rest], [label, rest], NO_LABEL)
 
 

@@ -10,57 +10,76 @@ typedef uint64_t tg_activity_t;
 typedef float tg_activity_t;
 #endif
 
+/* What one value adds to a sample's activity: weight * |value - centre|. */
+typedef struct {
+#if TG_USE_COUNTS
+    uint32_t weight;
+#else
+    float weight;
+#endif
+    tg_sample_t centre;
+} tg_term_t;
+
 /* The summed absolute values. A sample is active when this is above the threshold. */
 tg_activity_t tg_sample_activity(const tg_sample_t sample[TG_SAMPLE_SIZE]);
 
-/* Finds the window of each burst of motion. */
+/* Follows each take from its start to its end. */
 typedef struct {
-    uint32_t missing_history; /* samples still to come before a rise can open a whole window */
-    uint32_t remaining;       /* samples until the open window ends; 0 if none is open */
-    bool is_whole;            /* whether that window has all of its samples */
+    uint32_t length; /* samples in the latest take; it stops at one more than the longest */
+    bool is_open;
+    bool is_whole; /* whether it has all of its samples */
+#if TG_USE_ACTIVITY
     bool was_active;
+    uint32_t missing_history; /* samples still to come before a rise can open a whole take */
+#endif
+#if TG_USE_HOLD_OFF
+    uint32_t hold_off; /* samples until a rise counts again */
+#endif
+#if TG_USE_QUIET
+    uint32_t quiet_due; /* quiet samples that would end it; 0 until it has moved */
+#endif
 } tg_trigger_t;
 
-/* After a gap, or at the start. An active first sample may be the middle of a burst, so a rise
- * needs at least one sample before it. An open window is spoilt, but still runs its course. */
-static inline void tg_trigger_restart(tg_trigger_t *trigger, uint32_t lost_samples)
-{
-    *trigger = (tg_trigger_t){
-        .missing_history = TG_TRIGGER_BEFORE > 0 ? TG_TRIGGER_BEFORE : 1,
-        .remaining = lost_samples < trigger->remaining ? trigger->remaining - lost_samples : 0,
-    };
-}
+/* After a gap, or at the start. An open take is spoilt, but still runs its course. */
+void tg_trigger_restart(tg_trigger_t *trigger, uint32_t lost_samples);
 
-/* In place of a restart, when the next sample is known to be the first of a take. */
-static inline void tg_trigger_begin_take(tg_trigger_t *trigger)
-{
-    *trigger = (tg_trigger_t){.missing_history = TG_TRIGGER_BEFORE};
-}
+#if TG_USE_ACTIVITY
+/* In place of a restart, when the next sample is known to be the first of a recorded take. */
+void tg_trigger_begin_take(tg_trigger_t *trigger);
 
-/* Returns true when the sample completes a whole window. Only a rise opens one, and only while none
- * is open, so the tail of a burst never passes for a gesture. */
-static inline bool tg_trigger_advance(tg_trigger_t *trigger, bool is_active)
-{
-    if (is_active && !trigger->was_active && trigger->remaining == 0) {
-        trigger->remaining = TG_WINDOW_SIZE - TG_TRIGGER_BEFORE;
-        trigger->is_whole = trigger->missing_history == 0;
-    }
-    trigger->was_active = is_active;
-    if (trigger->missing_history > 0) {
-        trigger->missing_history--;
-    }
-    return trigger->remaining > 0 && --trigger->remaining == 0 && trigger->is_whole;
-}
+/* Shows it whether the next sample is active, and returns whether that opens a take. Only a rise
+ * does, and only while none is open, so the tail of a burst never passes for a gesture. */
+bool tg_trigger_opens(tg_trigger_t *trigger, bool is_active);
+#else
+/* The next sample is the first of a take. */
+void tg_trigger_begin_take(tg_trigger_t *trigger);
+#endif
+
+/* Counts a sample. Returns true when it completes a whole take. */
+#if TG_USE_FIT
+/* So does the first sample that is too many, after which the take is spoilt. */
+#endif
+bool tg_trigger_advance(tg_trigger_t *trigger, const tg_sample_t sample[TG_SAMPLE_SIZE]);
+
+/* Ends any open take, and returns whether that was whole. */
+bool tg_trigger_end_take(tg_trigger_t *trigger);
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */
-#if TG_USE_TRIGGER
+#if TG_USE_TAKES
     uint32_t clock; /* samples since the last decision; it stops at UINT32_MAX */
     tg_trigger_t trigger;
 #else
     uint32_t clock; /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;   /* the clock at the end of the next window */
     uint32_t decided_at; /* the clock at the last decision */
+#endif
+#if TG_USE_CLEARING
+    bool must_clear; /* before the next sample, since there was an event */
+#endif
+#if TG_USE_FIT
+    uint32_t next; /* the row of `take` that is overwritten next */
+    tg_value_t take[TG_LONGEST_TAKE][TG_ROW_SIZE]; /* a ring, which is fitted into `rows` */
 #endif
     tg_value_t rows[TG_WINDOW_SIZE][TG_ROW_SIZE];
 } tg_window_t;
@@ -75,7 +94,11 @@ void tg_window_copy(tg_value_t *values);
 /* Write each sample's row here, then advance. */
 static inline tg_value_t *tg_window_next_row(void)
 {
+#if TG_USE_FIT
+    return tg_window.take[tg_window.next];
+#else
     return tg_window.rows[tg_window.oldest];
+#endif
 }
 
 /* For a row that no stage writes in place. */
@@ -88,18 +111,26 @@ static inline void tg_window_store(const tg_value_t values[TG_ROW_SIZE])
     }
 }
 
-/* Shows the trigger a sample. Returns true when it completes a burst's window. */
+/* Shows the trigger a sample. Returns true when it completes a take. */
 static inline bool tg_window_watch(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
-    return tg_trigger_advance(&tg_window.trigger, tg_sample_activity(sample) > TG_TRIGGER_THRESHOLD);
+#if TG_USE_TRIGGER
+    tg_trigger_opens(&tg_window.trigger, tg_sample_activity(sample) > TG_TRIGGER_THRESHOLD);
+#endif
+    return tg_trigger_advance(&tg_window.trigger, sample);
 }
 
 /* Returns true when the sample's row completes a window. */
 static inline bool tg_window_advance(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
+#if TG_USE_FIT
+    const uint32_t next = tg_window.next + 1;
+    tg_window.next = next == TG_LONGEST_TAKE ? 0 : next;
+#else
     const uint32_t next = tg_window.oldest + 1;
     tg_window.oldest = next == TG_WINDOW_SIZE ? 0 : next;
-#if TG_USE_TRIGGER
+#endif
+#if TG_USE_TAKES
     if (tg_window.clock != UINT32_MAX) {
         tg_window.clock++;
     }
@@ -115,10 +146,19 @@ static inline bool tg_window_advance(const tg_sample_t sample[TG_SAMPLE_SIZE])
 #endif
 }
 
+/* 0, or why the take that has just ended cannot be classified. */
+static inline int tg_take_status(const tg_trigger_t *trigger)
+{
+    if (trigger->length > TG_LONGEST_TAKE) {
+        return TG_TAKE_TOO_LONG;
+    }
+    return trigger->length < TG_SHORTEST_TAKE ? TG_TAKE_TOO_SHORT : 0;
+}
+
 /* The samples since the last call. */
 static inline uint32_t tg_window_take_elapsed(void)
 {
-#if TG_USE_TRIGGER
+#if TG_USE_TAKES
     const uint32_t elapsed = tg_window.clock;
     tg_window.clock = 0;
 #else

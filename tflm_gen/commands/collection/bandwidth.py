@@ -32,10 +32,10 @@ def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[P
 
 def _baud_needed(pipeline: Pipeline, waits_for_button: bool) -> float:
     spec, source = pipeline.spec, pipeline.source
-    size, trigger = spec.window.size, spec.capture_trigger
+    size, trigger = pipeline.window.takes.longest, spec.capture_trigger
     row_bytes = len("@ \r\n") + 2 * pipeline.sample.nbytes
     head_bytes = len(f"@begin 1000 {pipeline.collection.capture_format}\r\n")
-    if trigger or waits_for_button:
+    if trigger or waits_for_button or not spec.window.slides:
         # The queue holds some of a lone window; the rest must be out when its last sample comes.
         rows = size - source.backlog()
         sent = head_bytes + rows * row_bytes if rows > 0 else 0

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from tflm_gen.commands.evaluation.clearing import follow_with_clearing
 from tflm_gen.commands.evaluation.events import EventScore, is_continuous, judge_events
 from tflm_gen.commands.evaluation.saturation import Saturation, saturation_of
 from tflm_gen.commands.evaluation.scores import Confusion
@@ -16,9 +17,10 @@ from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.signal import Encode, Windows
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decision import decide, probabilities
+from tflm_gen.pipeline.stages.decider import Decider
+from tflm_gen.pipeline.stages.decision import probabilities
 from tflm_gen.pipeline.stages.embedding import encoder_function
-from tflm_gen.pipeline.stages.window import WindowSettings
+from tflm_gen.pipeline.stages.window_keys import WindowSettings
 from tflm_gen.project.checking import Checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording
@@ -102,7 +104,12 @@ def evaluate(
                 parts.append((scores, piece.windows.ends, piece.windows.rejected))
                 done = reached
         if recording and is_continuous(spec, recording):
-            _add_events(result, recording, *map(np.concatenate, zip(*parts, strict=True)))
+            scores, ends, rejected = map(np.concatenate, zip(*parts, strict=True))
+            if spec.decision.clear_window:
+                decider, ends = follow_with_clearing(windower.pipeline, graph, recording.values)
+            else:
+                decider = Decider(spec).take_all(scores, Windows(np.empty(0), ends, rejected))
+            _add_events(result, recording, decider, ends)
     result.coverage, result.warnings = windower.coverage, notes.problems()
     return result
 
@@ -150,12 +157,9 @@ def _whole_recordings(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     return (list(group) for _, group in groupby(pieces, lambda piece: piece.recording))
 
 
-def _add_events(
-    result: Evaluation, recording: Recording, scores: Array, ends: Array, rejected: Array
-) -> None:
-    events = decide(result.spec, scores, Windows(np.empty(0), ends, rejected))
-    score = judge_events(result.spec, recording, events)
+def _add_events(result: Evaluation, recording: Recording, decider: Decider, ends: Array) -> None:
+    score = judge_events(result.spec, recording, decider.events)
     result.events.add(score)
-    result.timelines.append(make_timeline(result.spec, recording, ends, scores, score))
+    result.timelines.append(make_timeline(result.spec, recording, ends, decider.scores, score))
     result.timelines.sort(key=lambda timeline: (-timeline.score.errors, -timeline.score.seconds))
     del result.timelines[MOST_TIMELINES:]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decision import Event
+from tflm_gen.pipeline.stages.decider import Event
+from tflm_gen.pipeline.stages.decision import longest_vote, votes_needed
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.recording import Recording, Span
 
@@ -65,7 +66,10 @@ class EventScore:
 
 def is_continuous(spec: Spec, recording: Recording) -> bool:
     """Whether it is long enough for a vote, so that no event there means a miss."""
-    return len(recording.values) >= spec.window.size + _vote_samples(spec, spec.vote.need)
+    if spec.window.is_marked:
+        return bool(recording.spans)
+    need = max(vote.need for vote in votes_needed(spec))
+    return len(recording.values) >= spec.window.first + _vote_samples(spec, need)
 
 
 def judge_events(spec: Spec, recording: Recording, events: list[Event]) -> EventScore:
@@ -74,7 +78,7 @@ def judge_events(spec: Spec, recording: Recording, events: list[Event]) -> Event
     An event may come as long as any window in the vote still holds part of the gesture.
     """
     rate = expected_by(spec).sensor.rate_hz
-    grace = spec.window.size + _vote_samples(spec, spec.vote.of)
+    grace = spec.window.most_samples(rate) + _vote_samples(spec, longest_vote(spec))
     gestures = [span for span in recording.labelled if span.label not in spec.decision.background]
     ends = [span.end for span in gestures]
     starts = [span.start for span in gestures]
@@ -103,5 +107,5 @@ def judge_events(spec: Spec, recording: Recording, events: list[Event]) -> Event
 
 
 def _vote_samples(spec: Spec, windows: int) -> int:
-    """How many samples the further windows of a vote take."""
-    return (windows - 1) * (spec.window.size if spec.window.trigger else spec.window.step)
+    """How many samples the further windows of a vote, and of any mean, take."""
+    return (windows + spec.decision.average - 2) * spec.window.step

@@ -16,6 +16,8 @@ from tflm_gen.commands.evaluation.scores import Confusion
 
 _LEFT_OUT = {
     "short_takes": "takes shorter than a window",
+    "too_short_takes": "takes shorter than `window.shortest`",
+    "too_long_takes": "takes longer than `window.longest`",
     "untriggered_takes": "takes in which the trigger starts no whole window",
     "unlabelled_windows": "windows between labels",
     "rejected_windows": "windows with a rejected hand",

@@ -1,8 +1,9 @@
 """Runs decisions on the emulator, and keeps a typical one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -59,22 +60,52 @@ def _pipeline_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[De
         machine.write(sample, values)
         return sample
 
-    # The first window takes more samples than later ones, so it is not counted.
-    machine.run(f"{spec.name}_pipeline_init")
-    while not machine.run(push, loaded(next(stream))):
-        pass
-    machine.run(classify, result)
-    for _ in range(count):
-        decision = DecisionCost()
+    def push_until_complete(decision: DecisionCost) -> None:
         # Counting is slow and a frame is much work, so one frame stands for all of its hop.
         times = spec.window.step if plan.pipeline.sample.pixels else 1
         is_complete = False
+        if spec.window.is_marked:
+            decision.add(decision.pushing, machine.call(f"{spec.name}_pipeline_begin_take"))
         while not is_complete:
             for _ in range(times - 1):
                 machine.run(push, loaded(next(stream)))
-            call = machine.call(push, loaded(next(stream)))
+            if calibrate:
+                decision.add(decision.pushing, calibrate(loaded(next(stream))))
+            call = machine.call(push, sample if calibrate else loaded(next(stream)))
             decision.add(decision.pushing, call, times)
             decision.samples += times
             is_complete = bool(call.result)
+            if not is_complete and decision.samples == _marked_length(plan):
+                decision.add(decision.pushing, machine.call(f"{spec.name}_pipeline_end_take"))
+                is_complete = True
+
+    # The first window takes more samples than later ones, so it is not counted.
+    machine.run(f"{spec.name}_pipeline_init")
+    calibrate = _calibration(plan, machine)
+    while spec.window.slides and not machine.run(push, loaded(next(stream))):
+        pass
+    if not spec.window.slides:
+        push_until_complete(DecisionCost())
+    machine.run(classify, result)
+    for _ in range(count):
+        decision = DecisionCost()
+        push_until_complete(decision)
         decision.add(decision.classifying, machine.call(classify, result))
         yield decision
+
+
+def _marked_length(plan: Plan) -> int | None:
+    """After how many samples a mark ends each take, if one may: a second, or a window."""
+    window, sensor = plan.spec.window, plan.spec.sensor
+    if not (sensor and window.is_marked and window.fit and not window.length):
+        return None
+    usual = max(window.size, round(sensor.rate_hz), window.shortest)
+    return min(usual, plan.pipeline.window.takes.longest)
+
+
+def _calibration(plan: Plan, machine: Machine) -> Callable[[int], Measurement] | None:
+    """Calls a calibration that is done, and found no offsets, on the sample at an address."""
+    if not (calibration := plan.pipeline.calibration):
+        return None
+    is_done = np.arange(calibration.ram_bytes() + 4) == 0
+    return partial(machine.call, f"{plan.spec.name}_calibrate", machine.place(is_done))

@@ -96,7 +96,8 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
     stages = named(decision.pushing, own)
     if spec.sensor:
         stages["push"] = decision.pushing[f"{spec.name}_pipeline_push"] - sum(stages.values())
-    own = {stage.label: stage.function for stage in per_window}
+    stages = named(decision.pushing, {"calibration": "calibrate"}) | stages
+    own = {"fit": f"fit_{spec.window.fit}"} | {stage.label: stage.function for stage in per_window}
     invoke = "model_invoke" + "_on_mantissas" * bool(plan.model.deployment.input_exponents)
     stages |= named(decision.classifying, own | {"window": "window_copy", "model": invoke})
     if spec.sensor:

@@ -4,9 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -15,23 +13,13 @@ from tflm_gen.errors import Key, Problem
 from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.pipeline.constants import Code, Constant, Enumerators, Row
 from tflm_gen.pipeline.part import Part, listed, unknown
-from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decision_keys import DecisionKeys
+from tflm_gen.pipeline.stages.decision_keys import DecisionKeys, Vote
 from tflm_gen.reference.scores import Scores, scores_of
 from tflm_gen.reference.tensors import dequantize, highest_value
 
-NO_VOTE = -1
 _JSON_BYTES = 72
 """Of an event, less its label."""
-
-
-@dataclass(frozen=True)
-class Event:
-    label: int
-    confidence: float
-    sample: int
-    """How many samples had been consumed."""
 
 
 class Decision(Part):
@@ -43,7 +31,8 @@ class Decision(Part):
         self.model = model
 
     def ram_bytes(self) -> int:
-        return 512
+        average = self.keys.decision.average
+        return 512 + 4 * len(self.spec.labels) * (average + 1) * (average > 1)
 
     def switches(self) -> Mapping[str, object]:
         assert self.model
@@ -53,13 +42,15 @@ class Decision(Part):
             "one_output": self.model.output.size == 1,
             "logits": output_kind(self.spec, self.model) == "logits",
             "entropy": decision.max_entropy,
+            "average": decision.average > 1,
+            "clearing": decision.clear_window,
             "cooldown": decision.cooldown_ms,
             "repeat": decision.repeat_ms,
             "wake": decision.wake,
         }
 
     def constants(self) -> Iterator[Constant]:
-        spec, decision, vote = self.spec, self.keys.decision, self.spec.vote
+        spec, decision = self.spec, self.keys.decision
         names = label_names(spec.labels)
         yield Constant("LABEL_COUNT", len(names), is_public=True)
         yield Constant("LABEL", Enumerators(names), is_public=True)
@@ -68,10 +59,10 @@ class Decision(Part):
         yield Constant("JSON_LABELS", quoted)
         longest = max(len(label.encode()) for label in quoted)
         yield Constant("JSON_SIZE", _JSON_BYTES + longest, "bytes of the longest event")
-        yield Constant("RULES", list(map(self._rule, spec.labels, thresholds(spec))))
-        yield Constant("VOTES_NEEDED", vote.need, "windows that must agree")
-        yield Constant("VOTES_KEPT", vote.of, "among this many of the latest")
-        yield Constant("RELEASE", vote.release, "windows in a row without its vote end a gesture")
+        rules = map(self._rule, spec.labels, thresholds(spec), votes_needed(spec))
+        yield Constant("RULES", list(rules))
+        yield Constant("VOTES_KEPT", longest_vote(spec), "of the latest windows")
+        yield Constant("AVERAGED", decision.average, "windows")
         yield Constant("MAX_ENTROPY", decision.max_entropy or 0, "nats")
         yield self._time("COOLDOWN", decision.cooldown_ms)
         if wake := decision.wake:
@@ -81,12 +72,13 @@ class Decision(Part):
     def _time(self, name: str, milliseconds: int) -> Constant:
         return Constant(name, in_samples(self.spec, milliseconds), f"samples: {milliseconds} ms")
 
-    def _rule(self, label: str, threshold: float) -> Row:
+    def _rule(self, label: str, threshold: float, vote: Vote) -> Row:
         if label in self.keys.decision.background:
             return Row({"is_background": True}, label)
+        fields = {"min_confidence": threshold, **vote.model_dump(), "release": vote.release}
         if (period := self.keys.decision.repeat_ms.get(label)) is None:
-            return Row({"min_confidence": threshold}, label)
-        fields = {"min_confidence": threshold, "repeat": in_samples(self.spec, period) or 1}
+            return Row(fields, label)
+        fields["repeat"] = in_samples(self.spec, period) or 1
         return Row(fields, f"{label}, every {period} ms")
 
     def problems(self) -> Iterator[Problem]:
@@ -94,7 +86,9 @@ class Decision(Part):
         named = listed(("decision", "background"), decision.background)
         named += [(("decision", "label_confidence", x), x) for x in decision.label_confidence]
         raising: list[tuple[Key, str]] = [
-            (("decision", "repeat_ms", x), x) for x in decision.repeat_ms
+            (("decision", key, x), x)
+            for key in ("repeat_ms", "label_votes")
+            for x in getattr(decision, key)
         ]
         if decision.wake:
             raising.append((("decision", "wake", "label"), decision.wake.label))
@@ -106,6 +100,9 @@ class Decision(Part):
         if spec.labels and set(spec.labels) <= set(decision.background):
             cause = "every label is background, so no event can be raised"
             yield Problem(cause, "list only those that are no gesture", ("decision", "background"))
+        if decision.clear_window and decision.repeat_ms:
+            cause = "no gesture is held once its window is cleared"
+            yield Problem(cause, "remove `repeat_ms` or `clear_window`", ("decision", "repeat_ms"))
         if vote.need > vote.of:
             cause = f"{vote.need} of {vote.of} windows can never agree"
             yield Problem(cause, "make `need` at most `of`", ("decision", "vote"))
@@ -159,76 +156,23 @@ def probabilities(spec: Spec, graph: Graph, outputs: Array) -> Array:
     return scores.astype(np.float32)
 
 
-def entropy(probabilities: Array) -> Array:
-    """The entropy of each row, in nats."""
-    p = probabilities.astype(np.float64)
-    return np.asarray(-(p * np.log(np.where(p > 0, p, 1))).sum(1))
-
-
 def thresholds(spec: Spec) -> Array:
     """The least confidence of each label, as the chip holds it."""
     least = spec.decision.label_confidence
     return np.array([least.get(x, spec.decision.min_confidence) for x in spec.labels], np.float32)
 
 
+def votes_needed(spec: Spec) -> list[Vote]:
+    """The vote of each label."""
+    in_a_row = {label: Vote(need=n, of=n) for label, n in spec.decision.label_votes.items()}
+    return [in_a_row.get(label, spec.vote) for label in spec.labels]
+
+
+def longest_vote(spec: Spec) -> int:
+    return max(vote.of for vote in votes_needed(spec))
+
+
 def in_samples(spec: Spec, milliseconds: int) -> int:
     """The fewest samples that last this long. The chip tells time by counting them."""
     assert spec.sensor
     return math.ceil(Fraction(str(spec.sensor.rate_hz)) * milliseconds / 1000)
-
-
-def votes(spec: Spec, probabilities: Array) -> Array:
-    """The label that each window votes for, or NO_VOTE."""
-    top = probabilities.argmax(1)
-    is_gesture = np.array([label not in spec.decision.background for label in spec.labels])
-    counts = is_gesture[top] & (probabilities.max(1) >= thresholds(spec)[top])
-    if spec.decision.max_entropy:
-        counts &= entropy(probabilities) <= spec.decision.max_entropy
-    return np.where(counts, top, NO_VOTE)
-
-
-def decide(spec: Spec, probabilities: Array, windows: Windows) -> list[Event]:
-    """The events of one unbroken stretch. Of `windows`, only `ends` and `rejected` are read."""
-    ballots = np.where(windows.rejected, NO_VOTE, votes(spec, probabilities)).tolist()
-    vote, gate = spec.vote, _Gate(spec)
-    recent: deque[int] = deque(maxlen=vote.of)
-    held, last_held_vote = NO_VOTE, 0
-    events = []
-    for index, (label, now) in enumerate(zip(ballots, windows.ends.tolist(), strict=True)):
-        if windows.rejected[index]:
-            recent.clear()
-        recent.append(label)
-        if label == held:
-            last_held_vote = index
-        if spec.window.trigger or index - last_held_vote >= vote.release:
-            held = NO_VOTE
-        wins = label != NO_VOTE and recent.count(label) >= vote.need
-        if wins and gate.lets_through(label, now, is_held=label == held):
-            events.append(Event(label, float(probabilities[index, label]), now))
-            held, last_held_vote = label, index
-    return events
-
-
-class _Gate:
-    """The rules that depend on the time since the last event."""
-
-    def __init__(self, spec: Spec) -> None:
-        decision, wake = spec.decision, spec.decision.wake
-        self._cooldown = in_samples(spec, decision.cooldown_ms)
-        self._repeats = {
-            spec.labels.index(label): in_samples(spec, period)
-            for label, period in decision.repeat_ms.items()
-        }
-        self._wake = (
-            (spec.labels.index(wake.label), in_samples(spec, wake.timeout_ms)) if wake else None
-        )
-        self._last_event = -math.inf
-
-    def lets_through(self, label: int, now: int, is_held: bool) -> bool:
-        waited = now - self._last_event
-        if self._wake and label != self._wake[0] and waited > self._wake[1]:
-            return False
-        if waited < self._cooldown or (is_held and waited < self._repeats.get(label, math.inf)):
-            return False
-        self._last_event = now
-        return True

@@ -34,6 +34,8 @@ class Wake(Section):
 class DecisionSettings(Section):
     scores: Scores | None = None
     """What the model gives. Logits get a softmax first. By default, as its graph shows."""
+    average: int = Field(default=1, ge=1, le=64)
+    """Decide on the mean probabilities of this many of the latest windows."""
     min_confidence: Share = 0.8
     """The least probability at which a window votes for its top label."""
     label_confidence: dict[Label, Share] = Field(default_factory=dict)
@@ -41,7 +43,11 @@ class DecisionSettings(Section):
     max_entropy: Positive | None = None
     """A window whose entropy, in nats, is above this does not vote."""
     vote: Vote | None = None
-    """By default two of three sliding windows, or the one triggered window."""
+    """By default two of three sliding windows. With `average`, or for takes, one window."""
+    label_votes: dict[Label, Annotated[int, Field(ge=1, le=64)]] = Field(default_factory=dict)
+    """In place of `vote`, for single labels: how many windows in a row must agree."""
+    clear_window: bool = False
+    """After an event, forget the window's samples and the votes, as at the start."""
     background: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
     """Labels that never raise an event."""
     cooldown_ms: Milliseconds = 0

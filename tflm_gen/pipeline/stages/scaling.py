@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.errors import Problem
@@ -14,7 +15,7 @@ from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.constants import Constant, CType, Row
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Bounded, Spec
-from tflm_gen.pipeline.stage import Stage
+from tflm_gen.pipeline.stage import Models, Stage
 
 _LARGEST_MEAN = 1e5
 """In deviations. Beyond it, float32's rounding of the mean passes 1% of a deviation."""
@@ -27,22 +28,40 @@ class Normalize(Section):
     """What each is then divided by."""
 
 
+def _either(value: object) -> object:
+    """Settles which form it is, so that a fault is reported for that form alone."""
+    if isinstance(value, str) and value != "window":
+        raise ValueError("write `window`, or {mean: [...], std: [...]}")
+    return value if value in ("window", None) else Normalize.model_validate(value)
+
+
 class ScalingKeys(Section):
-    normalize: Normalize | None = None
-    """(x - mean) / std, as in training."""
+    normalize: Annotated[Normalize | Literal["window"] | None, BeforeValidator(_either)] = None
+    """(x - mean) / std, as in training. With `window` in place of the two lists, each channel's
+    own mean and population std in each window."""
 
 
 class Scaling(Stage):
-    """The last stage. On the chip it runs before the ring buffer, unless a stage follows that."""
+    """The last stage. On the chip it runs before the ring buffer, unless that holds takes to
+    fit or a stage follows it."""
 
     name = "scaling"
     keys: ScalingKeys
     order = 1000
     label = "input"
 
+    def __init__(self, spec: Spec, source: Signal, models: Models, rows: int = 0) -> None:
+        """`rows` is given if it runs after the ring buffer, on that many rows."""
+        super().__init__(spec, source, models)
+        self.rows = rows
+
+    @property
+    def function(self) -> str:
+        return "scaling_apply_to_rows" if self.rows else "scaling_apply"
+
     @property
     def is_normalizing(self) -> bool:
-        return bool(self.keys.normalize) and not self.source.is_normalized
+        return bool(fixed_normalization(self.spec)) and not self.source.is_normalized
 
     @property
     def is_used(self) -> bool:
@@ -77,7 +96,7 @@ class Scaling(Stage):
         return np.asarray((values * self.source.units - mean) / std)
 
     def instructions(self) -> float:
-        return (15 if self.models.input_exponents else 35) * self.source.size
+        return (15 if self.models.input_exponents else 35) * self.source.size * (self.rows or 1)
 
     def ram_bytes(self) -> int:
         return 24 * len(self._scales())
@@ -120,16 +139,21 @@ class Scaling(Stage):
             yield Constant("INPUT_MAX", limits.max)
 
 
+def fixed_normalization(spec: Spec) -> Normalize | None:
+    given = cast(ScalingKeys, spec).normalize
+    return given if isinstance(given, Normalize) else None
+
+
 def normalization(spec: Spec, signal: Signal) -> tuple[Array, Array]:
     """The mean and std of each column."""
-    given, count = cast(ScalingKeys, spec).normalize, len(signal.columns)
+    given, count = fixed_normalization(spec), len(signal.columns)
     mean, std = (given.mean, given.std) if given else ((0.0,), (1.0,))
     return np.broadcast_to(mean, count), np.broadcast_to(std, count)
 
 
 def normalize_problems(spec: Spec, signal: Signal) -> Iterator[Problem]:
     """Checks `normalize` against the signal that it applies to."""
-    if not (given := cast(ScalingKeys, spec).normalize) or not (names := signal.names):
+    if not (given := fixed_normalization(spec)) or not (names := signal.names):
         return
     for name, values in (("mean", given.mean), ("std", given.std)):
         if len(values) not in (1, len(names)):

@@ -3,52 +3,19 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from pydantic import Field
 
 from tflm_gen.errors import Problem
-from tflm_gen.frontend.section import Section
 from tflm_gen.ir.graph import Array, Graph, Tensor
 from tflm_gen.pipeline.constants import Constant, CType
 from tflm_gen.pipeline.part import Part
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import shown, sides
-from tflm_gen.pipeline.stages.trigger import Trigger, trigger_constants, trigger_problems
+from tflm_gen.pipeline.stages.fit import Fitting
+from tflm_gen.pipeline.stages.trigger import Takes
+from tflm_gen.pipeline.stages.window_keys import WindowKeys
 
 _MOST_VALUES = 1 << 21
-
-
-class WindowSettings(Section):
-    size: int = Field(ge=1, le=16_384)
-    """Samples in a window."""
-    hop: int | None = Field(default=None, ge=1, le=65_535)
-    """Samples between one sliding window and the next. By default, half a window."""
-    trigger: Trigger | None = None
-    """Take one window for each burst of motion, instead of sliding."""
-    channels_first: bool = False
-    """The model takes [channels, samples], as PyTorch's do, instead of [samples, channels]."""
-
-    @property
-    def step(self) -> int:
-        """The hop, with its default."""
-        return self.hop or max(1, self.size // 2)
-
-    @property
-    def slides(self) -> bool:
-        """Whether windows come at every hop, and not one for each gesture."""
-        return not self.trigger
-
-    def trigger_at(self, threshold: float | None) -> Trigger | None:
-        """The trigger with another threshold, if one is given."""
-        if threshold is None:
-            return self.trigger
-        trigger = self.trigger or Trigger(threshold=threshold)
-        return trigger.model_copy(update={"threshold": threshold})
-
-
-class WindowKeys(Section):
-    window: WindowSettings = Field(default_factory=lambda: WindowSettings(size=1))
-    """The stretch of samples that the model sees. Without it, each sample or frame on its own."""
 
 
 class RingBuffer(Part):
@@ -57,25 +24,43 @@ class RingBuffer(Part):
     sources = ("include/tg_window.h", "tg_window.c")
 
     def __init__(self, spec: Spec, sample: Signal, row: Signal, is_copied: bool) -> None:
-        """`is_copied` if the model takes the rows themselves, and no stage reduces them."""
+        """`is_copied` if the model takes the rows as they are stored."""
         super().__init__(spec, spec)
         self.sample, self.row, self.is_copied = sample, row, is_copied
+        self.takes = Takes(spec, sample)
+        self.fit = Fitting(spec, row) if spec.window.fit else None
 
-    def ends(self, samples: Array, is_take: bool = False) -> Array:
-        """How many samples, which are as the chip holds them, have come at each window's end."""
+    def spans(self, samples: Array, is_take: bool = False) -> Array:
+        """[windows, 2]: where each window starts and ends in samples as the chip holds them."""
         window = self.keys.window
-        if window.trigger:
-            return window.trigger.window_ends(self.sample, samples, window.size, is_take)
-        return np.arange(window.size, len(samples) + 1, window.step)
+        if window.slides:
+            ends = np.arange(window.first, len(samples) + 1, window.step)
+            return np.stack([ends - window.size, ends], 1)
+        takes = self.takes.find(samples, is_take)
+        lengths = takes[:, 1] - takes[:, 0]
+        is_sound = (lengths >= window.shortest) & (lengths <= self.takes.longest)
+        return np.asarray(takes[is_sound & (takes[:, 1] <= len(samples))])
+
+    def gather(self, rows: Array, spans: Array) -> Array:
+        """The windows of rows, [windows, size, ...]. Zeros stand before the first row."""
+        if self.fit:
+            return self.fit.apply(rows, spans)
+        places = spans[:, 1:] + np.arange(-self.keys.window.size, 0)
+        windows = rows[np.maximum(places, 0)]
+        windows[places < 0] = 0
+        return np.asarray(windows)
 
     def ram_bytes(self) -> int:
-        return self.keys.window.size * self.row.nbytes
+        return (self.keys.window.size + self.takes.longest * bool(self.fit)) * self.row.nbytes
 
     def switches(self) -> Mapping[str, object]:
         window = self.keys.window
         return {
-            "trigger": window.trigger,
-            "activity": self.spec.capture_trigger,
+            **self.takes.switches(),
+            "fit": self.fit,
+            "calibration": self.spec.calibration,
+            "zero_start": window.zero_start,
+            "float_rows": self.row.dtype == "float32",
             "raw_window": self.is_copied,
             "channels_first": window.channels_first,
         }
@@ -83,27 +68,35 @@ class RingBuffer(Part):
     def constants(self) -> Iterator[Constant]:
         window = self.keys.window
         yield Constant("WINDOW_SIZE", window.size, "samples", is_public=True)
-        if not window.trigger:
+        yield Constant("FIRST_WINDOW", window.first, "samples after a start")
+        if window.slides:
             yield Constant("WINDOW_HOP", window.step, "samples", is_public=True)
         yield Constant("value_t", CType(self.row.dtype), "as the ring buffer holds it")
         yield Constant("ROW_SIZE", self.row.size, "values for each sample")
-        yield from trigger_constants(self.spec, self.sample)
+        yield from self.takes.constants()
 
     def problems(self) -> Iterator[Problem]:
         window, most = self.keys.window, _MOST_VALUES // max(1, self.sample.size)
-        if max(window.size, window.step) > most:
+        if max(window.size, window.step, window.length or 0, window.longest or 0) > most:
             cause = f"a window and a hop can each hold {most} of these samples at most"
             yield Problem(cause, "make them smaller", ("window",))
-        if window.channels_first and (self.row.pixels or not self.is_copied):
-            cause = "the model takes no window of channels"
-            yield Problem(cause, "remove `channels_first`", ("window", "channels_first"))
-        yield from trigger_problems(self.spec, self.sample)
+        if window.zero_start and self.sample.kind != "channel":
+            cause = "only a sensor's channels have a zero to start from"
+            yield Problem(cause, "remove this key", ("window", "zero_start"))
+        elif window.zero_start and window.zero_start >= window.size:
+            cause = f"after {window.zero_start} samples, a window of {window.size} holds no zeros"
+            yield Problem(
+                cause, "make it smaller than `size`, or remove it", ("window", "zero_start")
+            )
 
     def state_problems(self, model: Graph) -> Iterator[Problem]:
         window = self.keys.window
-        if model.has_state and window.size > 1 and not (window.hop or window.trigger):
+        if model.has_state and window.size > 1 and window.slides and not window.hop:
             cause = "the model remembers earlier windows, and the default hop would repeat samples"
             yield Problem(cause, f"set `window.hop: {window.size}`, or as in training", ("window",))
+        if model.has_state and self.spec.decision.clear_window:
+            cause = "the model remembers earlier windows, so clearing this one forgets nothing"
+            yield Problem(cause, "remove this key", ("decision", "clear_window"))
 
     def input_problems(self, tensor: Tensor, size_cure: str | None) -> Iterator[Problem]:
         """Checks the window's shape against a model that takes the rows themselves."""

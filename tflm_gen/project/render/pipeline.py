@@ -16,22 +16,30 @@ def pipeline_component(printer: Printer, plan: Plan) -> Files:
     """The pipeline's files, but for its internal headers of constants."""
     pipeline = plan.pipeline
     per_sample, per_window = pipeline.chip_stages()
-    stages = part_sources(printer, "pipeline", [*per_sample, *per_window])
-    files = (
-        stages.files | part_sources(printer, "pipeline", [pipeline.window, pipeline.decision]).files
-    )
+    fit = [pipeline.window.fit] if pipeline.window.fit else []
+    stages = part_sources(printer, "pipeline", [*per_sample, *fit, *per_window])
+    others = filter(None, (pipeline.window, pipeline.decision, pipeline.calibration))
+    files = stages.files | part_sources(printer, "pipeline", others).files
     pushing = _calls(pipeline, per_sample, "sample", "tg_window_next_row()", "tg_window_store({})")
     model_input = (
         "tg_model_mantissas()" if plan.model.deployment.input_exponents else "tg_model_input()"
     )
-    filling = _calls(pipeline, per_window, "", model_input, f"tg_window_copy({model_input})")
+    rows = "(const tg_value_t *)tg_window.rows" if per_window == [pipeline.scaling] else ""
+    filling = [f"tg_{each.function}()" for each in fit]
+    filling += _calls(pipeline, per_window, rows, model_input, f"tg_window_copy({model_input})")
+    is_scaled = pipeline.scaling in per_sample
+    zeros = (
+        "tg_scaling_apply(zeros, tg_window_next_row())" if is_scaled else "tg_window_store(zeros)"
+    )
     public = (c for part in (pipeline.source, *pipeline.signal_parts) for c in part.constants())
     context = {
         "constants": [definition(printer, each) for each in public if each.is_public],
         "hooks": stages.hooks,
         "declarations": stages.declarations.values(),
         "models": [model.name for model in plan.models],
-        "buffers": {f"{stage.name}_output": stage.output for stage in pipeline.buffered},
+        "buffered": pipeline.buffered,
+        "zero_row": pipeline.scaling.source if is_scaled else pipeline.window.row,
+        "store_zeros": printer.renamed(zeros),
         "per_sample": map(printer.renamed, pushing),
         "per_window": map(printer.renamed, filling),
     }

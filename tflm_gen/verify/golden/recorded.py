@@ -36,13 +36,15 @@ def recorded_windows(pipeline: Pipeline) -> dict[str, Array]:
 
 
 def _liveliest(pipeline: Pipeline, values: Array) -> Array | None:
-    size = pipeline.spec.window.size
-    if len(values) < size:
+    window, sample = pipeline.spec.window, pipeline.sample
+    if len(values) < (1 if window.fit else window.size):
         return None
-    if pipeline.sample.pixels:
-        return values[:size]
-    ends = pipeline.window.ends(pipeline.sample.stored(values), is_take=True)
-    candidates = ends[:: 1 + len(ends) // _MOST_CANDIDATES].tolist() or [size]
-    scaled = values / pipeline.sample.units
-    end = max(candidates, key=lambda end: np.abs(np.diff(scaled[end - size : end], axis=0)).sum())
-    return np.asarray(values[end - size : end], np.float64)
+    if sample.pixels:
+        return values[: window.size]
+    spans = pipeline.window.spans(sample.stored(values), is_take=True)
+    spans = spans[spans[:, 0] >= 0]
+    if window.fit and not len(spans):
+        return None
+    candidates = spans[:: 1 + len(spans) // _MOST_CANDIDATES].tolist() or [[0, window.size]]
+    parts = (np.asarray(values[start:end], np.float64) for start, end in candidates)
+    return max(parts, key=lambda part: np.abs(np.diff(part / sample.units, axis=0)).sum())

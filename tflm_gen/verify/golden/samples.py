@@ -8,12 +8,14 @@ from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.activity import Activity
 from tflm_gen.pipeline.stages.frame import rgb565
 from tflm_gen.verify.golden.noise import TURN, noise, wave
 
 _MOST_WINDOWS = 64  # in the whole stream
 _MOST_VALUES = 1 << 18  # in all of its windows
 _LARGE_WINDOW = 4096  # values; for a larger one, flash allows only a few vectors
+_ZERO_START_HOPS = 4
 _FLOAT_RANGE = 4.0  # for channels that have none
 _PAN = 5  # pixels that the picture moves in each frame
 
@@ -46,48 +48,63 @@ def make_track(pipeline: Pipeline, recorded: dict[str, Array]) -> Track:
     spec, sample = pipeline.spec, pipeline.sample
     if sample.pixels:
         return _camera_track(pipeline)
-    made = _hands(spec) if spec.landmarks else _motions(pipeline)
-    if spec.window.size * sample.size > _LARGE_WINDOW:
+    window = spec.window
+    made = _hands(spec) if spec.landmarks else _motions(pipeline, window.size)
+    if window.size * sample.size > _LARGE_WINDOW:
         made = {name: made[name] for name in list(made)[1:3]}
-    if spec.window.trigger:
-        made = {name: _triggered(pipeline, window) for name, window in made.items()}
-        quiet = np.zeros((3, sample.size))
-        recorded = {name: np.concatenate([quiet, window]) for name, window in recorded.items()}
+    if window.fit:
+        lengths = zip(made, _take_lengths(pipeline), strict=False)
+        made = {name: _motions(pipeline, length)[name] for name, length in lengths}
+    if not window.slides:
+        made = {name: _as_take(pipeline, motion) for name, motion in made.items()}
+    if rise := pipeline.window.takes.rise:
+        still = np.tile(rise.centres * sample.units, (3, 1))
+        recorded = {name: np.concatenate([still, take]) for name, take in recorded.items()}
     parts = made | recorded
     values = np.concatenate(list(parts.values()))
     table = sample.stored(values)
     ends = np.cumsum([len(part) for part in parts.values()]).tolist()
-    size, hop = spec.window.size, spec.window.step
-    # Each starts before its window does, so that the ring has wrapped by the end.
-    length = size + (3 if spec.window.trigger else hop)
+    # Each starts before its window does, so that the ring has wrapped by the end. Where the ring
+    # starts as zeros, some are still in it.
+    sliding = window.first + window.step * (_ZERO_START_HOPS if window.zero_start else 1)
+    counts = (sliding if window.slides else len(part) for part in parts.values())
     stretches = [
         Stretch(name, (end - length) % len(values), length)
-        for name, end in zip(parts, ends, strict=True)
+        for name, end, length in zip(parts, ends, counts, strict=True)
     ]
     stretches.append(_whole_stream(pipeline, len(values)))
     return Track(table * sample.units, table.ravel(), table.shape[1], stretches)
 
 
 def _whole_stream(pipeline: Pipeline, count: int) -> Stretch:
-    spec, sample = pipeline.spec, pipeline.sample
-    size, hop = spec.window.size, spec.window.step
-    if spec.window.trigger:
+    window, sample = pipeline.spec.window, pipeline.sample
+    if window.is_marked:
+        return Stretch("longest take", count // 3, pipeline.window.takes.longest)
+    if window.trigger:
         return Stretch("whole stream", 0, count)
-    most = min(_MOST_WINDOWS, _MOST_VALUES // (size * sample.size))
-    hops = max(min((count - size) // hop, most - 1), 2)
+    most = min(_MOST_WINDOWS, _MOST_VALUES // (window.size * sample.size))
+    hops = max(min((count - window.size) // window.step, most - 1), 2)
     # From part way in, so that its windows are not those of the other stretches.
-    return Stretch("whole stream", size // 3, size + hop * hops)
+    return Stretch("whole stream", window.size // 3, window.first + window.step * hops)
+
+
+def _take_lengths(pipeline: Pipeline) -> list[int]:
+    """Of the movement in each take: shorter than the window, as long and longer, where allowed."""
+    window, takes = pipeline.spec.window, pipeline.window.takes
+    lengths = np.array([0, 1.7, 0.6, 1, 1.3, 2.1]) * window.size
+    whole = lengths.clip(takes.least_samples, takes.longest).astype(int)
+    return [max(1, length - takes.quiet_samples) for length in whole.tolist()]
 
 
 def _full_scales(sample: Signal) -> Array:
     return sample.units * (sample.full_scales if sample.is_counts else _FLOAT_RANGE)
 
 
-def _motions(pipeline: Pipeline) -> dict[str, Array]:
+def _motions(pipeline: Pipeline, size: int) -> dict[str, Array]:
     """A window of each kind. Amounts are shares of full scale."""
     spec, sample = pipeline.spec, pipeline.sample
     assert spec.sensor
-    full_scales, size = _full_scales(sample), spec.window.size
+    full_scales = _full_scales(sample)
     time, channel = np.arange(size)[:, None], np.arange(len(full_scales))
     gravity = spec.sensor.accel.one_g if spec.sensor.accel else 0
     rest = gravity * np.array([name == "accel_z" for name in spec.sensor.channels])
@@ -113,17 +130,30 @@ def _motions(pipeline: Pipeline) -> dict[str, Array]:
     }
 
 
-def _triggered(pipeline: Pipeline, window: Array) -> Array:
-    """The window after three more samples, with a start that only just passes the trigger."""
-    spec, sample = pipeline.spec, pipeline.sample
-    trigger = spec.window.trigger
-    assert trigger
-    shares = _full_scales(sample) * (trigger.weights(sample) > 0)
-    at_threshold = shares * trigger.threshold / shares.sum() * (-1) ** np.arange(len(shares))
-    margin = at_threshold / 100 + np.sign(at_threshold) * sample.units * sample.is_counts
-    before = (at_threshold - margin) * np.abs(noise("before", trigger.before + 3, 1))
-    before[-1] = at_threshold - margin
-    return np.concatenate([before, [at_threshold + margin], window[trigger.before + 1 :]])
+def _as_take(pipeline: Pipeline, motion: Array) -> Array:
+    """The motion, with a start that only just passes any trigger and with what ends the take."""
+    window, takes, sample = pipeline.spec.window, pipeline.window.takes, pipeline.sample
+    motion = np.resize(motion, (window.count or len(motion), sample.size))
+    if takes.movement:
+        under, over = _either_side(takes.movement)
+        motion = np.concatenate([motion[:-1], [over], [under] * takes.quiet_samples])
+    if not (window.trigger and takes.rise):
+        return motion
+    (under, over), before = _either_side(takes.rise), window.trigger.before
+    still = takes.rise.centres * sample.units
+    lead = still + (under - still) * np.abs(noise("before", before + 3, 1))
+    lead[-1] = under
+    return np.concatenate([lead, [over], motion[before + 1 :]])
+
+
+def _either_side(activity: Activity) -> tuple[Array, Array]:
+    """A sample just under its threshold, and one just over it."""
+    sample, weights = activity.sample, activity.weights / activity.sample.units
+    shares = _full_scales(sample) * (weights > 0)
+    at = shares * activity.threshold / (shares @ weights) * (-1) ** np.arange(len(shares))
+    margin = at / 100 + np.sign(at) * sample.units * sample.is_counts
+    centres = activity.centres * sample.units
+    return centres + at - margin, centres + at + margin
 
 
 def _hands(spec: Spec) -> dict[str, Array]:

@@ -8,13 +8,13 @@ import numpy as np
 from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decider import Decider, entropy
 from tflm_gen.pipeline.stages.decision import (
-    decide,
-    entropy,
     in_samples,
     output_kind,
     probabilities,
     thresholds,
+    votes_needed,
 )
 from tflm_gen.reference.tensors import quantize
 from tflm_gen.verify.golden.noise import choices
@@ -54,20 +54,27 @@ def make_script(spec: Spec, graph: Graph) -> list[ScriptStep]:
         np.arange(graph.output.size) == places[:, None], peaks[:, None], rests[:, None]
     )
     scores = probabilities(spec, graph, outputs)
-    chosen = np.flatnonzero(_is_clear(spec, graph, scores))
-    usual = spec.window.size if spec.window.trigger else spec.window.step
-    elapsed = np.array([cues[index].elapsed or usual for index in chosen])
-    rejected = np.array([cues[index].label == REJECTED for index in chosen])
-    windows = Windows(outputs[chosen], np.cumsum(elapsed), rejected)
-    raised = {event.sample for event in decide(spec, scores[chosen], windows)}
+    usual = spec.window.step if spec.window.slides else spec.window.size
+    chosen = np.arange(len(cues))
+    while True:
+        elapsed = np.array([cues[index].elapsed or usual for index in chosen])
+        rejected = np.array([cues[index].label == REJECTED for index in chosen])
+        windows = Windows(outputs[chosen], np.cumsum(elapsed), rejected)
+        decider = Decider(spec).take_all(scores[chosen], windows)
+        unclear = np.flatnonzero(~_is_clear(spec, graph, decider.scores) & ~rejected)
+        if not unclear.size:
+            break
+        # Leaving a window out changes the means that follow it.
+        chosen = np.delete(chosen, unclear[0] if spec.decision.average > 1 else unclear)
+    raised, scores = {event.sample for event in decider.events}, decider.scores
     return [
         ScriptStep(
             elapsed=int(elapsed[order]),
             place=REJECTED if rejected[order] else int(places[index]),
             peak=peaks[index],
             rest=rests[index],
-            label=REJECTED if rejected[order] else int(scores[index].argmax()),
-            confidence=0 if rejected[order] else round(float(scores[index].max()), 6),
+            label=REJECTED if rejected[order] else int(scores[order].argmax()),
+            confidence=0 if rejected[order] else round(float(scores[order].max()), 6),
             is_event=windows.ends[order] in raised,
         )
         for order, index in enumerate(chosen)
@@ -75,12 +82,17 @@ def make_script(spec: Spec, graph: Graph) -> list[ScriptStep]:
 
 
 def _cues(spec: Spec) -> Iterator[_Cue]:
-    decision, need, release = spec.decision, spec.vote.need, spec.vote.release
+    decision = spec.decision
     special = [*decision.background[:1], *decision.repeat_ms, *decision.label_confidence]
+    special += decision.label_votes
     gestures = [label for label in spec.labels if label not in decision.background]
     named = dict.fromkeys([gestures[0], gestures[-1], *special])
     labels = [spec.labels.index(label) for label in named][:_MOST_LABELS]
-    first, least = labels[0], thresholds(spec)
+    first, least, every_vote = labels[0], thresholds(spec), votes_needed(spec)
+    vote = every_vote[first]
+    # A mean needs this many more windows to reach their own confidence, or to fall from it.
+    need = max(each.need for each in every_vote) + decision.average - 1
+    release = max(each.release for each in every_vote)
     cooldown = in_samples(spec, decision.cooldown_ms)
     pause = [_Cue(first, _UNSURE)] * (release - 1) + [_Cue(first, _UNSURE, cooldown)]
     wake = [_Cue(spec.labels.index(decision.wake.label))] * need + pause if decision.wake else []
@@ -92,8 +104,8 @@ def _cues(spec: Spec) -> Iterator[_Cue]:
     # One gesture with a flicker in it, which is then held.
     yield from wake + [_Cue(first)] * need + pause[1:] + [_Cue(first)] * (need + 1) + pause
     # Votes that only just fit among the latest, and then only just do not.
-    for gap in (spec.vote.of - need, spec.vote.of - need + 1):
-        spread = [_Cue(first)] * (need - 1) + [_Cue(first, _UNSURE)] * gap + [_Cue(first)]
+    for gap in (vote.of - vote.need, vote.of - vote.need + 1):
+        spread = [_Cue(first)] * (vote.need - 1) + [_Cue(first, _UNSURE)] * gap + [_Cue(first)]
         yield from wake + spread + pause
     if decision.max_entropy:
         for confidence in (0.6, 0.8, 0.9, 0.97):
@@ -108,9 +120,10 @@ def _cues(spec: Spec) -> Iterator[_Cue]:
 
 def _timed_cues(spec: Spec, label: int, pause: list[_Cue], wake: list[_Cue]) -> Iterator[_Cue]:
     """A gesture, and another that is complete one sample either side of each time limit."""
-    decision, need = spec.decision, spec.vote.need
+    decision, vote = spec.decision, votes_needed(spec)[label]
+    need = vote.need
     gesture = [*pause, *wake, *[_Cue(label)] * need]
-    again = [_Cue(label, _UNSURE, 1)] * spec.vote.release + [_Cue(label, _SURE, 1)] * (need - 1)
+    again = [_Cue(label, _UNSURE, 1)] * vote.release + [_Cue(label, _SURE, 1)] * (need - 1)
     for limit in (decision.cooldown_ms, decision.wake.timeout_ms if decision.wake else 0):
         wait = in_samples(spec, limit) - len(again)
         if wait > 1:
@@ -149,4 +162,5 @@ def _is_clear(spec: Spec, graph: Graph, scores: Array) -> Array:
     is_clear = np.abs(entropy(scores) - (spec.decision.max_entropy or -1)) > 1e-4
     if output_kind(spec, graph) == "logits":
         is_clear &= np.abs(scores.max(1) - thresholds(spec)[scores.argmax(1)]) > 1e-5
+        is_clear &= np.diff(np.sort(scores)[:, -2:])[:, 0] > 1e-5
     return np.asarray(is_clear)

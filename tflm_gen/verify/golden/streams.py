@@ -10,7 +10,8 @@ from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Tensor
 from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.stage import Stage
-from tflm_gen.pipeline.stages.decision import NO_VOTE, decide, probabilities, votes
+from tflm_gen.pipeline.stages.decider import NO_VOTE, Decider, decide, votes
+from tflm_gen.pipeline.stages.decision import probabilities
 from tflm_gen.pipeline.stages.scaling import normalization
 from tflm_gen.project.plan import Plan
 from tflm_gen.reference.interpreter import run_streams
@@ -89,17 +90,20 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
         rejected = np.zeros(len(rows), bool)
     else:
         (samples,), (rows,), (rejected,) = pipeline.rows(track.values[places][None])
-    ends = pipeline.window.ends(samples)
-    taken = ends[:, None] + np.arange(-spec.window.size, 0)
-    windows = Windows(pipeline.inputs(rows[taken]), ends, np.asarray(rejected[taken].any(1)))
-    values = rows[taken]
+    spans = pipeline.window.spans(samples)
+    ends, values = spans[:, 1], pipeline.window.gather(rows, spans)
+    is_rejected = np.array([rejected[max(0, start) : end].any() for start, end in spans], bool)
+    windows = Windows(pipeline.inputs(values), ends, is_rejected)
     if plan.encoder:
-        error_bounds = _FLOAT_ERROR * np.abs(values) + 2 * tolerances(embeddings)[places][taken]
+        error_bounds = _FLOAT_ERROR * np.abs(values) + 2 * pipeline.window.gather(
+            tolerances(embeddings)[places], spans
+        )
         error_bounds += _FIXED_ERROR * np.abs(rows).max()
     elif pipeline.sample.pixels:
         error_bounds = np.zeros(windows.inputs.shape, np.float32)  # Its levels are looked up.
     else:
         _, error = _with_error(pipeline.sample_stages, samples[None], 0)
+        error += pipeline.window.fit.error(rows) if pipeline.window.fit else 0
         values, error = _with_error(pipeline.window_stages, values, error)
         signal = pipeline.scaling.source
         error = error + _FIXED_ERROR * signal.full_scales * signal.is_counts
@@ -146,7 +150,7 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     error_bounds = np.where(np.isfinite(error_bounds), error_bounds, 0)
     steps = _uncertain_steps(_first_quantized(graph), inputs, error_bounds)
     is_affordable = np.arange(len(outputs)) < max(2, _WORK // max(1, total_macs(graph)))
-    settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs)
+    settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs, windows)
     settled |= windows.rejected
     if has_state(graph):
         settled = np.minimum.accumulate(settled)  # A window that is skipped changes the state.
@@ -180,11 +184,17 @@ def _uncertain_steps(tensor: Tensor, inputs: Array, error_bounds: Array) -> Arra
     return np.asarray(high.astype(np.int32) - low)
 
 
-def _has_firm_vote(plan: Plan, outputs: Array) -> Array:
+def _has_firm_vote(plan: Plan, outputs: Array, windows: Windows) -> Array:
+    """Whether no error in each output can change a vote."""
     spec, graph = plan.spec, plan.model.graph
     is_top = np.arange(graph.output.size) == outputs.argmax(1)[:, None]
     push = 2 * _output_slack(plan, outputs) * np.where(is_top, 1, -1)
-    surer, less_sure = (
-        votes(spec, probabilities(spec, graph, outputs + side * push)) for side in (1, -1)
-    )
-    return np.asarray(surer == less_sure)
+    surer, less_sure = (probabilities(spec, graph, outputs + side * push) for side in (1, -1))
+    if (count := spec.decision.average) > 1 and len(outputs):
+        # No mean moves further than the probabilities in it do.
+        error = np.abs(surer - less_sure).max() * graph.output.size
+        means = Decider(spec).take_all(probabilities(spec, graph, outputs), windows).scores
+        push = error * np.where(np.arange(means.shape[1]) == means.argmax(1)[:, None], 1, -1)
+        is_firm = votes(spec, means + push) == votes(spec, means - push)
+        return np.array([is_firm[index : index + count].all() for index in range(len(outputs))])
+    return np.asarray(votes(spec, surer) == votes(spec, less_sure))

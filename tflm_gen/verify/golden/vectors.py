@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.calibration import Calibration
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.decision import probabilities
@@ -14,6 +15,7 @@ from tflm_gen.project.plan import Plan
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.reference.tensors import quantize
 from tflm_gen.verify.golden.cases import ModelGolden, model_golden
+from tflm_gen.verify.golden.noise import noise
 from tflm_gen.verify.golden.recorded import recorded_windows
 from tflm_gen.verify.golden.samples import Track, make_track
 from tflm_gen.verify.golden.script import ScriptStep, make_script
@@ -22,6 +24,7 @@ from tflm_gen.verify.golden.streams import GoldenStream, checked_stride, make_st
 
 # In counts: zero, either side of a half, the ends of the range, and beyond them.
 _UNIT_CASES = (0, 1.4, -1.6, 12345.3, 32767, -32768, 40000, -40000)
+_REST_ROWS = 7
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,19 @@ class Units:
 
 
 @dataclass(frozen=True)
+class Calibrated:
+    given: Array
+    """Samples that go round: a jolt, and then a board at rest."""
+    used: int
+    """How many samples the calibration uses up."""
+    results: Array
+    """What it then makes of the jolt."""
+
+
+@dataclass(frozen=True)
 class PipelineGolden:
     units: Units | None
+    calibrated: Calibrated | None
     track: Track
     pixels: Array
     """The first frame, as the encoder takes it. Empty without one."""
@@ -105,8 +119,9 @@ def _pipeline_golden(plan: Plan, stored: Stored) -> PipelineGolden:
     streams = make_streams(plan, track, embeddings, stored)
     clips = _clip_inputs(plan, recorded, stored) if pipeline.sample.pixels and recorded else {}
     found = _units(pipeline.sample) if pipeline.sample.is_counts else None
+    calibrated = _calibrated(pipeline.calibration) if pipeline.calibration else None
     return PipelineGolden(
-        found, track, pixels, embeddings, streams, clips, make_script(spec, graph)
+        found, calibrated, track, pixels, embeddings, streams, clips, make_script(spec, graph)
     )
 
 
@@ -122,6 +137,19 @@ def _units(sample: Signal) -> Units:
     given = np.array([np.resize(np.roll(_UNIT_CASES, turn), len(unit)) for turn in range(8)]) * unit
     counts = sample.stored(given)
     return Units(given, counts, counts * unit)
+
+
+def _calibrated(calibration: Calibration) -> Calibrated:
+    """The chip is given row 0 once, and then the other rows in turn."""
+    spread, _, at_rest, most = np.array(calibration.rules).T
+    size, count = len(spread), calibration.settings.samples
+    limit = np.minimum(np.minimum(spread, most), 2000) / 2
+    rest = at_rest + limit * (noise("offset", size) + noise("tremor", _REST_ROWS, size))
+    jolt = np.resize([-32768, 32767], size)
+    given = np.vstack([jolt, np.trunc(rest)]).clip(-32768, 32767).astype(np.int16)
+    stream = given[np.append(0, 1 + np.arange(1, 2 * count + 2) % _REST_ROWS)]
+    used, _ = calibration.measure(stream) or (len(stream), None)
+    return Calibrated(given, used, calibration.apply(np.vstack([stream[:used], given[:1]])))
 
 
 def _predictions(spec: Spec, golden: ModelGolden) -> dict[str, str]:
