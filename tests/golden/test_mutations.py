@@ -50,7 +50,7 @@ MUTATIONS = {
     "hop": ("demo_pipeline.h", "HOP 10", "HOP 11", "ring buffer"),
     "confidence": ("demo_config.h", r"0\.8f", "0.78f", "events"),
     "votes": ("demo_config.h", "VOTES_KEPT 3", "VOTES_KEPT 2", "events"),
-    "release": ("demo_config.h", "RELEASE 2", "RELEASE 3", "events"),
+    "release": ("demo_config.h", ".release = 2", ".release = 3", "events"),
     "cooldown": ("demo_decision.c", "waited < DEMO_COOLDOWN", "waited <= DEMO_COOLDOWN", "events"),
 }
 

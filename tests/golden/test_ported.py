@@ -37,7 +37,11 @@ CASES = {
         {"shape": [3, 12], "dtype": "int8"},
         ("fit.c", "= {0}", "= {900}"),
     ),
-    "a button and a count": ({"window": {"size": 12, "button": {"start": "release", "pin": 1}}}, {}, None),
+    "a button and a count": (
+        {"window": {"size": 12, "button": {"start": "release", "pin": 1}}},
+        {},
+        None,
+    ),
     "a scaled trigger": (
         {
             "window": {"size": 12, "trigger": {"threshold": 2, "scaled": True}},

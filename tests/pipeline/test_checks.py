@@ -41,7 +41,7 @@ FAULTS = [
     ({"magnitude": {"m": ["accel_x", "acel_y"]}}, "magnitude.m[1]: unknown channel 'acel_y'"),
     ({"normalize": {"mean": [0, 0], "std": "1"}}, "normalize.mean: found 2 values for 3 channels"),
     ({"window": TRIGGERED | {"hop": 2}}, "window.hop: a trigger takes one window for each"),
-    ({"window": {"size": 10, "trigger": {"threshold": 100}}}, "12 at most, so this never"),
+    ({"window": {"size": 10, "trigger": {"threshold": 100}}}, "12 at most, so this is never"),
     ({"window": {"size": 4, "trigger": {"threshold": 3, "before": 4}}}, "cannot open with 4"),
     ({"decision": {"background": ["C"]}}, "background[0]: unknown label 'C'; did you mean 'c'?"),
     ({"decision": {"repeat_ms": {"up": 1}}}, "decision.repeat_ms.up: unknown label 'up'"),

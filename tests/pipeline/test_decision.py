@@ -34,6 +34,12 @@ STORIES = {
     "cooldown": ({"vote": EACH, "cooldown_ms": 300}, "AB.ABBBB", "A  A  B "),
     "repeat": ({"repeat_ms": {"A": 300}}, "AAAAAAAABBBBB", " A  A  A B   "),
     "wake": ({"vote": EACH, "wake": {"label": "C", "timeout_ms": 200}}, "AC.AB..A", " C AB   "),
+    "votes for one label": ({"label_votes": {"A": 3}}, "AA.AAABB", "     A B"),
+    "a mean needs all of its windows": ({"average": 3}, "AAAA", "  A "),
+    "a mean bridges a dip": ({"average": 3, "min_confidence": 0.75}, "A.ABBB", "  A  B"),
+    "a rejection empties the mean": ({"average": 2}, "AxAA", "   A"),
+    "clearing lets a gesture go": ({"clear_window": True}, "AAAAA", " A A "),
+    "and empties the mean": ({"clear_window": True, "average": 2}, "AAAAA", " A A "),
     "rejection clears votes": ({}, "AxAA", "   A"),
     "but does not end a held gesture": ({}, "AAxAAxxAA", " A      A"),
 }
@@ -105,12 +111,26 @@ def stored(pipeline, scores):
     return quantize(graph.output, np.log(scores) if are_logits else scores)
 
 
-@given(
-    st.lists(
-        st.tuples(st.sampled_from(list(SCORES)), st.integers(1, 5), st.integers(1, 4)), min_size=8
-    )
+RUNS = st.lists(
+    st.tuples(st.sampled_from(list(SCORES)), st.integers(1, 5), st.integers(1, 4)), min_size=8
 )
+
+
+@pytest.mark.parametrize("clears", [False, True])
+def test_c_averages_and_counts_votes_as_the_reference_does(clears, tmp_path):
+    decision = {"average": 3, "min_confidence": 0.55, "vote": {"need": 2, "of": 4}}
+    decision |= {"label_votes": {"B": 5}, "clear_window": clears, "cooldown_ms": 200}
+    keys = KEYS | {"labels": list("ABC"), "decision": decision}
+    chip = CPipeline(write_spec(tmp_path, classifier([42]), **keys))
+    given(RUNS)(lambda runs: check_events(chip, runs))()
+
+
+@given(RUNS)
 def test_c_raises_the_events_of_the_reference(pipeline, runs):
+    check_events(pipeline, runs)
+
+
+def check_events(pipeline, runs):
     story = [(letter, elapsed) for letter, count, elapsed in runs for _ in range(count)]
     outputs = stored(pipeline, [SCORES[letter] for letter, _ in story])
     scores = probabilities(pipeline.spec, pipeline.graph, outputs)

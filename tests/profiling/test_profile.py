@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from benchmarks import pipelines
 from tests.support.kernel_cases import build, simple
-from tests.support.pipeline import classifier, input_columns, make_spec, write_spec
+from tests.support.pipeline import NO_FPU, classifier, input_columns, make_spec, write_spec
 from tflm_gen.commands.main import program
 from tflm_gen.commands.profiling.profile import profile
 from tflm_gen.commands.profiling.report import as_text
@@ -157,3 +157,15 @@ def test_a_motion_decision_stays_under_its_limit():
 def test_a_sliding_swipe_decision_takes_a_tenth_of_the_whole_clip_at_most(hurried_swipe):
     sliding, whole_clip = pipelines.sliding_and_whole_clip(hurried_swipe[1])
     assert whole_clip / 20 < sliding <= whole_clip / 10
+
+
+@pytest.mark.parametrize(
+    "window", [{}, {"trigger": {"threshold": 3}, "quiet": {"ms": 50}}], ids=["marked", "triggered"]
+)
+def test_a_take_is_profiled_with_each_of_its_stages(window, tmp_path):
+    keys = {"normalize": "window", "calibration": {"samples": 9, "up": "z"}, "board": NO_FPU}
+    window = {"size": 20, "fit": "resample"} | window
+    plan = make_plan(write_spec(tmp_path, classifier([20, 3]), window=window, **keys))
+    found = profile(plan)
+    assert list(found.stages) == ["calibration", "push", "fit", "normalize", "model", "decision"]
+    assert_adds_up(found, plan)

@@ -21,9 +21,12 @@ class Marks(Device):
         return self.spec.window.is_marked
 
     @property
+    def is_by_application(self) -> bool:
+        return not self.spec.window.button and self.source.name != "serial"
+
+    @property
     def sources(self) -> tuple[str, ...]:
-        is_applications = not self.spec.window.button and self.source.name != "serial"
-        return "tg_marks.c.j2", *["include/tg_takes.h"] * is_applications
+        return "tg_marks.c.j2", *["include/tg_takes.h"] * self.is_by_application
 
     @property
     def button(self) -> int | None:

@@ -12,6 +12,7 @@
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
 static const char *self_test = "not run";
+static uint32_t unseen; /* samples that were collected, which recognition has missed */
 
 static struct {
     uint64_t samples;
@@ -79,9 +80,78 @@ static void print_stats(void)
     motion_port_print(line);
 }
 
-static void obey(motion_command_t command)
+static void send_event(const motion_result_t *result)
 {
-    switch (command) {
+    static const char *const labels[MOTION_LABEL_COUNT] = MOTION_JSON_LABELS;
+    /* In integers, since newlib uses the heap to print a float. */
+    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
+    char digits[DECIMAL_SIZE];
+    const char *time_ms = decimal((uint64_t)motion_port_microseconds() / 1000, digits);
+    char json[MOTION_JSON_SIZE];
+
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
+             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
+    motion_port_notify(result);
+    motion_port_print(json);
+}
+
+static void classify(void)
+{
+    const int64_t start = motion_port_microseconds();
+    motion_result_t result;
+
+    const int status = motion_pipeline_classify(&result);
+    if (status != 0) {
+        motion_port_warn("inference failed on this window");
+        return;
+    }
+    counts.windows++;
+    counts.last_us = (uint64_t)(motion_port_microseconds() - start);
+    if (counts.last_us > counts.longest_us) {
+        counts.longest_us = counts.last_us;
+    }
+    if (result.is_event) {
+        counts.events++;
+        send_event(&result);
+    }
+}
+
+static void cross_gap(uint32_t gap, motion_gap_cause_t cause)
+{
+    motion_collect_gap(gap);
+    if (cause == MOTION_GAP_SELF_TEST) {
+        /* However long it took, a gesture that is still shown is the same gesture. */
+        motion_pipeline_resume(gap);
+    } else {
+        motion_pipeline_restart(gap);
+    }
+}
+
+static void take_sample(motion_entry_t *entry)
+{
+    counts.samples++;
+    const bool is_collecting = motion_collect_mode() != MOTION_APP_MODE_INFERENCE;
+
+    if (!is_collecting && unseen > 0) {
+        motion_pipeline_restart(unseen);
+        unseen = 0;
+    }
+    if (entry->gap > 0) {
+        cross_gap(entry->gap, (motion_gap_cause_t)entry->gap_cause);
+    }
+    motion_collect_sample(entry->sample);
+    if (is_collecting) {
+        unseen = motion_samples_sum(unseen, 1);
+        return;
+    }
+    if (!has_failed && motion_pipeline_push(entry->sample)) {
+        classify();
+    }
+}
+
+static void obey(const motion_entry_t *entry)
+{
+    switch ((motion_command_t)entry->command) {
     case MOTION_COMMAND_NONE:
         break;
     case MOTION_COMMAND_HELP:
@@ -111,74 +181,6 @@ static void obey(motion_command_t command)
     }
 }
 
-static void send_event(const motion_result_t *result)
-{
-    static const char *const labels[MOTION_LABEL_COUNT] = MOTION_JSON_LABELS;
-    /* In integers, since newlib uses the heap to print a float. */
-    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
-    char digits[DECIMAL_SIZE];
-    const char *time_ms = decimal((uint64_t)motion_port_microseconds() / 1000, digits);
-    char json[MOTION_JSON_SIZE];
-
-    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
-             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
-    motion_port_notify(result);
-    motion_port_print(json);
-}
-
-static void classify(void)
-{
-    const int64_t start = motion_port_microseconds();
-    motion_result_t result;
-
-    if (motion_pipeline_classify(&result) != 0) {
-        motion_port_warn("inference failed on this window");
-        return;
-    }
-    counts.windows++;
-    counts.last_us = (uint64_t)(motion_port_microseconds() - start);
-    if (counts.last_us > counts.longest_us) {
-        counts.longest_us = counts.last_us;
-    }
-    if (result.is_event) {
-        counts.events++;
-        send_event(&result);
-    }
-}
-
-static void cross_gap(const motion_entry_t *entry)
-{
-    if (entry->gap_cause == MOTION_GAP_SELF_TEST) {
-        /* However long it took, a gesture that is still shown is the same gesture. */
-        motion_pipeline_resume(entry->gap);
-    } else {
-        motion_pipeline_restart(entry->gap);
-    }
-}
-
-static void take_sample(const motion_entry_t *entry)
-{
-    static uint32_t unseen; /* samples that were collected, which recognition has missed */
-    const bool is_collecting = motion_collect_mode() != MOTION_APP_MODE_INFERENCE;
-
-    motion_collect_sample(entry);
-    if (!is_collecting && unseen > 0) {
-        motion_pipeline_restart(unseen);
-        unseen = 0;
-    }
-    counts.samples++;
-    if (entry->gap > 0) {
-        cross_gap(entry);
-    }
-    if (is_collecting) {
-        unseen = motion_samples_sum(unseen, 1);
-        return;
-    }
-    if (!has_failed && motion_pipeline_push(entry->sample)) {
-        classify();
-    }
-}
-
 void motion_app_begin(bool with_self_test)
 {
     if (motion_pipeline_init() != 0) {
@@ -199,7 +201,7 @@ void motion_app_step(void)
 
     if (motion_port_receive(&entry, 2 * MOTION_POLL_MS)) {
         if (entry.command != MOTION_COMMAND_NONE) {
-            obey((motion_command_t)entry.command);
+            obey(&entry);
         } else {
             take_sample(&entry);
         }

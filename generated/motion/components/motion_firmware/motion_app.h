@@ -90,6 +90,7 @@ void motion_collect_renew_lease(void);
 void motion_collect_check_lease(void);
 
 /* Takes every sample, in any mode, so that a change of mode in mid-gesture starts no window. */
-void motion_collect_sample(const motion_entry_t *entry);
+void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE]);
+void motion_collect_gap(uint32_t lost_samples);
 
 #endif

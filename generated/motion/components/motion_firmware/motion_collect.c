@@ -15,9 +15,10 @@
 
 static motion_app_mode_t mode;
 static unsigned long sequence;
-static unsigned rows_left; /* of the window that is being printed */
+static bool is_printing;
 static uint32_t crc;
 static int64_t lease_end_us; /* 0 when there is no lease */
+static unsigned rows_printed;
 
 static void add_to_crc(char character)
 {
@@ -50,7 +51,6 @@ static void print_row(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
         }
     }
     print_checked(line);
-    rows_left--;
 }
 
 static void begin_window(void)
@@ -58,7 +58,7 @@ static void begin_window(void)
     static char line[32 + sizeof MOTION_CAPTURE_FORMAT];
 
     crc = UINT32_MAX;
-    rows_left = MOTION_WINDOW_SIZE;
+    is_printing = true;
     snprintf(line, sizeof line, "@begin %lu %s", ++sequence, MOTION_CAPTURE_FORMAT);
     print_checked(line);
 }
@@ -69,6 +69,7 @@ static void end_window(void)
 
     snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
     motion_port_print(line);
+    is_printing = false;
     if (mode == MOTION_APP_MODE_ARMED) {
         motion_collect_set_mode(MOTION_APP_MODE_IDLE);
     }
@@ -76,27 +77,33 @@ static void end_window(void)
 
 static void abandon_window(void)
 {
-    if (rows_left > 0) {
+    if (is_printing) {
         char line[32];
         snprintf(line, sizeof line, "@lost %lu", sequence);
         motion_port_print(line);
-        rows_left = 0;
+        is_printing = false;
     }
 }
 
-void motion_collect_sample(const motion_entry_t *entry)
+void motion_collect_gap(uint32_t lost_samples)
+{
+    abandon_window();
+    (void)lost_samples; /* only a trigger looks across a gap */
+}
+
+void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == MOTION_APP_MODE_ARMED || mode == MOTION_APP_MODE_STREAMING;
 
-    if (entry->gap > 0) {
-        abandon_window();
-    }
-    if (rows_left == 0 && is_wanted) {
+    const bool opens = !is_printing;
+    rows_printed = opens ? 1 : rows_printed + 1;
+    const bool ends = rows_printed == MOTION_WINDOW_SIZE;
+    if (opens && is_wanted) {
         begin_window();
     }
-    if (rows_left > 0) {
-        print_row(entry->sample);
-        if (rows_left == 0) {
+    if (is_printing) {
+        print_row(sample);
+        if (ends) {
             end_window();
         }
     }

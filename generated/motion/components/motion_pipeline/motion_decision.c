@@ -13,6 +13,8 @@ const char *const motion_labels[MOTION_LABEL_COUNT] = MOTION_NAMES_OF_LABELS;
 typedef struct {
     float min_confidence;
     bool is_background;
+    uint8_t need, of; /* it wins with `need` votes among the latest `of` */
+    uint8_t release;  /* windows in a row without its vote that end the gesture */
 } rule_t;
 
 static const rule_t rules[MOTION_LABEL_COUNT] = MOTION_RULES;
@@ -65,10 +67,10 @@ static void clear_votes(void)
 
 static void miss(uint32_t windows)
 {
-    if (windows < MOTION_RELEASE - motion_last_event.misses) {
+    const int held = motion_last_event.held;
+    if (held != NO_LABEL && windows < rules[held].release - motion_last_event.misses) {
         motion_last_event.misses += windows;
     } else {
-        motion_last_event.misses = MOTION_RELEASE;
         motion_last_event.held = NO_LABEL;
     }
 }
@@ -103,11 +105,14 @@ static bool wins_vote(int label)
 {
     votes[next_vote] = label;
     next_vote = (next_vote + 1) % MOTION_VOTES_KEPT;
-    uint32_t agreeing = 0;
-    for (uint32_t index = 0; index < MOTION_VOTES_KEPT; index++) {
-        agreeing += votes[index] == label;
+    if (label == NO_LABEL) {
+        return false;
     }
-    return label != NO_LABEL && agreeing >= MOTION_VOTES_NEEDED;
+    uint32_t agreeing = 0;
+    for (uint32_t age = 1; age <= rules[label].of; age++) {
+        agreeing += votes[(next_vote + MOTION_VOTES_KEPT - age) % MOTION_VOTES_KEPT] == label;
+    }
+    return agreeing >= rules[label].need;
 }
 
 void motion_decision_update(const motion_model_output_t *output, uint32_t elapsed,

@@ -12,6 +12,7 @@
 static volatile bool has_begun;
 static bool has_failed; /* until the next boot: a fault that comes and goes is still a fault */
 static const char *self_test = "not run";
+static uint32_t unseen; /* samples that were collected, which recognition has missed */
 
 static struct {
     uint64_t samples;
@@ -79,9 +80,78 @@ static void print_stats(void)
     wand_port_print(line);
 }
 
-static void obey(wand_command_t command)
+static void send_event(const wand_result_t *result)
 {
-    switch (command) {
+    static const char *const labels[WAND_LABEL_COUNT] = WAND_JSON_LABELS;
+    /* In integers, since newlib uses the heap to print a float. */
+    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
+    char digits[DECIMAL_SIZE];
+    const char *time_ms = decimal((uint64_t)wand_port_microseconds() / 1000, digits);
+    char json[WAND_JSON_SIZE];
+
+    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
+             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
+    wand_port_notify(result);
+    wand_port_print(json);
+}
+
+static void classify(void)
+{
+    const int64_t start = wand_port_microseconds();
+    wand_result_t result;
+
+    const int status = wand_pipeline_classify(&result);
+    if (status != 0) {
+        wand_port_warn("inference failed on this window");
+        return;
+    }
+    counts.windows++;
+    counts.last_us = (uint64_t)(wand_port_microseconds() - start);
+    if (counts.last_us > counts.longest_us) {
+        counts.longest_us = counts.last_us;
+    }
+    if (result.is_event) {
+        counts.events++;
+        send_event(&result);
+    }
+}
+
+static void cross_gap(uint32_t gap, wand_gap_cause_t cause)
+{
+    wand_collect_gap(gap);
+    if (cause == WAND_GAP_SELF_TEST) {
+        /* However long it took, a gesture that is still shown is the same gesture. */
+        wand_pipeline_resume(gap);
+    } else {
+        wand_pipeline_restart(gap);
+    }
+}
+
+static void take_sample(wand_entry_t *entry)
+{
+    counts.samples++;
+    const bool is_collecting = wand_collect_mode() != WAND_APP_MODE_INFERENCE;
+
+    if (!is_collecting && unseen > 0) {
+        wand_pipeline_restart(unseen);
+        unseen = 0;
+    }
+    if (entry->gap > 0) {
+        cross_gap(entry->gap, (wand_gap_cause_t)entry->gap_cause);
+    }
+    wand_collect_sample(entry->sample);
+    if (is_collecting) {
+        unseen = wand_samples_sum(unseen, 1);
+        return;
+    }
+    if (!has_failed && wand_pipeline_push(entry->sample)) {
+        classify();
+    }
+}
+
+static void obey(const wand_entry_t *entry)
+{
+    switch ((wand_command_t)entry->command) {
     case WAND_COMMAND_NONE:
         break;
     case WAND_COMMAND_HELP:
@@ -121,74 +191,6 @@ static void obey(wand_command_t command)
     }
 }
 
-static void send_event(const wand_result_t *result)
-{
-    static const char *const labels[WAND_LABEL_COUNT] = WAND_JSON_LABELS;
-    /* In integers, since newlib uses the heap to print a float. */
-    const unsigned thousandths = (unsigned)(result->confidence * 1000 + 0.5f);
-    char digits[DECIMAL_SIZE];
-    const char *time_ms = decimal((uint64_t)wand_port_microseconds() / 1000, digits);
-    char json[WAND_JSON_SIZE];
-
-    snprintf(json, sizeof json, "{\"gesture\":%s,\"confidence\":%u.%03u,\"time_ms\":%s}",
-             labels[result->label], thousandths / 1000, thousandths % 1000, time_ms);
-    wand_port_notify(result);
-    wand_port_print(json);
-}
-
-static void classify(void)
-{
-    const int64_t start = wand_port_microseconds();
-    wand_result_t result;
-
-    if (wand_pipeline_classify(&result) != 0) {
-        wand_port_warn("inference failed on this window");
-        return;
-    }
-    counts.windows++;
-    counts.last_us = (uint64_t)(wand_port_microseconds() - start);
-    if (counts.last_us > counts.longest_us) {
-        counts.longest_us = counts.last_us;
-    }
-    if (result.is_event) {
-        counts.events++;
-        send_event(&result);
-    }
-}
-
-static void cross_gap(const wand_entry_t *entry)
-{
-    if (entry->gap_cause == WAND_GAP_SELF_TEST) {
-        /* However long it took, a gesture that is still shown is the same gesture. */
-        wand_pipeline_resume(entry->gap);
-    } else {
-        wand_pipeline_restart(entry->gap);
-    }
-}
-
-static void take_sample(const wand_entry_t *entry)
-{
-    static uint32_t unseen; /* samples that were collected, which recognition has missed */
-    const bool is_collecting = wand_collect_mode() != WAND_APP_MODE_INFERENCE;
-
-    wand_collect_sample(entry);
-    if (!is_collecting && unseen > 0) {
-        wand_pipeline_restart(unseen);
-        unseen = 0;
-    }
-    counts.samples++;
-    if (entry->gap > 0) {
-        cross_gap(entry);
-    }
-    if (is_collecting) {
-        unseen = wand_samples_sum(unseen, 1);
-        return;
-    }
-    if (!has_failed && wand_pipeline_push(entry->sample)) {
-        classify();
-    }
-}
-
 void wand_app_begin(bool with_self_test)
 {
     if (wand_pipeline_init() != 0) {
@@ -209,7 +211,7 @@ void wand_app_step(void)
 
     if (wand_port_receive(&entry, 2 * WAND_POLL_MS)) {
         if (entry.command != WAND_COMMAND_NONE) {
-            obey((wand_command_t)entry.command);
+            obey(&entry);
         } else {
             take_sample(&entry);
         }

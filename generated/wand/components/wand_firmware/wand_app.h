@@ -54,6 +54,15 @@ extern volatile bool wand_self_test_is_running;
 
 void wand_feed_command(wand_command_t command);
 
+typedef struct {
+    bool is_down; /* once it has stopped bouncing */
+    bool level, has_been_up;
+    int64_t since_us; /* when the level last changed */
+} wand_button_t;
+
+/* Reads a button, and returns whether it has just been pressed or released. */
+bool wand_button_changed(wand_button_t *button, int pin, int64_t bounce_us);
+
 /* How many samples fall in a stretch of time, to the nearest. */
 uint32_t wand_samples_in(int64_t microseconds);
 
@@ -93,6 +102,7 @@ void wand_collect_renew_lease(void);
 void wand_collect_check_lease(void);
 
 /* Takes every sample, in any mode, so that a change of mode in mid-gesture starts no window. */
-void wand_collect_sample(const wand_entry_t *entry);
+void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
+void wand_collect_gap(uint32_t lost_samples);
 
 #endif

@@ -19,7 +19,7 @@
 
 static wand_app_mode_t mode;
 static unsigned long sequence;
-static unsigned rows_left; /* of the window that is being printed */
+static bool is_printing;
 static uint32_t crc;
 static int64_t lease_end_us; /* 0 when there is no lease */
 static wand_trigger_t trigger;
@@ -55,7 +55,6 @@ static void print_row(const wand_sample_t sample[WAND_SAMPLE_SIZE])
         }
     }
     print_checked(line);
-    rows_left--;
 }
 
 static void begin_window(void)
@@ -63,7 +62,7 @@ static void begin_window(void)
     static char line[32 + sizeof WAND_CAPTURE_FORMAT];
 
     crc = UINT32_MAX;
-    rows_left = WAND_WINDOW_SIZE;
+    is_printing = true;
     snprintf(line, sizeof line, "@begin %lu %s", ++sequence, WAND_CAPTURE_FORMAT);
     print_checked(line);
 }
@@ -74,6 +73,7 @@ static void end_window(void)
 
     snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
     wand_port_print(line);
+    is_printing = false;
     if (mode == WAND_APP_MODE_ARMED) {
         wand_collect_set_mode(WAND_APP_MODE_IDLE);
     }
@@ -81,11 +81,11 @@ static void end_window(void)
 
 static void abandon_window(void)
 {
-    if (rows_left > 0) {
+    if (is_printing) {
         char line[32];
         snprintf(line, sizeof line, "@lost %lu", sequence);
         wand_port_print(line);
-        rows_left = 0;
+        is_printing = false;
     }
 }
 
@@ -105,27 +105,29 @@ static bool opens_window(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     const wand_activity_t activity = wand_sample_activity(sample);
     const bool is_active = activity > WAND_CAPTURE_THRESHOLD;
-    const bool was_open = trigger.remaining > 0;
-    const bool is_complete = wand_trigger_advance(&trigger, is_active);
 
     warn_if_stuck(mode != WAND_APP_MODE_INFERENCE && is_active);
-    return !was_open && (is_complete || (trigger.remaining > 0 && trigger.is_whole));
+    return wand_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
 
-void wand_collect_sample(const wand_entry_t *entry)
+void wand_collect_gap(uint32_t lost_samples)
+{
+    abandon_window();
+    wand_trigger_restart(&trigger, lost_samples);
+}
+
+void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == WAND_APP_MODE_ARMED || mode == WAND_APP_MODE_STREAMING;
 
-    if (entry->gap > 0) {
-        abandon_window();
-        wand_trigger_restart(&trigger, entry->gap);
-    }
-    if (opens_window(entry->sample) && is_wanted) {
+    const bool opens = opens_window(sample);
+    const bool ends = wand_trigger_advance(&trigger, sample);
+    if (opens && is_wanted) {
         begin_window();
     }
-    if (rows_left > 0) {
-        print_row(entry->sample);
-        if (rows_left == 0) {
+    if (is_printing) {
+        print_row(sample);
+        if (ends) {
             end_window();
         }
     }
@@ -176,34 +178,16 @@ void wand_collect_check_lease(void)
 /* Tells short presses from long ones. */
 void wand_button_poll(void)
 {
-    static bool was_down;
-    static int64_t changed_us;
-    /* A press that began before boot does not count. */
-    static enum {
-        SPENT,
-        RELEASED,
-        PRESSED
-    } state = SPENT;
+    static wand_button_t button;
+    static bool is_pending; /* a press that has not yet turned out short or long */
 
-    const bool is_down = wand_port_button_is_down(WAND_BUTTON_PIN);
-    const int64_t now = wand_port_microseconds();
-
-    if (is_down != was_down) {
-        was_down = is_down;
-        changed_us = now;
-    }
-    if (now - changed_us < BOUNCE_US) {
-        return;
-    }
-    if (!is_down) {
-        if (state == PRESSED) {
+    if (wand_button_changed(&button, WAND_BUTTON_PIN, BOUNCE_US)) {
+        if (is_pending) {
             wand_feed_command(WAND_COMMAND_SHORT_PRESS);
         }
-        state = RELEASED;
-    } else if (state == RELEASED) {
-        state = PRESSED;
-    } else if (state == PRESSED && now - changed_us >= LONG_PRESS_US) {
+        is_pending = button.is_down;
+    } else if (is_pending && wand_port_microseconds() - button.since_us >= LONG_PRESS_US) {
         wand_feed_command(WAND_COMMAND_LONG_PRESS);
-        state = SPENT;
+        is_pending = false;
     }
 }

@@ -73,3 +73,22 @@ void wand_feed_command(wand_command_t command)
         wand_port_warn("command dropped: too many are waiting");
     }
 }
+
+bool wand_button_changed(wand_button_t *button, int pin, int64_t bounce_us)
+{
+    const bool level = wand_port_button_is_down(pin);
+    const int64_t now = wand_port_microseconds();
+
+    if (level != button->level || button->since_us == 0) {
+        button->level = level;
+        button->since_us = now;
+    }
+    if (now - button->since_us < bounce_us) {
+        return false;
+    }
+    /* A press that began before boot does not count, nor does its release. */
+    const bool has_changed = button->has_been_up && level != button->is_down;
+    button->has_been_up |= !level;
+    button->is_down = level && button->has_been_up;
+    return has_changed;
+}

@@ -12,6 +12,8 @@ const char *const wand_labels[WAND_LABEL_COUNT] = WAND_NAMES_OF_LABELS;
 typedef struct {
     float min_confidence;
     bool is_background;
+    uint8_t need, of; /* it wins with `need` votes among the latest `of` */
+    uint8_t release;  /* windows in a row without its vote that end the gesture */
 } rule_t;
 
 static const rule_t rules[WAND_LABEL_COUNT] = WAND_RULES;
@@ -64,10 +66,10 @@ static void clear_votes(void)
 
 static void miss(uint32_t windows)
 {
-    if (windows < WAND_RELEASE - wand_last_event.misses) {
+    const int held = wand_last_event.held;
+    if (held != NO_LABEL && windows < rules[held].release - wand_last_event.misses) {
         wand_last_event.misses += windows;
     } else {
-        wand_last_event.misses = WAND_RELEASE;
         wand_last_event.held = NO_LABEL;
     }
 }
@@ -101,11 +103,14 @@ static bool wins_vote(int label)
 {
     votes[next_vote] = label;
     next_vote = (next_vote + 1) % WAND_VOTES_KEPT;
-    uint32_t agreeing = 0;
-    for (uint32_t index = 0; index < WAND_VOTES_KEPT; index++) {
-        agreeing += votes[index] == label;
+    if (label == NO_LABEL) {
+        return false;
     }
-    return label != NO_LABEL && agreeing >= WAND_VOTES_NEEDED;
+    uint32_t agreeing = 0;
+    for (uint32_t age = 1; age <= rules[label].of; age++) {
+        agreeing += votes[(next_vote + WAND_VOTES_KEPT - age) % WAND_VOTES_KEPT] == label;
+    }
+    return agreeing >= rules[label].need;
 }
 
 void wand_decision_update(const wand_model_output_t *output, uint32_t elapsed,

@@ -41,6 +41,8 @@
 #define MOTION_FILTER_CODE 3 /* low pass at 42 Hz */
 
 /* ---- window ---- */
+#define MOTION_FIRST_WINDOW 200 /* samples after a start */
+
 /* as the ring buffer holds it */
 typedef int16_t motion_value_t;
 #define MOTION_ROW_SIZE 3 /* values for each sample */
@@ -72,16 +74,14 @@ typedef int8_t motion_scaled_t;
 #define MOTION_JSON_LABELS {"\"still\"", "\"shake\"", "\"circle\""}
 #define MOTION_JSON_SIZE 80 /* bytes of the longest event */
 
-#define MOTION_RULES                           \
-    {                                          \
-        {.is_background = true},  /* still */  \
-        {.min_confidence = 0.8f}, /* shake */  \
-        {.min_confidence = 0.8f}, /* circle */ \
+#define MOTION_RULES                                                             \
+    {                                                                            \
+        {.is_background = true},                                    /* still */  \
+        {.min_confidence = 0.8f, .need = 2, .of = 3, .release = 2}, /* shake */  \
+        {.min_confidence = 0.8f, .need = 2, .of = 3, .release = 2}, /* circle */ \
     }
 
-#define MOTION_VOTES_NEEDED 2 /* windows that must agree */
-#define MOTION_VOTES_KEPT 3   /* among this many of the latest */
-#define MOTION_RELEASE 2      /* windows in a row without its vote end a gesture */
+#define MOTION_VOTES_KEPT 3 /* of the latest windows */
 
 /* ---- collection ---- */
 #define MOTION_CAPTURE_FORMAT \

@@ -56,16 +56,19 @@ typedef int32_t wand_scaled_t;
     }
 
 /* ---- window ---- */
+#define WAND_FIRST_WINDOW 200 /* samples after a start */
+
 /* as the ring buffer holds it */
 typedef int32_t wand_value_t;
-#define WAND_ROW_SIZE 3 /* values for each sample */
+#define WAND_ROW_SIZE 3       /* values for each sample */
+#define WAND_LONGEST_TAKE 200 /* samples */
 
-/* what 1 of each value adds to a sample's activity */
-#define WAND_TRIGGER_WEIGHTS     \
-    {                            \
-        1073741824, /* gyro_x */ \
-        1073741824, /* gyro_y */ \
-        1073741824, /* gyro_z */ \
+/* each value adds weight * |value - centre| to the activity */
+#define WAND_TRIGGER_TERMS                   \
+    {                                        \
+        {.weight = 1073741824}, /* gyro_x */ \
+        {.weight = 1073741824}, /* gyro_y */ \
+        {.weight = 1073741824}, /* gyro_z */ \
     }
 
 #define WAND_TRIGGER_BEFORE 0                          /* samples */
@@ -76,16 +79,14 @@ typedef int32_t wand_value_t;
 #define WAND_JSON_LABELS {"\"circle\"", "\"v\"", "\"unknown\""}
 #define WAND_JSON_SIZE 81 /* bytes of the longest event */
 
-#define WAND_RULES                               \
-    {                                            \
-        {.min_confidence = 0.85f}, /* circle */  \
-        {.min_confidence = 0.85f}, /* v */       \
-        {.is_background = true},   /* unknown */ \
+#define WAND_RULES                                                                 \
+    {                                                                              \
+        {.min_confidence = 0.85f, .need = 3, .of = 3, .release = 3}, /* circle */  \
+        {.min_confidence = 0.85f, .need = 3, .of = 3, .release = 3}, /* v */       \
+        {.is_background = true},                                     /* unknown */ \
     }
 
-#define WAND_VOTES_NEEDED 3 /* windows that must agree */
-#define WAND_VOTES_KEPT 3   /* among this many of the latest */
-#define WAND_RELEASE 3      /* windows in a row without its vote end a gesture */
+#define WAND_VOTES_KEPT 3 /* of the latest windows */
 
 /* ---- collection ---- */
 #define WAND_BUTTON_PIN 28 /* active low */

@@ -6,41 +6,36 @@
 
 typedef uint64_t wand_activity_t;
 
+/* What one value adds to a sample's activity: weight * |value - centre|. */
+typedef struct {
+    uint32_t weight;
+    wand_sample_t centre;
+} wand_term_t;
+
 /* The summed absolute values. A sample is active when this is above the threshold. */
 wand_activity_t wand_sample_activity(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
 
-/* Finds the window of each burst of motion. */
+/* Follows each take from its start to its end. */
 typedef struct {
-    uint32_t missing_history; /* samples still to come before a rise can open a whole window */
-    uint32_t remaining;       /* samples until the open window ends; 0 if none is open */
-    bool is_whole;            /* whether that window has all of its samples */
+    uint32_t length; /* samples in the latest take; it stops at one more than the longest */
+    bool is_open;
+    bool is_whole; /* whether it has all of its samples */
     bool was_active;
+    uint32_t missing_history; /* samples still to come before a rise can open a whole take */
 } wand_trigger_t;
 
-/* After a gap, or at the start. An active first sample may be the middle of a burst, so a rise
- * needs at least one sample before it. An open window is spoilt, but still runs its course. */
-static inline void wand_trigger_restart(wand_trigger_t *trigger, uint32_t lost_samples)
-{
-    *trigger = (wand_trigger_t){
-        .missing_history = WAND_TRIGGER_BEFORE > 0 ? WAND_TRIGGER_BEFORE : 1,
-        .remaining = lost_samples < trigger->remaining ? trigger->remaining - lost_samples : 0,
-    };
-}
+/* After a gap, or at the start. An open take is spoilt, but still runs its course. */
+void wand_trigger_restart(wand_trigger_t *trigger, uint32_t lost_samples);
 
-/* Returns true when the sample completes a whole window. Only a rise opens one, and only while none
- * is open, so the tail of a burst never passes for a gesture. */
-static inline bool wand_trigger_advance(wand_trigger_t *trigger, bool is_active)
-{
-    if (is_active && !trigger->was_active && trigger->remaining == 0) {
-        trigger->remaining = WAND_WINDOW_SIZE - WAND_TRIGGER_BEFORE;
-        trigger->is_whole = trigger->missing_history == 0;
-    }
-    trigger->was_active = is_active;
-    if (trigger->missing_history > 0) {
-        trigger->missing_history--;
-    }
-    return trigger->remaining > 0 && --trigger->remaining == 0 && trigger->is_whole;
-}
+/* Shows it whether the next sample is active, and returns whether that opens a take. Only a rise
+ * does, and only while none is open, so the tail of a burst never passes for a gesture. */
+bool wand_trigger_opens(wand_trigger_t *trigger, bool is_active);
+
+/* Counts a sample. Returns true when it completes a whole take. */
+bool wand_trigger_advance(wand_trigger_t *trigger, const wand_sample_t sample[WAND_SAMPLE_SIZE]);
+
+/* Ends any open take, and returns whether that was whole. */
+bool wand_trigger_end_take(wand_trigger_t *trigger);
 
 typedef struct {
     uint32_t oldest; /* the row that is overwritten next */

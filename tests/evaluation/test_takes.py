@@ -1,0 +1,67 @@
+"""`eval` and the API on takes of any length, cleared windows and uncalibrated recordings."""
+
+import numpy as np
+import pytest
+
+from tests.evaluation.test_eval import SENSOR, looks_like, scores
+from tests.support.pipeline import CPipeline, classifier
+from tests.support.pipeline import write_spec as write_with_model
+from tests.support.recordings import LABELS, write_largest_channel_model, write_spec
+from tflm_gen.api import Recording, Span, load_spec, model_inputs, save_recordings
+from tflm_gen.commands.evaluation.clearing import follow_with_clearing
+from tflm_gen.errors import InputError
+
+
+def evaluated(folder, takes, **window):
+    write_largest_channel_model(folder / "model.tflite")
+    spec = write_spec(folder, sensor=SENSOR, window={"size": 4, "fit": "resample"} | window)
+    save_recordings(load_spec(spec), takes, folder / "data")
+    return scores(spec, folder / "data")
+
+
+def test_every_take_is_scored_but_those_that_the_chip_would_drop(tmp_path):
+    takes = [Recording(LABELS[n % 2], looks_like(n % 2, n)) for n in (1, 2, 4, 9, 20, 21)]
+    found = evaluated(tmp_path, takes, shortest=2, longest=20)
+    assert (found["correct"], found["samples"]) == (4, 4)
+    assert (found["left_out"]["too_short_takes"], found["left_out"]["too_long_takes"]) == (1, 1)
+    assert any("`window.longest`" in warning for warning in found["warnings"])
+
+
+def test_each_label_of_a_stream_is_a_marked_take(tmp_path):
+    values = np.vstack([looks_like(0, 7), np.zeros((5, 3)), looks_like(1, 2)])
+    stream = Recording("", values, spans=(Span(LABELS[0], 0, 7), Span(LABELS[1], 12, 14)))
+    found = evaluated(tmp_path, [stream])
+    assert (found["correct"], found["samples"], found["continuous"]["hits"]) == (2, 2, 2)
+
+
+def test_a_take_that_its_recording_cuts_short_is_scored_with_a_warning(tmp_path):
+    takes = [Recording(LABELS[0], looks_like(0, 6))]
+    found = evaluated(tmp_path, takes, trigger={"threshold": 1}, quiet={"ms": 200})
+    assert found["correct"] == 1
+    assert any("ends before its take does" in warning for warning in found["warnings"])
+
+
+@pytest.mark.parametrize("start", [{}, {"zero_start": 3}], ids=["empty", "zeros"])
+def test_events_that_clear_the_window_come_when_the_chip_raises_them(start, tmp_path):
+    decision = {"clear_window": True, "min_confidence": 0.5, "average": 2}
+    keys = {"sensor": SENSOR, "window": {"size": 8, "hop": 2} | start, "decision": decision}
+    chip = CPipeline(write_with_model(tmp_path, classifier([8, 3]), **keys))
+    values = np.random.default_rng(0).normal(size=(900, 3)).astype(np.float32)
+    values[300:500] = 0
+    results = {end: chip.classify() for end in chip.windows(values)}
+    decider, ends = follow_with_clearing(chip.plan.pipeline, chip.graph, values)
+    assert ends.tolist() == list(results)
+    events = [(end, result.label) for end, result in results.items() if result.event]
+    assert [(event.sample, event.label) for event in decider.events] == events
+    assert len(events) > 5
+
+
+def test_recordings_that_are_not_calibrated_open_with_the_calibration(tmp_path):
+    sensor = SENSOR | {"channels": ["gyro_x"], "gyro": {"range_dps": 32768, "unit": "dps"}}
+    keys = {"sensor": sensor, "calibration": {"samples": 3}, "recordings": {"calibrated": False}}
+    spec = load_spec(write_spec(tmp_path, **keys))
+    values = np.array([[5, 6, 7, 16, 26, 36, 46]], float).T
+    inputs, _ = model_inputs(spec, [Recording(LABELS[0], values)])
+    assert inputs.ravel().tolist() == [10, 20, 30, 40]
+    with pytest.raises(InputError, match="no rest of 3 samples"):
+        model_inputs(spec, [Recording(LABELS[0], values[2:])])
