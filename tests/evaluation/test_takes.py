@@ -6,10 +6,19 @@ import pytest
 from tests.evaluation.test_eval import SENSOR, looks_like, scores
 from tests.support.pipeline import CPipeline, classifier
 from tests.support.pipeline import write_spec as write_with_model
-from tests.support.recordings import LABELS, write_largest_channel_model, write_spec
-from tflm_gen.api import Recording, Span, load_spec, model_inputs, save_recordings
+from tests.support.recordings import LABELS, rows, write_largest_channel_model, write_spec
+from tflm_gen.api import (
+    Recording,
+    RecordingWarning,
+    Span,
+    load_recordings,
+    load_spec,
+    model_inputs,
+    save_recordings,
+)
 from tflm_gen.commands.evaluation.clearing import follow_with_clearing
 from tflm_gen.errors import InputError
+from tflm_gen.recordings.resampling import resample
 
 
 def evaluated(folder, takes, **window):
@@ -65,3 +74,37 @@ def test_recordings_that_are_not_calibrated_open_with_the_calibration(tmp_path):
     assert inputs.ravel().tolist() == [10, 20, 30, 40]
     with pytest.raises(InputError, match="no rest of 3 samples"):
         model_inputs(spec, [Recording(LABELS[0], values[2:])])
+
+
+def loaded(folder, name, text, **keys):
+    (folder / "data").mkdir(exist_ok=True)
+    (folder / "data" / name).write_text(text)
+    spec = write_spec(folder, sensor=SENSOR | {"rate_hz": 100}, **keys)
+    return load_recordings(load_spec(spec), folder / "data")
+
+
+def test_a_short_gap_does_not_make_two_gestures_of_one_take(tmp_path):
+    times = np.r_[0:300:10, 450:700:10, 2000:2300:10]
+    text = "time (ms),a,b,c\n" + rows([time, time % 7, time % 9, time % 11] for time in times)
+    with pytest.warns(RecordingWarning, match="a short gap"):
+        takes = loaded(tmp_path, f"{LABELS[0]}.csv", text, window={"size": 4, "fit": "resample"})
+    assert [len(take.values) for take in takes] == [55, 30]
+
+
+def test_a_take_at_another_rate_keeps_its_start_and_end():
+    found = resample(np.arange(10.0, 21)[:, None], 5, keeps_ends=True)
+    np.testing.assert_allclose(found[:, 0], [10.6, 15, 19.4], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("samples", "name", "text"),
+    [("data_x.csv", "data_y.csv", "1\n0\n"), ("X_train.txt", "y_train.txt", "label\r\n{1}\r\n{0}")],
+)
+def test_labels_may_be_in_a_file_of_their_own(samples, name, text, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / name).write_text(text.format(*LABELS))
+    windows = np.random.default_rng(0).normal(size=(3, 12))
+    takes = loaded(tmp_path, samples, rows(windows[:2]))
+    assert [take.label for take in takes] == [LABELS[1], LABELS[0]]
+    with pytest.raises(InputError, match="2 labels, and the file of samples has 3 takes"):
+        loaded(tmp_path, samples, rows(windows))

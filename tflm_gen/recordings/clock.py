@@ -24,6 +24,8 @@ _SPREADSHEET_DAYS = (30_000, 80_000)
 """A spreadsheet keeps a date and time as a number of days, which is in this range."""
 _GAP_STEPS = 10
 """Clocks of PCs and operating systems jitter by several samples, with none lost."""
+_LONGEST_STALL_S = 0.3
+"""Nobody ends one take and starts the next as quickly."""
 _STRETCH = 128
 """The rate within a take is compared over this many samples."""
 
@@ -91,6 +93,13 @@ def read_clock(
     steps *= 1 / rate if is_counter else _SECONDS[likely]
     # A program may print for a while, and then be silent for a while, with no sample lost.
     is_gap = _gaps(steps, 1 / rate, least=1 if clock.kind == "printed" else 0)
+    if expected.has_marked_takes:
+        # Its parts would each pass for a whole gesture.
+        is_stall = is_gap & (steps > 0) & (steps < _LONGEST_STALL_S) & ~breaks[1:]
+        if is_stall.any():
+            cause = "a take has a short gap, and is used without the missing samples"
+            notes.add(path, cause, "if it is two takes, put a blank line between them")
+        is_gap &= ~is_stall
     starts = np.flatnonzero(breaks | np.append(True, is_gap)).tolist()
     rates: dict[int, float | None] = dict.fromkeys(starts)
     if is_counter or expected.given.rate_hz or expected.is_model_only:

@@ -27,6 +27,8 @@ class Expected:
     sample_shape: tuple[int, ...]
     given: Recordings
     """What the spec says that the files hold."""
+    has_marked_takes: bool = False
+    """Each recording is one take of any length, from its first sample to its last."""
 
     @property
     def width(self) -> int:
@@ -57,7 +59,10 @@ def expected_by(spec: Spec) -> Expected:
         raise InputError(spec.origin.locate(problem))
     channels = LANDMARK_CHANNELS if spec.landmarks else spec.sensor.channels
     shape = Pipeline(spec).sample.shape
-    return Expected(spec.sensor, channels, spec.window.size, spec.labels, shape, spec.recordings)
+    is_marked = spec.window.is_marked and bool(spec.window.fit)
+    return Expected(
+        spec.sensor, channels, spec.window.size, spec.labels, shape, spec.recordings, is_marked
+    )
 
 
 def check_recording(expected: Expected, recording: Recording) -> None:

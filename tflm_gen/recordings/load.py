@@ -18,6 +18,7 @@ from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
 from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers
+from tflm_gen.recordings.label_files import labelled_runs
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
@@ -152,6 +153,8 @@ class Loader:
         elif contents := self._text(file, advance):
             if file.entry and not any(run.label for run in contents.runs):
                 contents.runs = file.entry.label_runs(contents.runs, len(contents.values))
+            elif file.labels and not any(run.label for run in contents.runs):
+                contents.runs = labelled_runs(contents.runs, file.labels, self.expected.labels)
             yield contents
         elif lacks_numbers(path, self.expected):
             self.notes.add(path, "it has no rows of numbers", ignore_cure(path.name))

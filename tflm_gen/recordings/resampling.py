@@ -30,11 +30,12 @@ def at_spec_rate(
         key = spec_key("rate_hz", f"{wanted:g}")
         cure = f"correct `sensor.rate_hz` or, if a column of times misleads, set {key}"
         raise InputError(Problem(cause, cure, file=take.source))
-    cause = f"recorded at {rate:.3g} Hz, and resampled to the spec's {wanted:g} Hz"
+    shown = round(rate, 1 if rate < 30 else 0)  # So that takes of nearly one rate share a note.
+    cause = f"recorded at {shown:g} Hz, and resampled to the spec's {wanted:g} Hz"
     notes.add(
         take.source, cause, "correct `sensor.rate_hz` if the model was trained on it as it is"
     )
-    values, ratio = resample(take.values, rate / wanted), wanted / rate
+    values, ratio = resample(take.values, rate / wanted, expected.has_marked_takes), wanted / rate
     spans = (
         Span(span.label, round(span.start * ratio), min(round(span.end * ratio), len(values)))
         for span in take.spans
@@ -44,10 +45,16 @@ def at_spec_rate(
     return replace(take, label=label, values=values, spans=kept)
 
 
-def resample(values: Array, step: float) -> Array:
-    """Resamples by averaging the old samples over each new one's time, which is `step` of
-    theirs."""
+def resample(values: Array, step: float, keeps_ends: bool = False) -> Array:
+    """Resamples by averaging the old samples over each new one's time, which is `step` of theirs.
+
+    With `keeps_ends`, the new samples lie about the first old one and on to the last.
+    """
     edges = np.arange(int(len(values) / step + 0.01) + 1) * step
+    if keeps_ends:
+        margin, count = math.ceil(2 * step), math.ceil((len(values) - 1) / step - 0.01) + 1
+        edges = margin + 0.5 + (np.arange(count + 1) - 0.5) * step
+        values = np.pad(values, ((margin, margin), (0, 0)), "edge")
     times = np.arange(len(values) + 1)
     sums = (np.append(0, np.cumsum(column, dtype=np.float64)) for column in values.T)
     means = [np.diff(np.interp(edges, times, running)) / step for running in sums]
