@@ -26,7 +26,7 @@ def generate(spec_path: Path, folder: Path | None = None) -> Project:
     """Compiles a spec. `folder` is the project's, by default generated/<name>."""
     plan = make_plan(spec_path)
     home = folder or Path("generated", plan.spec.name)
-    golden = make_golden(plan, lambda path: _stored(home / path))
+    golden = make_golden(plan, lambda path: _stored(home / plan.spec.platform.path(path)))
     verify_repair(plan.model.source, plan.model.graph, golden.model_inputs)
     if plan.encoder:
         verify_repair(plan.encoder.source, plan.encoder.graph, golden.encoder_inputs)

@@ -124,7 +124,7 @@ def copies(tmp_path_factory):
 )
 def test_an_old_sdkconfig_stops_the_build_and_names_the_cure(copies, name, settings, cure):
     folder = copies(name)
-    files = ("main/main.c", f"components/{name}_firmware/idf/{name}_tasks.c")
+    files = ("main/main.c", f"components/{name}_firmware/idf/{name}_start.c")
     (error,) = [text for file in files for text in compiler_errors(folder, file, **settings)]
     assert cure in error
 
@@ -133,7 +133,7 @@ def test_an_old_sdkconfig_stops_the_build_and_names_the_cure(copies, name, setti
     "settings", [{"WAND_CONSOLE_INPUT": "n"}, {"WAND_SELF_TEST": "n"}, {"ESP_CONSOLE_UART": "n"}]
 )
 def test_other_settings_compile_too(copies, settings):
-    for part in ("tasks", "terminal"):
+    for part in ("start", "terminal"):
         source = f"components/wand_firmware/idf/wand_{part}.c"
         assert compiler_errors(copies("wand"), source, **settings) == []
 

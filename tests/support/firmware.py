@@ -141,7 +141,9 @@ def build_firmware(spec_path, folder, user_code=None, **settings):
 def with_source(board, source, folder):
     """The board with one of its C files replaced, compiled against the project in `folder`."""
     headers = [f"-I{path}" for path in folder.glob("components/*/idf")]
-    (changed,) = _compile([source], source.parent / "changed", *include_flags(folder), *headers)
+    (changed,) = compile_files(
+        [source], source.parent / "changed", *include_flags(folder), *headers
+    )
     objects = [path for path in board.folder.glob("*/*.o") if path.name != changed.name]
     program = link(board.spec.name, folder, [*objects, changed], changed.with_name("board"))
     return replace(board, program=program)
@@ -166,7 +168,7 @@ def write_sdkconfig(folder, **settings):
 
 def include_flags(folder):
     folders = [*folder.glob("components/*/include"), *folder.glob("components/*_firmware")]
-    return [f"-I{path}" for path in (folder, STAND_INS, *folders)]
+    return [f"-I{path}" for path in (folder, STAND_INS, *folders, *folder.glob("src"))]
 
 
 def sources(folder):
@@ -179,8 +181,8 @@ def compile_project(folder):
     firmware = [path for path in sources(folder) if "_firmware" in str(path.relative_to(folder))]
     others = [path for path in sources(folder) if path not in firmware]
     return [
-        *_compile(firmware, folder / "firmware", *strict, *SANITIZERS),
-        *_compile(others, folder / "others", *strict),
+        *compile_files(firmware, folder / "firmware", *strict, *SANITIZERS),
+        *compile_files(others, folder / "others", *strict),
     ]
 
 
@@ -204,10 +206,10 @@ def _simulator():
     folder = tempfile.TemporaryDirectory()
     parts = [path for path in SIMULATOR.glob("*.c") if path.name != "tg_probe.c"]
     flags = ("-O1", "-Wall", "-Werror", f"-I{STAND_INS}")
-    return folder, _compile(parts, Path(folder.name), *flags)
+    return folder, compile_files(parts, Path(folder.name), *flags)
 
 
-def _compile(paths, folder, *flags):
+def compile_files(paths, folder, *flags):
     folder.mkdir(exist_ok=True)
     if paths:
         _cc("-c", *flags, *paths, cwd=folder)

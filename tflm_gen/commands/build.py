@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the project is stale.")
 @click.option("--force", is_flag=True, help="Replace files edited by hand, keeping a backup.")
 def command(spec: Path, folder: Path | None, check: bool, force: bool) -> None:
-    """Generate the ESP-IDF project for SPEC."""
+    """Generate the ESP-IDF project or the Arduino library for SPEC."""
     from tflm_gen.generate import generate
     from tflm_gen.project.pace import pace_warning
 
@@ -68,5 +68,7 @@ def _write(project: "Project", force: bool) -> None:
         click.echo(f"  {line}")
     if written.backup:
         click.echo(f"  The files that --force replaced are in {written.backup}")
-    if not previous:
-        click.echo("Next: `tflm-gen test` with the same arguments, then `idf.py build` in there.")
+    if not previous or previous.framework != manifest.framework:
+        click.echo(
+            f"Next: `tflm-gen test` with the same arguments, then {spec.platform.next_step}."
+        )

@@ -23,7 +23,8 @@ _LEFT_TO_THE_CHIP = (
 def run_tests(project: Project, say: Callable[[str], None]) -> None:
     """Runs the golden tests, and raises CheckFailed unless every one passes."""
     folder, name = project.folder, project.plan.spec.name
-    if not (folder / MANIFEST).exists() and not (folder / "components" / f"{name}_golden").exists():
+    tests = project.plan.spec.platform.path(f"components/{name}_golden/{name}_golden.c")
+    if not (folder / MANIFEST).exists() and not (folder / tests).exists():
         write_project(folder, name, project.files, force=False)
         say(f"{folder} held no project, so it was generated.")
     changes = survey(folder, name, project.files).changes
@@ -53,8 +54,9 @@ def run_tests(project: Project, say: Callable[[str], None]) -> None:
 
 def _changes_constants(project: Project, change: Change) -> bool:
     """Whether regenerating would change the model's constants, which golden vectors can miss."""
-    homes = [("components", model.name) for model in project.plan.models]
-    if not change.new or not change.exists or Path(change.path).parts[:2] not in homes:
+    names = tuple(model.name for model in project.plan.models)
+    is_of_model = any(part.startswith(names) for part in Path(change.path).parts[1:2])
+    if not change.new or not change.exists or not is_of_model:
         return False
     found = (project.folder / change.path).read_text(encoding="utf-8", errors="replace")
     return change.new.role is not Role.LOGIC and _code(found) != _code(change.new.text)

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
 from tflm_gen.errors import Key, Problem
 from tflm_gen.frontend.section import ONE_OR_MORE, Label, Pin, Positive, Section
 from tflm_gen.pipeline.boards import BOARDS, Board
 from tflm_gen.pipeline.chips import CHIPS, Chip
+from tflm_gen.pipeline.frameworks import FRAMEWORKS, Framework
 from tflm_gen.pipeline.recordings_keys import Recordings
 from tflm_gen.pipeline.stages.decision_keys import DecisionSettings, Vote
 
@@ -83,8 +84,11 @@ class Spec(Section):
     """The size of the PSRAM, unless the board sets it."""
     safe_pins: Annotated[tuple[Pin, ...], ONE_OR_MORE] = ()
     """Strapping or flash-supply pins that your board boots with, wired as the spec has them."""
+    framework: Literal["esp-idf", "arduino"] = "esp-idf"
+    """`esp-idf` gives a project; `arduino` gives a library for the Arduino IDE and PlatformIO."""
     engine: Literal["tflm", "compiled"] = "tflm"
-    """`tflm` runs the model on esp-tflite-micro; `compiled` turns it into plain C."""
+    """`tflm` runs the model on esp-tflite-micro; `compiled` turns it into plain C, and is the
+    default and the only choice for `arduino`."""
 
     if TYPE_CHECKING:  # The parts' keys that are read outside their own modules.
         sensor: Sensor | None
@@ -104,6 +108,12 @@ class Spec(Section):
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_engine(cls, keys: Any) -> Any:
+        framework = FRAMEWORKS.get(str(keys.get("framework"))) if isinstance(keys, dict) else None
+        return {"engine": framework.default_engine, **keys} if framework else keys
+
     @property
     def origin(self) -> Origin:
         return self._origin
@@ -115,6 +125,10 @@ class Spec(Section):
     @property
     def preset(self) -> Board | None:
         return BOARDS.get(self.board or "")
+
+    @property
+    def platform(self) -> Framework:
+        return FRAMEWORKS[self.framework]
 
     @property
     def chip(self) -> Chip:

@@ -16,9 +16,6 @@ from tflm_gen.pipeline.spec import Spec
 KB = 1024
 MB = 1024 * KB
 
-
-_MOST_STATIC_BYTES = 96 * KB
-"""Much more does not link on the ESP32."""
 _FIRMWARE_RAM_BYTES = 36 * KB
 """At most, for the stacks, the queue and the console of a project that has a sensor."""
 _PSRAM_RESERVE_BYTES = 64 * KB
@@ -52,7 +49,7 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
     devices = Pipeline(spec).devices if spec.sensor else []
     arenas = [deployment.arena_bytes for deployment in deployments]
     frames, room = sum(device.psram_bytes for device in devices), _internal_room(spec, devices)
-    placements = _place(arenas, window, room)
+    placements = _place(arenas, window, room, spec.platform.most_static_kb * KB)
     outside = sum(size for size, place in zip(arenas, placements, strict=True) if place == "psram")
     flash_bytes = sum(deployment.flash_bytes for deployment in deployments)
     vectors = _GOLDEN_INPUTS * sum(deployment.graph.input.nbytes for deployment in deployments)
@@ -81,10 +78,11 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
 
 def _internal_room(spec: Spec, devices: list[Device]) -> int:
     """Bytes for the models and the window. Static data comes out of the longest stretch too."""
-    room = spec.chip.room
+    room, framework = spec.chip.room, spec.platform
     free = room.free_kb * KB - sum(device.ram_bytes() for device in devices)
     block = room.block_kb * KB - sum(device.static_bytes for device in devices)
-    return min(free, block) - (_FIRMWARE_RAM_BYTES if devices else 0)
+    left = min(free, block) - framework.reserved_kb * KB - (_FIRMWARE_RAM_BYTES if devices else 0)
+    return min(left, framework.block_kb.get(spec.chip.name, room.block_kb) * KB)
 
 
 def _window_problems(spec: Spec, devices: list[Device], window: int) -> Iterator[Problem]:
@@ -93,7 +91,7 @@ def _window_problems(spec: Spec, devices: list[Device], window: int) -> Iterator
         yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
 
 
-def _place(arenas: list[int], window: int, room: int) -> tuple[Placement, ...]:
+def _place(arenas: list[int], window: int, room: int, most_static: int) -> tuple[Placement, ...]:
     """Where each arena goes. One that internal RAM cannot hold goes to PSRAM, present or not."""
     used = window
     placements: list[Placement] = []
@@ -102,7 +100,7 @@ def _place(arenas: list[int], window: int, room: int) -> tuple[Placement, ...]:
             placements.append("psram")
             continue
         used += size
-        placements.append("static" if used <= _MOST_STATIC_BYTES else "heap")
+        placements.append("static" if used <= most_static else "heap")
     return tuple(placements)
 
 
@@ -136,7 +134,9 @@ def _psram_problems(
 
 
 def _has_left(spec: Spec, devices: list[Device], taken: int) -> str:
-    others = " and ".join(["ESP-IDF", *(device.load for device in devices if device.load)])
+    others = " and ".join(
+        [spec.platform.title, *(device.load for device in devices if device.load)]
+    )
     size = _internal_room(spec, devices) - taken
     return f"beside {others} the {spec.chip.name} has about {max(size, 0) // KB:,} KB for it"
 

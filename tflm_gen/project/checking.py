@@ -11,7 +11,9 @@ from tflm_gen.frontend.reader import read_model
 from tflm_gen.ir.graph import Graph, Model
 from tflm_gen.passes.repair import Repaired, repair
 from tflm_gen.pipeline.checks import model_problems
+from tflm_gen.pipeline.device import Sink
 from tflm_gen.pipeline.loader import read_checked, refuse_in
+from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.salvage import independent
 from tflm_gen.pipeline.spec import Spec
 
@@ -27,7 +29,9 @@ class Checked:
 
 
 def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
-    """Whether the spec's engine has a kernel for every layer."""
+    """Whether the spec's engine is there, with a kernel for every layer."""
+    if spec.engine in spec.platform.refused_engines:
+        return False
     return not any(engine_named(spec.engine).refusals(graph, spec.chip.target) for graph in graphs)
 
 
@@ -75,8 +79,27 @@ def _check(
         other, graphs = other_engine(spec), [model.graph for model in models.values()]
         if refusals and not faults and suits(other, graphs):
             refusals = offering(other.engine, refusals)
-    refuse_in(spec, [*refusals, *problems])
+    refuse_in(spec, [*independent(_framework_problems(spec), faults), *refusals, *problems])
     return Checked(spec, models["model"], encoder)
+
+
+def _framework_problems(spec: Spec) -> Iterator[Problem]:
+    framework, otherwise = spec.platform, "or set `framework: esp-idf`"
+    if reason := framework.refused_engines.get(spec.engine):
+        yield Problem(reason, f"set `engine: {framework.default_engine}`, {otherwise}", ("engine",))
+    if framework.ports is None or not spec.sensor:
+        return
+    for device in Pipeline(spec).devices:
+        own = {path for path in device.sources if path.startswith("idf/") and path.endswith(".c")}
+        if own <= framework.ports.keys():
+            continue
+        cause = f"`{device.name}` is written for ESP-IDF, and has no port to {framework.title}"
+        if isinstance(device, Sink):
+            cure = f"remove it and send what {spec.name}_poll() gives from your sketch, {otherwise}"
+            yield Problem(cause, cure, ("sinks", device.name))
+        else:
+            cure = f"remove `sensor` and feed the model from your sketch, {otherwise}"
+            yield Problem(cause, cure, ("sensor", "type"))
 
 
 def _at_key(problem: Problem, key: str) -> Problem:

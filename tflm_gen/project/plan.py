@@ -48,4 +48,5 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        return [note for model in self.models for note in model.deployment.notes]
+        notes = [note for model in self.models for note in model.deployment.notes]
+        return notes + list(filter(None, [self.spec.platform.chip_notes.get(self.spec.chip.name)]))

@@ -43,6 +43,8 @@ def plan_checked(checked: Checked) -> Plan:
 
 def fitting_deployments(spec: Spec, graphs: Sequence[Graph]) -> list[Deployment] | None:
     """Deploys the model and any encoder, or gives None if they do not fit the chip and budget."""
+    if spec.engine in spec.platform.refused_engines:
+        return None
     try:
         return _deploy(spec, graphs)[0]
     except InputError:

@@ -17,15 +17,17 @@ struct task {
     const char *name;
     unsigned priority, stack_bytes;
     int64_t wake_us, busy_us;
+    int64_t turn; /* of tasks of one priority, the lowest runs */
     bool is_suspended;
 };
 
 int64_t now_us;
+bool runs_arduino;
 static struct task tasks[8], *current;
 static char stacks[8][HOST_STACK_BYTES];
 static int task_count;
 static ucontext_t scheduler;
-static int64_t idle_us;
+static int64_t idle_us, turns;
 
 static bool is_ready(const struct task *task)
 {
@@ -36,7 +38,8 @@ static struct task *most_urgent(void)
 {
     struct task *best = NULL;
     for (struct task *task = tasks; task < tasks + task_count; task++) {
-        if (is_ready(task) && (!best || task->priority > best->priority)) {
+        if (is_ready(task) && (!best || task->priority > best->priority ||
+                               (task->priority == best->priority && task->turn < best->turn))) {
             best = task;
         }
     }
@@ -52,11 +55,15 @@ static void pass_time(struct task *busy)
         }
     }
     if (busy) {
+        const int64_t tick_us = portTICK_PERIOD_MS * 1000;
+        const int64_t next_tick_us = now_us - now_us % tick_us + tick_us;
+        until = next_tick_us < until ? next_tick_us : until;
         until = now_us + busy->busy_us < until ? now_us + busy->busy_us : until;
         busy->busy_us -= until - now_us;
+        busy->turn = until == next_tick_us ? ++turns : busy->turn;
     }
     now_us = until;
-    if (!busy || busy->priority == tskIDLE_PRIORITY) {
+    if (!busy || busy->priority == tskIDLE_PRIORITY || runs_arduino) {
         idle_us = now_us;
     } else if (now_us - idle_us > WATCHDOG_US) {
         violation("the watchdog tripped in task %s", busy->name);
@@ -96,6 +103,12 @@ void compute_for(int64_t microseconds)
     yield();
 }
 
+void end_turn(void)
+{
+    current->turn = ++turns;
+    yield();
+}
+
 void wait_for(int64_t microseconds)
 {
     current->wake_us = microseconds == NEVER ? NEVER : now_us + microseconds;
@@ -123,7 +136,7 @@ void start_task(void (*function)(void *), const char *name, unsigned priority)
 
 void uses_heap(const char *function)
 {
-    if (strcmp(current->name, "main") != 0) {
+    if (strcmp(current->name, "main") != 0 && !runs_arduino) {
         violation("%s takes from the heap after start-up", function);
     }
 }

@@ -8,11 +8,13 @@
 
 #define NEVER INT64_MAX
 
-/* kernel.c: one core, with FreeRTOS's priorities and ESP-IDF's task watchdog. */
+/* kernel.c: one core, with FreeRTOS's priorities and time slices, and ESP-IDF's task watchdog. */
 extern int64_t now_us;
+extern bool runs_arduino; /* which does not watch the idle task, and takes heap at any time */
 void run_tasks(void);
 void compute_for(int64_t microseconds); /* tasks of higher priority may run meanwhile */
 void wait_for(int64_t microseconds);    /* any task may */
+void end_turn(void);                    /* another of the same priority may */
 void start_task(void (*function)(void *), const char *name, unsigned priority);
 void uses_heap(const char *function); /* a violation, except during start-up */
 

@@ -48,6 +48,7 @@ def _rows(old: dict[str, str], new: dict[str, str]) -> list[Comparison]:
 def _facts(manifest: Manifest) -> dict[str, str]:
     facts = {
         "Chip": manifest.target,
+        "Framework": manifest.framework,
         "Engine": manifest.engine,
         "Labels": ", ".join(manifest.labels) or "none",
         "Operators": ", ".join(manifest.ops),

@@ -53,6 +53,7 @@ class Manifest(_Record):
     format: Literal[1]
     name: str
     target: str
+    framework: str = "esp-idf"
     engine: str
     ops: list[str]
     """Of all the models, as they are deployed."""
@@ -83,6 +84,7 @@ def make_manifest(plan: Plan, predictions: dict[str, str], files: Files) -> Mani
         format=1,
         name=spec.name,
         target=spec.chip.name,
+        framework=spec.framework,
         engine=spec.engine,
         ops=sorted({op for model in models.values() for op in model.ops}),
         arena_bytes=sum(model.arena_bytes for model in models.values()),

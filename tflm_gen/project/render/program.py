@@ -13,7 +13,8 @@ from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.pipeline import pipeline_component
 from tflm_gen.project.render.pruning import live_statements, pruned, statements
 
-_PUBLIC_HEADER = re.compile(r"_firmware/include/|include/\w+_(pipeline|golden)\.h$")
+_KEPT_WHOLE = re.compile(r"_firmware/include/|include/\w+_(pipeline|golden)\.h$|\.cpp$")
+"""Public headers, and C++."""
 _CONSTANTS = "constants.h"
 
 
@@ -26,9 +27,9 @@ def program_files(plan: Plan, callers: Files) -> Files:
     texts = {_CONSTANTS: "\n".join(text for _, _, text in constants)}
     roots = {"__wrap_usb_serial_jtag_is_connected"}
     for path, file in files.items():
-        if not path.endswith((".c", ".h")):
+        if not path.endswith((".c", ".h", ".cpp", ".ino")):
             continue
-        is_library = path.startswith("components/") and not _PUBLIC_HEADER.search(path)
+        is_library = path.startswith("components/") and not _KEPT_WHOLE.search(path)
         if is_library and file.role in (Role.LOGIC, Role.SUMMARY):
             texts[path] = file.text
         else:

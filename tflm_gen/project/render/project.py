@@ -8,7 +8,7 @@ from tflm_gen.pipeline.stages.decision import output_kind
 from tflm_gen.project.pace import pace_warning
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files, Role, under
-from tflm_gen.project.render.firmware import firmware_files, wiring
+from tflm_gen.project.render.firmware import firmware_files, renderer, wiring
 from tflm_gen.project.render.layout import lay_out
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.program import program_files
@@ -16,7 +16,7 @@ from tflm_gen.project.render.program import program_files
 
 def project_files(plan: Plan, tests: Files) -> Files:
     printer = Printer(plan.spec.name)
-    files = lay_out(_parts(plan, tests))
+    files = renderer(plan).arranged(plan, lay_out(_parts(plan, tests)))
     return files | _readme(printer, plan) | _git_files(printer, files)
 
 
@@ -44,6 +44,7 @@ def _readme(printer: Printer, plan: Plan) -> Files:
         Role.SUMMARY,
         plan=plan,
         spec=plan.spec,
+        usage=renderer(plan).usage(plan),
         wiring=wiring(plan),
         macs=macs,
         scores=plan.spec.sensor and output_kind(plan.spec, plan.model.graph),

@@ -3,6 +3,7 @@
 idf_component_register(
     SRCS
         "idf/motion_i2c.c"
+        "idf/motion_start.c"
         "idf/motion_tasks.c"
         "idf/motion_terminal.c"
         "motion_app.c"

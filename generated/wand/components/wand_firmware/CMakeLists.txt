@@ -4,6 +4,7 @@ idf_component_register(
     SRCS
         "idf/wand_i2c.c"
         "idf/wand_pins.c"
+        "idf/wand_start.c"
         "idf/wand_tasks.c"
         "idf/wand_terminal.c"
         "wand_app.c"
