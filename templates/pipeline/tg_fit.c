@@ -2,36 +2,56 @@
 #include "tg_stages.h"
 #include "tg_window.h"
 
-static const tg_value_t *take_row(uint32_t index)
+#define STEPS (TG_WINDOW_SIZE - 1)
+
+/* The row of the ring that lies `count` after another. */
+static uint32_t ahead(uint32_t row, uint32_t count)
 {
-    const uint32_t row = tg_window.next + index + TG_LONGEST_TAKE - tg_window.trigger.length;
-    return tg_window.take[row < TG_LONGEST_TAKE ? row : row - TG_LONGEST_TAKE];
+    return row + count < TG_LONGEST_TAKE ? row + count : row + count - TG_LONGEST_TAKE;
 }
 
-#define STEPS (TG_WINDOW_SIZE - 1)
+/* The row of the ring that lies `count` before the end of the take. */
+static uint32_t before_end(uint32_t count)
+{
+    return ahead(tg_window.next, TG_LONGEST_TAKE - count);
+}
+
+/* The value that lies `part` STEPS of the way from one to the next. */
+static tg_value_t between(tg_value_t from, tg_value_t to, int32_t part)
+{
+#if TG_USE_FLOAT_ROWS
+    return part > 0 ? from + (to - from) * ((float)part * (1.0f / STEPS)) : from;
+#else
+    /* The bias keeps the sum positive, so that it is rounded to the nearest count. */
+    const uint32_t bias = 1 << 17, sum = (uint32_t)((to - from) * part) + bias * STEPS + STEPS / 2;
+    return (tg_value_t)(from + (int32_t)(sum / STEPS - bias));
+#endif
+}
 
 /* Interpolates linearly, and keeps the first and the last row. */
 void tg_fit_resample(void)
 {
+    const uint32_t span = tg_window.trigger.length - 1;
+    uint32_t source = before_end(span + 1), part = 0;
     for (uint32_t row = 0; row < TG_WINDOW_SIZE; row++) {
-        const uint32_t position = row * (tg_window.trigger.length - 1); /* times STEPS */
-        const int32_t rest = (int32_t)(position % STEPS);
-        const tg_value_t *before = take_row(position / STEPS);
-        const tg_value_t *after = rest > 0 ? take_row(position / STEPS + 1) : before;
-#if TG_USE_FLOAT_ROWS
-        const float share = (float)rest * (1.0f / STEPS);
-#endif
-#pragma GCC unroll 8
+        const tg_value_t *from = tg_window.take[source], *to = tg_window.take[ahead(source, 1)];
+#pragma GCC unroll 6
         for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
-#if TG_USE_FLOAT_ROWS
-            tg_window.rows[row][channel] = before[channel] + (after[channel] - before[channel]) * share;
-#else
-            /* To the nearest count. The bias keeps the sum positive, so that division rounds down. */
-            const int32_t bias = 1 << 16;
-            const int32_t sum = before[channel] * (STEPS - rest) + after[channel] * rest;
-            const uint32_t biased = (uint32_t)(sum + bias * STEPS + STEPS / 2) / STEPS;
-            tg_window.rows[row][channel] = (tg_value_t)((int32_t)biased - bias);
-#endif
+            tg_window.rows[row][channel] = between(from[channel], to[channel], (int32_t)part);
+        }
+        part += span;
+        source = ahead(source, part / STEPS);
+        part %= STEPS;
+    }
+}
+
+/* Writes rows `start` up to `end` of the window, with `stride` values between their sources. */
+static void copy_rows(uint32_t start, uint32_t end, const tg_value_t *from, uint32_t stride)
+{
+    for (uint32_t row = start; row < end; row++, from += stride) {
+#pragma GCC unroll 6
+        for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
+            tg_window.rows[row][channel] = from[channel];
         }
     }
 }
@@ -39,18 +59,18 @@ void tg_fit_resample(void)
 /* Keeps the first rows of the take, and fills the rest of the window with `fill`. */
 static void pad(const tg_value_t *fill)
 {
-    for (uint32_t row = 0; row < TG_WINDOW_SIZE; row++) {
-        const tg_value_t *values = row < tg_window.trigger.length ? take_row(row) : fill;
-#pragma GCC unroll 8
-        for (uint32_t channel = 0; channel < TG_ROW_SIZE; channel++) {
-            tg_window.rows[row][channel] = values[channel];
-        }
-    }
+    const tg_value_t *ring = (const tg_value_t *)tg_window.take;
+    const uint32_t length = tg_window.trigger.length, first = before_end(length);
+    const uint32_t kept = length < TG_WINDOW_SIZE ? length : TG_WINDOW_SIZE;
+    const uint32_t unwrapped = kept < TG_LONGEST_TAKE - first ? kept : TG_LONGEST_TAKE - first;
+    copy_rows(0, unwrapped, ring + first * TG_ROW_SIZE, TG_ROW_SIZE);
+    copy_rows(unwrapped, kept, ring, TG_ROW_SIZE);
+    copy_rows(kept, TG_WINDOW_SIZE, fill, 0);
 }
 
 void tg_fit_pad_edge(void)
 {
-    pad(take_row(tg_window.trigger.length - 1));
+    pad(tg_window.take[before_end(1)]);
 }
 
 void tg_fit_pad_zero(void)

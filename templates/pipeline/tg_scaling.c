@@ -76,7 +76,7 @@ static int32_t scaled(const line_t *line, int32_t value)
 {
     return (int32_t)((int64_t)value * line->multiplier >> 15) + line->offset;
 }
-#elif TG_USE_INTEGER_VALUES
+#elif TG_USE_INTEGER_VALUES && !TG_USE_FPU
 /* ((value * multiplier >> 16) + offset) / 2^shift, which leaves one conversion as the only work in
  * floating point. */
 typedef struct {
@@ -115,8 +115,14 @@ static line_t line_for(float gain, float offset)
     return (line_t){gain, offset};
 }
 
+#if TG_USE_INTEGER_VALUES
+static float scaled(const line_t *line, int32_t count)
+{
+    const float value = (float)count;
+#else
 static float scaled(const line_t *line, float value)
 {
+#endif
 #if TG_USE_MEAN_SUBTRACTION
     return value * line->gain + line->offset;
 #else
@@ -147,6 +153,9 @@ void tg_scaling_init(void)
 
 void tg_scaling_apply(const tg_unscaled_t values[TG_UNSCALED_SIZE], tg_scaled_t *inputs)
 {
+#if !TG_USE_QUANTIZED_INPUT
+#pragma GCC unroll 6
+#endif
     for (uint32_t index = 0; index < TG_UNSCALED_SIZE; index++) {
         const line_t *line = &lines[TG_SCALE_COUNT > 1 ? index : 0];
 #if TG_USE_ZERO_POINT

@@ -34,6 +34,9 @@ static float standardized(const moments_t *moments, float value)
     return (value - moments->first - moments->mean) * moments->gain;
 }
 #else
+/* That of a 16-bit count fits in 32 bits, which is cheaper. */
+#define SQUARE(value) (sizeof(tg_value_t) == 2 ? (uint32_t)((value) * (value)) : (int64_t)(value) * (value))
+
 /* Each value becomes (N * value - total) * gain, in which only the product is not exact. */
 typedef struct {
     int32_t total;
@@ -48,7 +51,7 @@ static moments_t moments_of(uint32_t channel)
     for (uint32_t row = 0; row < N; row++) {
         const int32_t value = tg_window.rows[row][channel];
         total += value;
-        squares += (int64_t)value * value;
+        squares += SQUARE(value);
     }
     const int64_t spread = N * squares - (int64_t)total * total; /* N^2 times the variance */
     return (moments_t){total, spread > 0 ? 1.0f / sqrtf((float)spread) : 0.0f};

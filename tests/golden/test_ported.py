@@ -20,12 +20,12 @@ CASES = {
     "resampled": (
         {"window": {"size": 12, "fit": "resample"}, "normalize": NORMALIZE, "board": NO_FPU},
         {},
-        ("fit.c", "after[channel] * rest", "before[channel] * rest"),
+        ("fit.c", "(to - from) * part", "(from - to) * part"),
     ),
     "resampled floats": (
         {"window": {"size": 12, "fit": "resample", "length": 20}, "sensor": FLOATS},
         {},
-        ("fit.c", "length - 1", "length - 2"),
+        ("fit.c", "part += span", "part += span - 1"),
     ),
     "padded, to features": (
         {"window": {"size": 12, "fit": "pad_edge"} | QUIET, "features": ["mean", "std"]},

@@ -105,11 +105,10 @@ class Calibration(Part):
 
     def constants(self) -> Iterator[Constant]:
         yield Constant("CALIBRATION_SAMPLES", self.settings.samples, is_public=True)
-        fields = (
-            rule._asdict() if rule.is_calibrated else {"most_spread": rule.most_spread}
-            for rule in self.rules
-        )
-        yield Constant("CALIBRATION_RULES", list(map(Row, fields, self.sample.names)), "in counts")
+        rows = [
+            Row(list(rule), name) for rule, name in zip(self.rules, self.sample.names, strict=True)
+        ]
+        yield Constant("CALIBRATION_RULES", rows, f"{', '.join(_Rule._fields)}, in counts")
 
     def problems(self) -> Iterator[Problem]:
         assert self.spec.sensor

@@ -55,9 +55,10 @@ bool tg_trigger_opens(tg_trigger_t *trigger, bool is_active);
 void tg_trigger_begin_take(tg_trigger_t *trigger);
 #endif
 
-/* Counts a sample. Returns true when it completes a whole take. */
 #if TG_USE_FIT
-/* So does the first sample that is too many, after which the take is spoilt. */
+/* Counts a sample. Returns true when it completes a whole take, or is its first one too many. */
+#else
+/* Counts a sample. Returns true when it completes a whole take. */
 #endif
 bool tg_trigger_advance(tg_trigger_t *trigger, const tg_sample_t sample[TG_SAMPLE_SIZE]);
 
@@ -78,8 +79,9 @@ typedef struct {
     bool must_clear; /* before the next sample, since there was an event */
 #endif
 #if TG_USE_FIT
-    uint32_t next; /* the row of `take` that is overwritten next */
-    tg_value_t take[TG_LONGEST_TAKE][TG_ROW_SIZE]; /* a ring, which is fitted into `rows` */
+    /* The ring is `take`, in which row `next` is overwritten next. It is fitted into `rows`. */
+    uint32_t next;
+    tg_value_t take[TG_LONGEST_TAKE][TG_ROW_SIZE];
 #endif
     tg_value_t rows[TG_WINDOW_SIZE][TG_ROW_SIZE];
 } tg_window_t;

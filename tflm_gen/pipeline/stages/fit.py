@@ -44,5 +44,5 @@ class Fitting(Part):
 
     def instructions(self) -> float:
         is_soft = self.row.dtype == "float32" and not self.spec.chip.target.has_fpu
-        each = (200 if is_soft else 14) if self.spec.window.fit == "resample" else 5
-        return self.spec.window.size * (15 + each * self.row.size)
+        each = (200 if is_soft else 10) if self.spec.window.fit == "resample" else 2
+        return self.spec.window.size * (10 + each * self.row.size)

@@ -39,6 +39,7 @@ void wand_scaling_init(void)
 
 void wand_scaling_apply(const wand_unscaled_t values[WAND_UNSCALED_SIZE], wand_scaled_t *inputs)
 {
+#pragma GCC unroll 6
     for (uint32_t index = 0; index < WAND_UNSCALED_SIZE; index++) {
         const line_t *line = &lines[WAND_SCALE_COUNT > 1 ? index : 0];
         inputs[index] = scaled(line, values[index]);
