@@ -2,7 +2,7 @@
 
     python -m tests.floating.sweep FIRST_SEED COUNT
 
-It prints each miss, and exits with status 1 if there is one.
+It prints each miss and its progress, and exits with status 1 if there is one.
 """
 
 import sys
@@ -16,7 +16,13 @@ from tests.floating.random_graphs import random_case
 from tests.support.compiled import run_compiled
 from tflm_gen.reference.interpreter import run_model
 
-FLAGS = ("-O0", "-fsanitize=undefined", "-fno-sanitize-recover")
+# Traps, and kernels that are not inlined, take a third of the time to compile.
+FLAGS = (
+    "-O0",
+    "-fsanitize=undefined",
+    "-fsanitize-undefined-trap-on-error",
+    "-Dalways_inline=unused",
+)
 
 
 def case_misses(seed):
@@ -35,7 +41,8 @@ def main(first, count):
         if found := case_misses(seed):
             missed += 1
             print(f"seed {seed}, times the limit: {found}", flush=True)
-    print(f"{missed} of {count} graphs missed")
+        if (done := seed + 1 - first) % 100 == 0 or done == count:
+            print(f"{missed} of {done} graphs missed", flush=True)
     sys.exit(missed > 0)
 
 

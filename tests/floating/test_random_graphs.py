@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FIXED, FORMS, misses, run
+from tests.floating.harness import FIXED, FLOAT, FORMS, misses, run
 from tests.floating.random_graphs import random_case
+from tests.floating.sweep import FLAGS, case_misses
+from tests.support.compiled import run_compiled
 from tflm_gen.reference.interpreter import run_model
 
 
@@ -22,3 +24,16 @@ def test_statistics_that_a_hidden_batch_norm_has_learned(tmp_path, seed):
     meaning, graph, input_range, sets = random_case(seed)
     outputs = run(graph, np.concatenate([*sets.values()]), tmp_path, FIXED, input_range)
     assert misses(meaning, sets, {FIXED: outputs}) == {}
+
+
+@pytest.mark.parametrize("seed", [600062, 3000061, 3000131])
+def test_errors_that_only_a_few_inputs_show(seed):
+    assert case_misses(seed) == {}
+
+
+@pytest.mark.parametrize("seed", [2000585, 3000365])
+def test_a_model_that_magnifies_its_rounding_sums_as_tflite_does(tmp_path, seed):
+    _, graph, _, sets = random_case(seed)
+    inputs = np.concatenate([*sets.values()])
+    outputs = run_compiled(graph, inputs, tmp_path, FLOAT, FLAGS)
+    np.testing.assert_allclose(outputs, run_model(graph, inputs), rtol=0, atol=3e-7)

@@ -25,6 +25,11 @@ typedef struct {
 #if TG_USE_FIXED_POINT
     /* A long sum is made in up to 2^part_shift parts, as each can then keep more bits. */
     int32_t part_channels, part_shift;
+#else
+    bool channels_last; /* their loop is innermost. With `bias_last`, a sum rounds as in TFLite. */
+#endif
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
+    bool bias_last;
 #endif
     bool skip_zeros; /* worth a test where a ReLU has cleared about half of the input */
     bool relu;
@@ -107,6 +112,20 @@ TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters, int
     const int32_t weights_step = shape->tap_count * filters;
     input += first * shape->channels.step;
     weights = tg_weights_after(shape, weights, first * shape->kernel_rows.count * shape->kernel_columns.count * weights_step);
+#if !TG_USE_FIXED_POINT
+    if (shape->channels_last) {
+        for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
+            for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
+                const tg_real_t *pixel = input + row * shape->kernel_rows.step + column * shape->kernel_columns.step;
+                for (int32_t channel = 0; channel < count; channel++) {
+                    tg_tile_add_taps(shape, filters, pixel + channel * shape->channels.step, weights, sums);
+                    weights = tg_weights_after(shape, weights, weights_step);
+                }
+            }
+        }
+        return;
+    }
+#endif
     for (int32_t channel = 0; channel < count; channel++) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
             for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
@@ -175,8 +194,8 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
     tg_real_t sums[TG_MOST_SUMS];
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-#if TG_USE_NARROW_WEIGHTS
-        sums[i] = shape->stored == TG_STORED_WIDE ? bias[i % filters] : 0;
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
+        sums[i] = shape->bias_last ? 0 : bias[i % filters];
 #else
         sums[i] = bias[i % filters];
 #endif
@@ -190,13 +209,14 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #else
     tg_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
 #endif
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
+    TG_UNROLL
+    for (int32_t i = 0; i < tg_tile_positions(shape) * filters * shape->bias_last; i++) {
 #if TG_USE_NARROW_WEIGHTS
-    if (shape->stored != TG_STORED_WIDE) {
         const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
-        TG_UNROLL
-        for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-            sums[i] = tg_real_scaled(sums[i], scales[i % filters]) + bias[i % filters];
-        }
+        sums[i] = shape->stored == TG_STORED_WIDE ? sums[i] : tg_real_scaled(sums[i], scales[i % filters]);
+#endif
+        sums[i] += bias[i % filters];
     }
 #endif
     tg_tile_store(shape, filters, sums, bias, output);

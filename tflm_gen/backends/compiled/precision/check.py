@@ -26,6 +26,9 @@ from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 
 _MOST_DEVIATION = FLOAT_TOLERANCE / 6
 """Over a set. Its worst input, with the worst luck in the roundings, is many times that."""
+_TAIL_POWER, _TAIL_SHARE = 6, 0.6
+"""Only a few of a set may be hard, such as the spikes in one channel. The root mean square would
+hide them, so a mean of this power must keep within this share. For scores, ties take its place."""
 _MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
 """Ties and the like are rare, so they need less margin."""
 _MOST_RATIO, _MOST_RARE_RATIO = 3, 3.5
@@ -72,8 +75,13 @@ class Check:
         if not (self._subject.graph.inputs and self._subject.graph.outputs):
             return {}
         errors = self._errors(noise, range(_RAISED + 1))
-        least = _MOST_DEVIATION / 3 * np.where(self._subject.leeway, self._subject.leeway, 1)
-        large = {n: x for n, x in enumerate(errors) if (_rms(x) > least).any()}
+        least = (
+            _TAIL_SHARE
+            * _MOST_DEVIATION
+            / 3
+            * np.where(self._subject.leeway, self._subject.leeway, 1)
+        )
+        large = {n: x for n, x in enumerate(errors) if (_mean(x, _TAIL_POWER) > least).any()}
         return {n: x for n, x in large.items() if self._load(n, x) > 1 / 10}
 
     def _shares(self, noise: Noise, sources: list[Operator], number: int, total: float) -> Array:
@@ -116,9 +124,13 @@ class Check:
         errors = errors * (leeway == 0)
         typical = np.median(own[:, number] / sizes[number], axis=(0, 1))
         allowed = np.maximum(_MOST_DEVIATION, _MOST_RATIO * typical)
-        worst = np.max([_rms(own[:, n]) for n in peers(number, self._given)], axis=0)
+        worst = np.max([_mean(own[:, n]) for n in peers(number, self._given)], axis=0)
         at_a_tie = np.maximum(_MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
-        return max(_over(errors / sizes[number], allowed), _over(errors * is_score, at_a_tie))
+        return max(
+            _over(errors / sizes[number], allowed),
+            _over(errors / sizes[number] * ~is_score, _TAIL_SHARE * allowed, _TAIL_POWER),
+            _over(errors * is_score, at_a_tie),
+        )
 
     @cached_property
     def _in_float32(self) -> Array:
@@ -128,11 +140,11 @@ class Check:
         return errors.reshape(2, len(SETS), *errors.shape[1:])
 
 
-def _rms(errors: Array) -> Array:
-    """For each output."""
-    return np.asarray(np.sqrt(np.square(errors).reshape(-1, errors.shape[-1]).mean(axis=0)))
+def _mean(errors: Array, power: int = 2) -> Array:
+    """The power mean, for each output."""
+    return np.asarray((errors**power).reshape(-1, errors.shape[-1]).mean(axis=0) ** (1 / power))
 
 
-def _over(errors: Array, deviations: Array) -> float:
+def _over(errors: Array, deviations: Array, power: int = 2) -> float:
     """Their variance, over that which is allowed."""
-    return float(np.max(_rms(errors) / deviations) ** 2)
+    return float(np.max(_mean(errors, power) / deviations) ** 2)

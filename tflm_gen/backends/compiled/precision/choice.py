@@ -9,12 +9,7 @@ from tflm_gen.backends.compiled.precision.bounds import error_bound
 from tflm_gen.backends.compiled.precision.check import Check
 from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
 from tflm_gen.backends.compiled.precision.layers import parts_of
-from tflm_gen.backends.compiled.precision.precision import (
-    Form,
-    Precision,
-    computed_floats,
-    gives_floats,
-)
+from tflm_gen.backends.compiled.precision.precision import Form, Precision, gives_floats
 from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.ir.costs import macs
@@ -93,11 +88,12 @@ def _next_step(precision: Precision, op: Operator, form: Form) -> _Widening:
         now, fine = parts_of(op, form), parts_of(op, Form.FINE)
         left = min(fine.variance / now.variance, _REFITTED)
         return _Widening(op, Form.FINE, left, 4 * results << fine.shift)
-    if form is Form.BLOCK and not gives_floats(op):
-        slacks = [precision.slacks.get(tensor, 0) for tensor in computed_floats(op.inputs)]
+    # An operand that comes as floats is fitted already.
+    slacks = [precision.slacks[tensor] for tensor in op.inputs if tensor in precision.slacks]
+    if form is Form.BLOCK and slacks and not gives_floats(op):
         return _Widening(
             op, Form.FINE, _REFITTED / 4 ** min(max(slacks), 2), 9 * results * len(slacks)
         )
-    if form is Form.FINE and (is_layer or op.kind == STANDARDIZE):
+    if form is not Form.PATCHWISE and (is_layer or op.kind == STANDARDIZE):
         return _Widening(op, Form.PATCHWISE, 0, 6 * macs(op) + 80 * results)
     return _Widening(op, Form.FLOAT, 0, 80 * max(macs(op), op.source.size, results))

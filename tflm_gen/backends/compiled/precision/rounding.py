@@ -33,6 +33,8 @@ FLOAT_UNIT = 2.0**-24
 _FLOAT_DEVIATION = 0.42 * FLOAT_UNIT
 _DEVIATION = 12**-0.5
 """Of rounding to whole units."""
+_BIAS_ERROR = 0.5
+"""In units. A layer's bias is rounded, and makes up for its products' rounding in whole units."""
 _SATURATED_EXPONENT = -25  # as in tg_fixed_from_float_saturated
 
 
@@ -174,8 +176,7 @@ def _layer(precision: Precision, op: Operator, source: Held) -> Rounding:
     parts, gains = scaled.parts, scaled.logit_gains
     deviation = _DEVIATION * math.sqrt(scaled.variance)
     worst = parts.terms / 2**parts.shift + 5
-    shared = deviation * (op.output.size > op.output.shape[-1])
-    shared += scaled.offset
+    shared = scaled.offset + (deviation if op.output.size > op.output.shape[-1] else _BIAS_ERROR)
     more = 0 if gains is None else gains
     return _whole_units(precision, op, exponents, deviation, worst, shared, more)
 

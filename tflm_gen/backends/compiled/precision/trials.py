@@ -65,6 +65,7 @@ class Trials:
         units are the coarsest so far and, unless it is empty, where each operator rounds.
         None stands for the pipeline, which rounds the input."""
         precision, count, never = noise.precision, len(inputs[0]), np.zeros(1)
+        steady: dict[Operator, Array] = {}  # The shared errors are the same in each step of a loop.
 
         def rounded(op: Operator, operands: list[Held], results: list[Array]) -> list[Held]:
             if not (rounding := integer_rounding(precision, op, operands)):
@@ -77,8 +78,9 @@ class Trials:
                 unit = np.where(with_rank(is_raised, len(shape)), noise.coarsest[op], unit)
             if active:
                 unit = unit * with_rank(active.get(op, never), len(shape))
-            shared = with_rank(self._noise((count, *shape[1:][-1:])), len(shape))
-            errors = rounding.deviation * self._noise(shape) + rounding.shared * shared
+            if op not in steady:
+                steady[op] = with_rank(self._noise((count, *shape[1:][-1:])), len(shape))
+            errors = rounding.deviation * self._noise(shape) + rounding.shared * steady[op]
             return [Held(activated(op, results[0] + unit * errors), rounding.exponents)]
 
         held = list(map(Held, inputs))

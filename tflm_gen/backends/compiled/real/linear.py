@@ -38,6 +38,7 @@ _BIAS = Kernel("tg_fixed_bias", 150, (Switch.FIXED_POINT,))
 _STEP_BIAS = Kernel("tg_fixed_step_bias", 150, (Switch.FIXED_POINT,))
 _SCALES = Kernel("tg_fixed_scales", 50)
 _ORDER = "By group, tile of filters, channel, kernel row and column, tap, filter."
+_TFLITE_ORDER = "By group, tile of filters, kernel row and column, channel, tap, filter."
 
 
 def lower_linear(builder: ProgramBuilder, op: Operator) -> None:
@@ -98,7 +99,8 @@ class _Layer:
         sizes = [n for pair in zip(self.turns, self.tile.unrolled, strict=True) for n in pair]
         split = np.moveaxis(weights, 4, 2).reshape(groups, filters, *sizes)
         channels, rows, columns = np.transpose(self.tile.taps)
-        ordered = split.transpose(0, 1, 2, 4, 6, 3, 5, 7)[..., channels, rows, columns]
+        loops = (4, 6, 2) if self.nest.in_order else (2, 4, 6)
+        ordered = split.transpose(0, 1, *loops, 3, 5, 7)[..., channels, rows, columns]
         blocks = np.split(ordered, range(self.tile.filters, filters, self.tile.filters), axis=1)
         return np.hstack([np.moveaxis(block, 1, -1).reshape(groups, -1) for block in blocks])
 
@@ -163,6 +165,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         terms=(depth, kernel_rows, kernel_columns),
         term_steps=(1, down.dilation * row, across.dilation * pixel),
         part_channels=scaled.parts.channels if scaled else depth,
+        in_order=builder.precision.magnifies_rounding and not scaled,
     )
     layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
     tile = tiles.choose_tile(
@@ -197,8 +200,12 @@ def _lower_float(builder: ProgramBuilder, layer: _Layer) -> None:
         overlap = InPlace(source, bare, added * WORD_BYTES)
         builder.step("pad", [], call, overlaps=[overlap], about="Pads the next layer's input")
     values, bias, narrow = float_operands(layer.op)
-    weights = builder.shared(layer.op.weights, table("weights", layer.laid_out(values), _ORDER))
-    shape = layer.shape(**narrow.fields(None)) if narrow else layer.shape()
+    about = _TFLITE_ORDER if layer.nest.in_order else _ORDER
+    weights = builder.shared(layer.op.weights, table("weights", layer.laid_out(values), about))
+    fields = {"bias_last": True, **narrow.fields(None)} if narrow else {}
+    if layer.nest.in_order:
+        fields |= {"channels_last": True, "bias_last": True}
+    shape = layer.shape(**fields)
     target = builder.write(layer.output)
     call = layer.kernel(narrow)(shape, source, weights, table("bias", bias), target)
     overlap = InPlace(target, source, layer.lead())
@@ -227,7 +234,7 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
         turns = scaled.parts.channels // layer.tile.unrolled[0]
         fields |= {"part_channels": turns, "part_shift": scaled.parts.shift}
     if scaled.narrow:
-        fields |= scaled.narrow.fields(scaled.weight_shift)
+        fields |= {"bias_last": True, **scaled.narrow.fields(scaled.weight_shift)}
     places = source.mantissas, mantissas, starts, target.mantissas
     calls.append(layer.kernel(scaled.narrow)(layer.shape(**fields), *places))
     overlap = InPlace(target.mantissas, source.mantissas, layer.lead())

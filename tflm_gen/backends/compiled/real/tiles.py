@@ -35,6 +35,8 @@ class LoopNest:
     term_steps: Triple
     part_channels: int
     """Fewer than the channels if the sums are made in parts."""
+    in_order: bool
+    """Whether the terms must be added as TFLite adds them: by row, column and channel."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,10 @@ def _unrollings(nest: LoopNest) -> list[Triple]:
     channels, rows, columns = (
         [n for n in range(1, min(count, _MOST_TAPS) + 1) if count % n == 0] for count in nest.terms
     )
-    ways = [(n, 1, 1) for n in channels if n <= 4 and nest.part_channels % n == 0] + [
-        (1, n, 1) for n in rows[1:]
-    ]
+    ways = [(n, 1, 1) for n in channels if n <= 4 and nest.part_channels % n == 0]
+    if nest.in_order and nest.terms[0] > 1:
+        return ways
+    ways += [(1, n, 1) for n in rows[1:] if not nest.in_order or nest.terms[2] == 1]
     ways += [(1, 1, n) for n in columns[1:]]
     whole = (1, *nest.terms[1:])
     return ways + [whole] * (min(whole[1:]) > 1 and math.prod(whole) <= _MOST_TAPS)
@@ -99,6 +102,8 @@ def _unrollings(nest: LoopNest) -> list[Triple]:
 def _taps(nest: LoopNest, unrolled: Triple, along: int) -> tuple[Triple, ...]:
     """Groups the kernel's taps that read the same inputs: those a whole stride apart."""
     taps = [(a, b, c) for a, b, c in product(*map(range, unrolled))]
+    if nest.in_order:
+        return tuple(taps)
     step, across = nest.position_steps[along], 2 - along
     return tuple(
         sorted(
