@@ -122,7 +122,7 @@ static bool load_firmware(void)
 
 static bool configure(void)
 {
-    static const uint8_t settings[][2] = {
+    static const tg_setting_t settings[] = {
 #if TG_USE_ACCEL
         {ACC_CONF, NORMAL_FILTER | TG_RATE_CODE},
         {ACC_RANGE, TG_ACCEL_RANGE_CODE},
@@ -138,10 +138,8 @@ static bool configure(void)
         {PWR_CTRL, POWER_BITS},
     };
 
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
-        if (!tg_imu_set(settings[i][0], settings[i][1])) {
-            return false;
-        }
+    if (!tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+        return false;
     }
 #if TG_USE_GYRO
     uint8_t page[16];
@@ -173,21 +171,14 @@ tg_driver_status_t tg_driver_flush(void)
     return tg_imu_set(CMD, FLUSH_FIFO) ? TG_DRIVER_OK : TG_DRIVER_NO_ANSWER;
 }
 
-static void unpack_axes(const uint8_t *bytes, int16_t axes[3])
-{
-    for (int i = 0; i < 3; i++) {
-        axes[i] = (int16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8);
-    }
-}
-
 static void unpack(const uint8_t *frame, tg_reading_t *reading)
 {
 #if TG_USE_GYRO
-    unpack_axes(frame + 1, reading->gyro);
+    tg_unpack_little_endian(frame + 1, reading->gyro);
     reading->gyro[0] = tg_clip(reading->gyro[0] - z_in_x * reading->gyro[2] / 512);
 #endif
 #if TG_USE_ACCEL
-    unpack_axes(frame + FRAME_BYTES - 6, reading->accel);
+    tg_unpack_little_endian(frame + FRAME_BYTES - 6, reading->accel);
 #endif
 }
 

@@ -7,7 +7,7 @@
 #define SILENCE_US 500000
 #define WARNING_INTERVAL_US 10000000
 #define MOST_MISSES 3  /* polls in a row with no answer */
-#define MOST_BURSTS 16 /* in one poll, which is more than the FIFO holds */
+#define MOST_BURSTS 64 /* in one poll */
 #define DUMP_BYTES 128  /* twice the registers of a DS1307, the longest map that wraps */
 
 static const char *const causes[] = {
@@ -23,6 +23,7 @@ static const char *const causes[] = {
 };
 
 static uint8_t sensor_address;
+static uint8_t sensor_id;
 static bool has_ever_run;
 static int64_t read_until_us; /* all that was measured before this time is accounted for */
 static int64_t last_reading_us;
@@ -30,6 +31,7 @@ static int64_t retry_us;
 static unsigned misses;
 static uint8_t wrong_id; /* of the last chip that answered and was not the sensor */
 
+#if TG_USE_AVERAGING
 /* A reading lasts TG_READING_TICKS and a sample TG_SAMPLE_TICKS, which is longer. Each sample is
  * the mean of the readings over its time, which also damps what would alias. */
 static struct {
@@ -58,6 +60,22 @@ static void resample(const tg_sample_t reading[TG_SAMPLE_SIZE])
     }
     tg_feed_sample(sample);
 }
+#else
+/* A reading lasts TG_READING_TICKS and a sample TG_SAMPLE_TICKS, which is longer. Each sample is
+ * the reading of its moment, as if the sensor were polled. */
+static struct {
+    int32_t ticks;
+} resampler;
+
+static void resample(const tg_sample_t reading[TG_SAMPLE_SIZE])
+{
+    resampler.ticks += TG_READING_TICKS;
+    if (resampler.ticks >= TG_SAMPLE_TICKS) {
+        resampler.ticks -= TG_SAMPLE_TICKS;
+        tg_feed_sample(reading);
+    }
+}
+#endif
 
 bool tg_imu_read(uint8_t first_register, uint8_t *bytes, size_t size)
 {
@@ -72,6 +90,26 @@ bool tg_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size)
 bool tg_imu_set(uint8_t target, uint8_t value)
 {
     return tg_imu_write(target, &value, 1);
+}
+
+bool tg_imu_set_each(const tg_setting_t *settings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!tg_imu_set(settings[i].target, settings[i].value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+tg_driver_status_t tg_imu_check(uint8_t target, uint8_t expected)
+{
+    uint8_t id, value;
+
+    if (!tg_imu_read(TG_DRIVER_ID_REGISTER, &id, 1) || !tg_imu_read(target, &value, 1)) {
+        return TG_DRIVER_BROKEN_READ;
+    }
+    return id == sensor_id && value == expected ? TG_DRIVER_OK : TG_DRIVER_WAS_RESET;
 }
 
 static void deliver(const tg_reading_t *reading)
@@ -136,27 +174,43 @@ static bool wraps(const uint8_t dump[DUMP_BYTES], uint8_t id)
     return false;
 }
 
-/* Only reads. Real-time clocks share the sensor's address, and one may give a known ID by chance:
- * it can be its count of seconds, or a byte of its memory. */
-static tg_driver_status_t identify(uint8_t address, uint8_t *id)
+#if TG_USE_CLOCK_ADDRESS
+/* Real-time clocks share the sensor's address, and one may give a known ID by chance: it can be its
+ * count of seconds, or a byte of its memory. */
+static tg_driver_status_t confirm(uint8_t address, uint8_t id)
 {
     uint8_t dump[DUMP_BYTES];
 
-    if (!tg_port_i2c_read(address, TG_DRIVER_ID_REGISTER, id, 1)) {
-        return TG_DRIVER_ABSENT;
-    }
-    if (!tg_driver_knows(*id)) {
-        return TG_DRIVER_WRONG_CHIP;
-    }
     if (!tg_port_i2c_read(address, 0, dump, sizeof dump)) {
         return TG_DRIVER_NO_ANSWER;
     }
 #if TG_USE_DUMP_HOLDS_ID
-    if (dump[TG_DRIVER_ID_REGISTER] != *id) {
+    if (dump[TG_DRIVER_ID_REGISTER] != id) {
         return TG_DRIVER_WRONG_CHIP;
     }
 #endif
-    return holds_date(dump) || wraps(dump, *id) ? TG_DRIVER_WRONG_CHIP : TG_DRIVER_OK;
+    return holds_date(dump) || wraps(dump, id) ? TG_DRIVER_WRONG_CHIP : TG_DRIVER_OK;
+}
+#else
+/* A chip with no registers gives the same byte for any, and that may be a known ID. */
+static tg_driver_status_t confirm(uint8_t address, uint8_t id)
+{
+    uint8_t neighbour;
+
+    if (!tg_port_i2c_read(address, TG_DRIVER_ID_REGISTER ^ 1, &neighbour, 1)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    return neighbour == id ? TG_DRIVER_WRONG_CHIP : TG_DRIVER_OK;
+}
+#endif
+
+/* Only reads. */
+static tg_driver_status_t identify(uint8_t address, uint8_t *id)
+{
+    if (!tg_port_i2c_read(address, TG_DRIVER_ID_REGISTER, id, 1)) {
+        return TG_DRIVER_ABSENT;
+    }
+    return tg_driver_knows(*id) ? confirm(address, *id) : TG_DRIVER_WRONG_CHIP;
 }
 
 /* Of two sensors it takes the one that the spec names, and leaves the other alone from then on. */
@@ -198,7 +252,7 @@ static tg_driver_status_t start_afresh(void)
 
     if (status == TG_DRIVER_OK) {
         if (has_ever_run) {
-            tg_feed_loss(tg_samples_in(now - read_until_us));
+            tg_feed_loss(tg_samples_in(now - read_until_us + TG_DISCARDED_US));
         }
 #if TG_USE_RESAMPLING
         memset(&resampler, 0, sizeof resampler);
@@ -212,11 +266,10 @@ static tg_driver_status_t start_afresh(void)
 
 static void start(void)
 {
-    uint8_t id = 0;
-    tg_driver_status_t status = find(&sensor_address, &id);
+    tg_driver_status_t status = find(&sensor_address, &sensor_id);
 
     if (status == TG_DRIVER_OK) {
-        status = tg_driver_start(id);
+        status = tg_driver_start(sensor_id);
     }
     if (status == TG_DRIVER_OK) {
         status = start_afresh();

@@ -4,7 +4,7 @@
 
 #include "tg_port.h"
 
-#define TG_DRIVER_BURST 16 /* the most readings that one read gives */
+#define TG_DRIVER_BURST 8 /* the most readings that one read gives, so that it takes 128 bytes at most */
 
 typedef enum {
     TG_DRIVER_OK,
@@ -36,7 +36,8 @@ tg_driver_status_t tg_driver_start(uint8_t id);
 /* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 tg_driver_status_t tg_driver_flush(void);
 
-/* When it returns OK, these follow on from those before, and the sensor is still as it was set. */
+/* When it returns OK, these follow on from those before, and the sensor is still as it was set.
+ * Fewer than a whole burst means that no more are waiting. */
 tg_driver_status_t tg_driver_read(tg_reading_t readings[TG_DRIVER_BURST], unsigned *count);
 
 /* How long the sensor may be left until the next read. */
@@ -46,6 +47,35 @@ unsigned tg_driver_poll_ms(void);
 bool tg_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool tg_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);
 bool tg_imu_set(uint8_t target, uint8_t value);
+
+typedef struct {
+    uint8_t target, value;
+} tg_setting_t;
+
+bool tg_imu_set_each(const tg_setting_t *settings, size_t count);
+
+/* Whether it is still the sensor that was found, with this setting. A reset undoes every setting, so
+ * the first that a driver makes vouches for the rest. No answer counts as a broken read. */
+tg_driver_status_t tg_imu_check(uint8_t target, uint8_t expected);
+
+static inline unsigned tg_burst_of(unsigned waiting)
+{
+    return waiting < TG_DRIVER_BURST ? waiting : TG_DRIVER_BURST;
+}
+
+static inline void tg_unpack_big_endian(const uint8_t *bytes, int16_t axes[3])
+{
+    for (int i = 0; i < 3; i++) {
+        axes[i] = (int16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
+    }
+}
+
+static inline void tg_unpack_little_endian(const uint8_t *bytes, int16_t axes[3])
+{
+    for (int i = 0; i < 3; i++) {
+        axes[i] = (int16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8);
+    }
+}
 
 static inline int16_t tg_clip(int32_t counts)
 {

@@ -17,11 +17,15 @@ enum {
     ACCEL_OUT = 0x3B,
     USER_CTRL = 0x6A,
     PWR_MGMT_1 = 0x6B,
+#if !TG_USE_ACCEL
+    PWR_MGMT_2 = 0x6C,
+#endif
     FIFO_COUNT = 0x72,
     FIFO_R_W = 0x74,
 };
 
 #define DEVICE_RESET 0x80
+#define ACCEL_STANDBY 0x38
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
 #define FIFO_OVERFLOW 0x10
@@ -85,35 +89,27 @@ bool tg_driver_knows(uint8_t id)
     return part_with(id) != NULL;
 }
 
-/* A register that has changed means that the sensor was reset, or swapped for another chip. */
-static tg_driver_status_t check_register(uint8_t target, uint8_t expected)
-{
-    uint8_t value;
-
-    if (!tg_imu_read(target, &value, 1)) {
-        return TG_DRIVER_BROKEN_READ;
-    }
-    return value == expected ? TG_DRIVER_OK : TG_DRIVER_WAS_RESET;
-}
-
 static tg_driver_status_t check_running(void)
 {
-    const tg_driver_status_t status = check_register(TG_DRIVER_ID_REGISTER, part->id);
-
-    return status == TG_DRIVER_OK ? check_register(PWR_MGMT_1, part->family->running) : status;
+    return tg_imu_check(PWR_MGMT_1, part->family->running);
 }
 
 static bool configure(void)
 {
-    const uint8_t settings[][2] = {
+    /* With filter 0 an MPU6050 divides 8 kHz, not 1 kHz. A later part would ignore the divider, so
+     * its gyroscope gets filter 1. */
+    const bool is_at_8_khz = TG_FILTER_CODE == 0 && !part->has_accel_filter;
+    const tg_setting_t settings[] = {
         {PWR_MGMT_1, part->family->running},
-        {CONFIG, TG_FILTER_CODE},
-        {SMPLRT_DIV, TG_RATE_CODE},
+        {CONFIG, TG_FILTER_CODE == 0 && !is_at_8_khz ? 1 : TG_FILTER_CODE},
+        {SMPLRT_DIV, (uint8_t)((is_at_8_khz ? 8 : 1) * (1 + TG_RATE_CODE) - 1)},
 #if TG_USE_GYRO
         {GYRO_CONFIG, TG_GYRO_RANGE_CODE << 3},
 #endif
 #if TG_USE_ACCEL
         {ACCEL_CONFIG, TG_ACCEL_RANGE_CODE << 3},
+#else
+        {PWR_MGMT_2, part->family == &mpu60x0 ? ACCEL_STANDBY : 0},
 #endif
         {INT_ENABLE, FIFO_OVERFLOW},
         {FIFO_EN, part->family->fifo_bits},
@@ -124,13 +120,9 @@ static bool configure(void)
         return false;
     }
     tg_port_sleep(100);
-    if (check_register(TG_DRIVER_ID_REGISTER, part->id) != TG_DRIVER_OK) {
+    if (tg_imu_check(TG_DRIVER_ID_REGISTER, part->id) != TG_DRIVER_OK ||
+        !tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
         return false;
-    }
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
-        if (!tg_imu_set(settings[i][0], settings[i][1])) {
-            return false;
-        }
     }
 #if TG_USE_ACCEL
     return !part->has_accel_filter || tg_imu_set(ACCEL_CONFIG_2, TG_FILTER_CODE);
@@ -182,13 +174,6 @@ unsigned tg_driver_poll_ms(void)
     return has_fifo ? TG_POLL_MS : 1;
 }
 
-static void unpack_axes(const uint8_t *bytes, int16_t axes[3])
-{
-    for (int i = 0; i < 3; i++) {
-        axes[i] = (int16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
-    }
-}
-
 static tg_driver_status_t read_registers(tg_reading_t *reading, unsigned *count)
 {
     const int64_t late_us = tg_port_microseconds() - due_us;
@@ -203,8 +188,8 @@ static tg_driver_status_t read_registers(tg_reading_t *reading, unsigned *count)
     if (!tg_imu_read(ACCEL_OUT, bytes, sizeof bytes)) {
         return TG_DRIVER_NO_ANSWER;
     }
-    unpack_axes(bytes, reading->accel);
-    unpack_axes(bytes + 8, reading->gyro);
+    tg_unpack_big_endian(bytes, reading->accel);
+    tg_unpack_big_endian(bytes + 8, reading->gyro);
     due_us += TG_READING_PERIOD_US;
     *count = 1;
     return check_running();
@@ -221,8 +206,7 @@ static tg_driver_status_t read_fifo(tg_reading_t readings[TG_DRIVER_BURST], unsi
     }
     const unsigned length = (unsigned)(bytes[0] << 8 | bytes[1]);
     const bool is_full = length + frame_bytes > part->fifo_bytes;
-    const unsigned frames = length / frame_bytes;
-    *count = frames < TG_DRIVER_BURST ? frames : TG_DRIVER_BURST;
+    *count = tg_burst_of(length / frame_bytes);
     /* An overflow shifts the bytes out of step with the frames, and a reset leaves bytes that look
      * like data. Either can happen during the read, so both are looked for after it. */
     if (*count > 0 && !(tg_imu_read(FIFO_R_W, bytes, *count * frame_bytes) && tg_imu_read(INT_STATUS, &flags, 1))) {
@@ -234,10 +218,10 @@ static tg_driver_status_t read_fifo(tg_reading_t readings[TG_DRIVER_BURST], unsi
     }
     for (unsigned i = 0; i < *count; i++) {
 #if TG_USE_ACCEL
-        unpack_axes(&bytes[i * frame_bytes], readings[i].accel);
+        tg_unpack_big_endian(&bytes[i * frame_bytes], readings[i].accel);
 #endif
 #if TG_USE_GYRO
-        unpack_axes(&bytes[(i + 1) * frame_bytes - 6], readings[i].gyro);
+        tg_unpack_big_endian(&bytes[(i + 1) * frame_bytes - 6], readings[i].gyro);
 #endif
     }
     return status;

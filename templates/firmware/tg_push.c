@@ -19,7 +19,12 @@ bool tg_firmware_push(const float values[TG_SAMPLE_SIZE])
             return false;
         }
     }
+#if TG_USE_AXES
+    const float turned[TG_SAMPLE_SIZE] = TG_SAMPLE_OF(values);
+    tg_sample_from_units(turned, converted);
+#else
     tg_sample_from_units(values, converted);
+#endif
     return tg_feed_sample(converted);
 }
 

@@ -19,6 +19,12 @@ SIX_AXES = """
   gyro: {range_dps: 500, unit: rad/s}
 """
 
+
+def motion_spec(kind, rate_hz, rest=SIX_AXES, chip="esp32c3"):
+    sensor = f"sensor:\n  type: {kind}\n  rate_hz: {rate_hz}\n  sda: 4\n  scl: 5{rest}"
+    return f"target: {chip}\nwindow: {{size: 50, hop: 50}}\n{sensor}"
+
+
 # The rest of each spec, and the size or shape of its model's input.
 SPECS = {
     "bosch": (
@@ -32,6 +38,10 @@ SPECS = {
         "sensor:\n  type: mpu6050\n  rate_hz: 100\n  sda: 21\n  scl: 22" + SIX_AXES,
         300,
     ),
+    "st3": (motion_spec("lsm6ds3", 208, chip="esp32c2"), 300),
+    "sto": (motion_spec("lsm6dso", 208, chip="esp32c61"), 300),
+    "qst": (motion_spec("qmi8658", 112.1, SIX_AXES.replace("500", "512")), 300),
+    "tdk": (motion_spec("icm42670", 100), 300),
     "odd_rate": (
         """
 board: esp-spot-s3
@@ -153,17 +163,18 @@ OPTIONS = {
 }
 
 
-def spec_path(name):
-    """With a model whose top label is the largest of its first three inputs."""
+def spec_path(name, own=None):
+    """With a model whose top label is the largest of its first three inputs. `own` is a spec in the
+    form of those above."""
     folder = Path(FOLDER.name)
     path = folder / f"{name}.yaml"
-    if name not in SPECS:
+    if not own and name not in SPECS:
         text = (EXAMPLES / f"{name}.yaml").read_text().replace("engine: compiled\n", "")
         for key in ("model", "encoder"):
             text = text.replace(f"\n{key}: ", f"\n{key}: {EXAMPLES}/")
         path.write_text(text + "engine: compiled\n")
         return path
-    text, inputs = SPECS[name]
+    text, inputs = own or SPECS[name]
     net = Net((1, *np.atleast_1d(inputs).tolist()), "float32", 0)
     flat = net.reshape(net.input, (1, net.input.size)) if np.ndim(inputs) else net.input
     scores = net.dense(flat, 3)

@@ -13,12 +13,18 @@ from tflm_gen.pipeline.schema import SOURCES
 from tflm_gen.pipeline.sensors.motion import MotionSensor
 
 GYRO = "rate_hz: 100, channels: [gyro_x], gyro: {range_dps: 250, unit: dps}"
+ACCEL_X = "rate_hz: 125, channels: [accel_x], accel: {range_g: 2, unit: g}"
 CAMERA = "sensor: {type: camera, rate_hz: 5, camera: {pixel_range: [0, 1]}}"
 SERIAL = "sensor: {type: serial, rate_hz: 5, channels: [x]}"
 
 
 def imu(pins="sda: 4, scl: 5", rest=GYRO, kind="bmi270"):
     return f"sensor: {{type: {kind}, {rest}, {pins}}}"
+
+
+def custom(channels):
+    section = "accel: {range_g: 2, unit: g}"
+    return f"sensor: {{type: custom, rate_hz: 5, {section}, channels: {channels}}}"
 
 
 @pytest.fixture
@@ -80,6 +86,29 @@ def test_each_preset_is_sound(problems, name):
         (["target: esp32", imu(rest=GYRO.replace("gyro_x", "accel_x"))], "have no range and unit"),
         (["target: esp32", SERIAL.replace("}", ", sda: 4}")], "sensor.sda: this is for a sensor"),
         (["target: esp32", imu(), "collection: {trigger: 250}"], "no capture would ever start"),
+        (
+            ["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: 30", kind="mpu6050")],
+            "low_pass_hz: at this rate the mpu6050 has no filter of 30 Hz; use one of: off or 256 "
+            "or 260, 188 or 184 or 176, 98 or 94 or 92, 42 or 44 or 41, 20 or 21, 10, 5",
+        ),
+        (
+            ["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: 21", ACCEL_X, "qmi8658")],
+            "use one of: off, 16.7, 6.74, 4.54, 3.32",
+        ),
+        (["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: 50", kind="lsm6ds3")], "one of: off"),
+        (["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: wide")], "such as 21, or `off`"),
+        (["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: 0")], "such as 21, or `off`"),
+        (["target: esp32", SERIAL.replace("}", ", low_pass_hz: 5}")], "this is for a sensor"),
+        (["target: esp32", imu(kind="qmi8658")], "no range of 250 dps; use one of: 16, 32,"),
+        (["target: esp32", imu("sda: 4, scl: 5, address: 0x68", kind="lsm6dso")], "0x6A or 0x6B"),
+        (["target: esp32", custom("[a, b], axes: [y, x, z]")], "no channel is an axis"),
+        (
+            ["target: esp32", custom("[accel_x, accel_z], axes: [y, x, z]")],
+            "sensor.axes: the model's accel_x is the sensor's accel_y, which is not pushed",
+        ),
+        (["target: esp32c2", imu("sda: 19, scl: 5")], "carries the esp32c2's console"),
+        (["target: esp32c61", imu("sda: 18, scl: 5")], "wired to the esp32c61's flash"),
+        (["board: m5stickc-plus", imu("sda: 16")], "wired to the esp32's flash"),
         (["target: esp32c3", CAMERA], "esp32-camera does not drive the esp32c3"),
         (["target: esp32s3", "psram_mb: 8", CAMERA], "the camera's pins are not known"),
         (["board: esp32-s3-eye", "psram_mb: 0", CAMERA], "camera frames need PSRAM"),
@@ -111,12 +140,14 @@ def test_all_faults_are_reported_at_once(problems):
 
 @given(
     st.sampled_from([name for name, kind in SOURCES.items() if issubclass(kind, MotionSensor)]),
-    st.floats(1, 1000),
+    st.floats(0, 1),
+    st.sampled_from([None, "off"]),
 )
-def test_any_rate_is_met_closely_within_the_resamplers_arithmetic(kind, rate_hz):
-    sampling = Pipeline(
-        make_spec(sensor=ACCEL | {"type": kind, "rate_hz": rate_hz})
-    ).source.sampling
+def test_any_rate_is_met_closely_within_the_resamplers_arithmetic(kind, share, low_pass_hz):
+    rate_hz = 1 + share * float(max(SOURCES[kind].rates_hz) - 1)
+    sensor = ACCEL | {"type": kind, "rate_hz": rate_hz}
+    sensor |= {"low_pass_hz": low_pass_hz} if low_pass_hz else {}
+    sampling = Pipeline(make_spec(sensor=sensor)).source.sampling
     assert float(sampling.native_hz * sampling.ratio) == pytest.approx(rate_hz, rel=2e-4)
     assert 0 < sampling.ratio <= 1
     assert sampling.ratio.denominator * 32769 < 2**31
@@ -212,6 +243,7 @@ def test_a_pin_that_could_stop_the_boot_needs_the_users_word(problems, chip, lin
         ["target: esp32", camera(12.5)],
         ["target: esp32", imu("sda: 0, scl: 15"), "button: 12"],
         ["target: esp32", sink(2)],
+        ["board: m5stickc-plus", sink(10, "high")],
         ["target: esp32", sink(12)],
         ["target: esp32c3", imu("sda: 8, scl: 9")],
         ["target: esp32c3", sink(9, "high")],

@@ -5,10 +5,18 @@ import pytest
 
 from tests.firmware.boards import board
 
-RATES = {"bosch": 200, "invensense": 100}
-SENSORS = {"bosch": "bmi270 105 -37", "invensense": "mpu6050 104 104"}
-BOTH = pytest.mark.parametrize("name", RATES)
-FULL_SCALE = np.array([8, 8, 8, 500, 500, 500])
+RATES = {"bosch": 200, "invensense": 100, "st3": 208, "sto": 208, "qst": 112.1, "tdk": 100}
+SENSORS = {
+    "bosch": "bmi270 105 -37",
+    "invensense": "mpu6050 104 104",
+    "st3": "lsm6ds3 106 106",
+    "sto": "lsm6dso 107 108",
+    "qst": "qmi8658 107 200",
+    "tdk": "icm42670 104 103",
+}
+EACH = pytest.mark.parametrize("name", RATES)
+GYRO_SCALES = {"st3": 0.0175 * 32768, "sto": 0.0175 * 32768, "qst": 512}
+"""In degrees a second, where that is not 500."""
 
 
 def numbered(count):
@@ -28,7 +36,8 @@ def in_spec_order(name, counts):
 def run_numbered(name, seconds, *steps, sensor=None):
     """Checks that each piece is an unbroken run of true readings. Gives the size of each gap."""
     counts = numbered(int(1.05 * seconds * RATES[name]))
-    motion = board(name).motion_step(counts / 32768 * FULL_SCALE, RATES[name])
+    full_scales = np.repeat([8, GYRO_SCALES.get(name, 500)], 3)
+    motion = board(name).motion_step(counts / 32768 * full_scales, RATES[name])
     steps = [motion, *steps, (seconds - 0.2, "type stats")]
     run = board(name).run(seconds, *steps, sensor=sensor or SENSORS[name])
     expected, gaps, end = in_spec_order(name, counts), [], None
@@ -44,13 +53,13 @@ def run_numbered(name, seconds, *steps, sensor=None):
     return run, gaps
 
 
-@BOTH
+@EACH
 def test_every_reading_arrives_in_the_order_and_axes_of_the_spec(name):
     run, gaps = run_numbered(name, 5, (0, "partial_frames"))
     assert (gaps, run.warnings) == ([], [])
 
 
-@BOTH
+@EACH
 def test_neither_slow_inference_nor_a_short_stall_loses_a_sample(name):
     steps = [(1, "inference_ms 900"), (1.6, "inference_ms 200"), (5, "stall_ms 300"), (6, "nack 1")]
     run, gaps = run_numbered(name, 10, *steps)
@@ -58,7 +67,7 @@ def test_neither_slow_inference_nor_a_short_stall_loses_a_sample(name):
     assert run.stats["longest_inference_us"] >= 900_000
 
 
-@BOTH
+@EACH
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -75,14 +84,14 @@ def test_a_fault_is_named_counted_and_recovered_from(name, fault, cause):
     assert cause in run.warnings[0]
 
 
-@BOTH
+@EACH
 def test_inference_that_never_ends_in_time_trips_no_watchdog(name):
     run, gaps = run_numbered(name, 30, (1, "inference_ms 8000"), (12, "inference_ms 0"))
     assert gaps
     assert "faster than inference" in run.warnings[0]
 
 
-@BOTH
+@EACH
 def test_a_sensor_that_is_missing_at_boot_is_found_later(name):
     run, gaps = run_numbered(name, 20, (0, "unplug"), (15, "plug"))
     assert gaps == []
@@ -90,8 +99,11 @@ def test_a_sensor_that_is_missing_at_boot_is_found_later(name):
     assert "was not found; check its power, SDA on GPIO" in run.warnings[0]
 
 
-@pytest.mark.parametrize(("name", "other"), [("bosch", "invensense"), ("invensense", "bosch")])
-def test_the_wrong_chip_is_named(name, other):
+@pytest.mark.parametrize(
+    "pair", ["bosch invensense", "invensense bosch", "st3 sto", "sto qst", "qst st3", "tdk bosch"]
+)
+def test_the_wrong_chip_is_named(pair):
+    name, other = pair.split()
     run = board(name).run(2, sensor=SENSORS[other])
     assert run.pieces == []
     assert "another chip answers" in run.warnings[0]
@@ -145,7 +157,12 @@ LOOK_ALIKES = {
     "clock that was never set": lambda register, value: registers(64, {register: value}),
     "one register": lambda register, value: registers(1, {register: value}),
 }
-IDS = [("bosch", 0, 0x24), ("invensense", 0x75, 0x68), ("invensense", 0x75, 0x12)]
+IDS = [
+    ("bosch", 0, 0x24),
+    ("invensense", 0x75, 0x68),
+    ("invensense", 0x75, 0x12),
+    ("tdk", 0x75, 0x67),
+]
 
 
 @pytest.mark.parametrize("kind", LOOK_ALIKES)
@@ -158,7 +175,7 @@ def test_a_clock_that_gives_a_known_id_is_passed_over(name, register, value, kin
     assert ["another chip answers" in warning for warning in run.warnings] == [True]
 
 
-@BOTH
+@EACH
 @pytest.mark.parametrize("fill", [0x01, 0x03, 0x11, 0xFF], ids=hex)
 def test_a_chip_that_takes_the_sensors_place_is_neither_written_to_nor_sampled(name, fill):
     address = int(SENSORS[name].split()[1])
@@ -167,6 +184,28 @@ def test_a_chip_that_takes_the_sensors_place_is_neither_written_to_nor_sampled(n
     run = board(name).run(5, motion, swap, (4.9, "type stats"), sensor=SENSORS[name])
     assert len(np.unique(np.concatenate(run.pieces), axis=0)) == 1
     assert run.stats["sensor_running"] == 0
+
+
+@pytest.mark.parametrize(("name", "value"), [("st3", 0x69), ("qst", 0x05)])
+def test_a_chip_that_gives_a_known_id_for_every_register_is_passed_over(name, value):
+    run = board(name).run(2, stranger(name, 0x6A, bytes([value])), (0, "unplug"))
+    assert "another chip answers" in run.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "sensor"), [("st3", "lsm6ds3 107 105"), ("tdk", "icm42670 105 96")]
+)
+def test_the_other_part_that_a_driver_knows_works_too(name, sensor):
+    run, gaps = run_numbered(name, 12, (2, "stall_ms 4000"), (8, "glitch"), sensor=sensor)
+    assert len(gaps) == 2
+    assert "was not read in time" in run.warnings[0]
+
+
+def test_a_qmi8658_that_stays_in_its_read_mode_too_long_has_its_loss_counted():
+    steps = [(time, text) for time in range(2, 40) for text in (f"after {time}", "hold_ms 12")]
+    run, gaps = run_numbered("qst", 41, *steps)
+    assert gaps
+    assert "was not read in time" in run.warnings[0]
 
 
 def test_a_sensor_that_is_swapped_for_a_relative_gets_the_relatives_layout():
@@ -196,7 +235,9 @@ def test_an_mpu6050_with_no_fifo_is_polled():
     assert "reading its registers" in run.warnings[0]
 
 
-@pytest.mark.parametrize(("name", "clock"), [("bosch", 1.02), ("invensense", 0.96)])
+@pytest.mark.parametrize(
+    ("name", "clock"), list(zip(RATES, [1.02, 0.96, 1.02, 0.98, 1.03, 0.99], strict=True))
+)
 def test_an_hour_of_faults_corrupts_no_window_and_hides_no_loss(name, clock):
     random = np.random.default_rng(5)
     steps = [(0, f"clock {clock}"), (0, "partial_frames"), (0, "inference_ms 60")]

@@ -21,6 +21,9 @@ from tests.support.firmware import with_source
             "",
             "while the FIFO is on",
         ),
+        ("st3", "lsm6ds3", "_RATE_CODE << 3 |", "_RATE_CODE << 4 |", "another rate"),
+        ("qst", "qmi8658", "!command(REQUEST_FIFO)", "false", "out of its read mode"),
+        ("tdk", "icm42670", "tdk_port_sleep(2);", "", "too soon after a reset"),
         ("invensense", "tasks", "vTaskSuspend(recognition_task);", "", "the watchdog tripped"),
     ],
 )

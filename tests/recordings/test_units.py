@@ -47,6 +47,17 @@ def test_counts_that_were_saved_keep_their_meaning_when_the_range_changes(
     assert not warnings
 
 
+def test_saved_counts_of_an_st_gyroscope_are_70_mdps_each(tmp_path, read):
+    st = SIX | {"type": "lsm6dso", "sda": 4, "scl": 5}
+    old = make_spec(tmp_path, sensor=st | {"gyro": {"range_dps": 2000, "unit": "counts"}})
+    values = np.rint(np.hstack([ACCEL * 16384, GYRO * 10]))
+    (take,), _ = read(",".join(AXES) + "\n" + rows(values), spec=old)
+    saved = head_text(expected_by(old), take) + rows_text(take, 1)
+    new = make_spec(tmp_path, sensor=st | {"gyro": {"range_dps": 1000, "unit": "dps"}})
+    (again,), _ = read(saved, spec=new)
+    np.testing.assert_allclose(again.values[:, 3:], values[:, 3:] * 0.07, rtol=1e-6)
+
+
 def test_the_model_is_given_the_counts_themselves(tmp_path):
     windows = np.random.default_rng(0).integers(-32768, 32768, (2, 4, 6))
     assert (Pipeline(make_spec(tmp_path, sensor=SIX)).cut_windows(windows).inputs == windows).all()

@@ -94,10 +94,11 @@ class Board:
         return (0, f"motion {rate_hz} {self.file(np.asarray(axes, np.float32).tobytes())}")
 
     def _command(self, steps, motion, sensor):
-        kind = self.spec.sensor.type
-        if issubclass(SOURCES[kind], MotionSensor):
-            usual = f"{kind} 104 {0 if kind == 'bmi270' else 104}"
-            steps = [(0, sensor or usual), *steps]
+        kind = SOURCES[self.spec.sensor.type]
+        if issubclass(kind, MotionSensor):
+            twin = kind.driver[-1][3:-2] if kind.driver else kind.name
+            variant = {"bmi270": 0, "qmi8658": 200}.get(twin, kind.id_value)
+            steps = [(0, sensor or f"{twin} {kind.addresses[0]} {variant}"), *steps]
         if motion is not None:
             steps = [self.motion_step(self._six_axes(motion), self.spec.sensor.rate_hz), *steps]
         lines = (f"{1000 * time} {text}\n" for time, text in sorted(steps, key=lambda s: s[0]))

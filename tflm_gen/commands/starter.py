@@ -11,8 +11,9 @@ from tflm_gen.errors import InputError, Problem
 from tflm_gen.frontend.labels import stored_labels
 from tflm_gen.ir.graph import Graph, Model
 from tflm_gen.passes.repair import repair
+from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import Chip
-from tflm_gen.pipeline.schema import SCHEMA_FILE, FullSpec, json_schema
+from tflm_gen.pipeline.schema import MOTION_SENSORS, SCHEMA_FILE, FullSpec, json_schema
 from tflm_gen.pipeline.sensors.source import AXES
 from tflm_gen.pipeline.stages.decision_keys import DecisionSettings
 from tflm_gen.project.planner import fitting_deployments
@@ -70,6 +71,8 @@ def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tup
     is_classifier = bool(layout or factorings)
     lacks_scores = is_classifier and not scores_of(graph)
     fastest = _fastest_engine(graph, chip, board, None if lacks_scores else layout)
+    own_sensor = board and BOARDS[board].sensor
+    sensor_types = sorted(MOTION_SENSORS, key=lambda name: name != own_sensor)
     text = Printer(name_for(path)).text(
         "starter/spec.yaml.j2",
         schema_file=SCHEMA_FILE,
@@ -85,6 +88,8 @@ def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tup
         factorings=factorings,
         lacks_scores=lacks_scores,
         confidence=_confidence(graph) if is_classifier else None,
+        sensor_types=sensor_types,
+        range_dps=max(MOTION_SENSORS[sensor_types[0]].gyro_ranges_dps),
         axes=AXES[:3] if layout and layout.width == 3 else AXES,
     )
     questions = []

@@ -1,7 +1,7 @@
 """The chips that we generate for. Pins are as ESP-IDF's soc headers and GPIO pages give them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tflm_gen.backends import target
 from tflm_gen.backends.target import Target
@@ -54,7 +54,7 @@ class Chip:
     """The data address range, before code, cache and Wi-Fi take their share."""
     room: Room
     pins: Pins
-    wokwi_board: str
+    wokwi_board: str = ""
     wokwi_supply: str = "3V3"
     has_psram: bool = False
     """Whether a module may carry PSRAM."""
@@ -64,6 +64,7 @@ class Chip:
     camera_fps_per_mhz: float = 0
     """Small RGB565 frames a second for each MHz of an OV2640's clock, by esp32-camera's dividers.
     0 if that does not drive this chip."""
+    sdkconfig: tuple[str, ...] = ()
 
 
 CHIPS = {
@@ -141,6 +142,24 @@ CHIPS = {
             camera_fps_per_mhz=1.25,
         ),
         Chip(
+            "esp32c2",
+            replace(target.RV32IMC, soft_float_factor=target.RV32IMAC_RVFPLIB.soft_float_factor),
+            cores=1,
+            mhz=120,
+            ram_kb=256,
+            room=Room(160, 144, mapped_mb=4),
+            pins=Pins(
+                21, uart=(20, 19), boot=9, download_high=8, flash_supply=11, flash=range(12, 18)
+            ),
+            sdkconfig=(
+                "# The crystal of Espressif's modules. For one of 40 MHz, set CONFIG_XTAL_FREQ_40.",
+                "CONFIG_XTAL_FREQ_26=y",
+                "# With that crystal the console would run at 74880 baud.",
+                "CONFIG_ESP_CONSOLE_UART_CUSTOM=y",
+                "CONFIG_ESP_CONSOLE_UART_BAUDRATE=115200",
+            ),
+        ),
+        Chip(
             "esp32c3",
             target.RV32IMC,
             cores=1,
@@ -189,6 +208,24 @@ CHIPS = {
                 31, uart=(16, 17), boot=9, download_high=8, usb=(12, 13), flash=range(24, 31)
             ),
             wokwi_board="board-esp32-c6-devkitc-1",
+        ),
+        Chip(
+            "esp32c61",
+            target.RV32IMAC_RVFPLIB,
+            cores=1,
+            mhz=160,
+            ram_kb=320,
+            room=Room(224, 208),
+            pins=Pins(
+                30,
+                uart=(11, 10),
+                boot=9,
+                download_high=8,
+                usb=(12, 13),
+                flash=range(15, 22),
+                psram=(14,),
+            ),
+            has_psram=True,
         ),
         Chip(
             "esp32h2",

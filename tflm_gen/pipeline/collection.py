@@ -65,7 +65,7 @@ class Collection(Device):
             "rate_hz": sensor.rate_hz,
             "rows": None if self.spec.window.fit else self.spec.window.size,
             "range_g": sensor.accel.range_g if sensor.accel and "accel" in kinds else None,
-            "range_dps": sensor.gyro.range_dps if sensor.gyro and "gyro" in kinds else None,
+            "range_dps": sensor.gyro.full_scale if sensor.gyro and "gyro" in kinds else None,
             "range": sensor.range,
         }
         fields = [f"{name}={value:.9g}" for name, value in numbers.items() if value]

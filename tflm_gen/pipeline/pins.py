@@ -34,9 +34,10 @@ def pin_problems(spec: Spec, used: list[Connection]) -> Iterator[Problem]:
 
 def _obstacle(spec: Spec, pin: int, is_output: bool) -> str | None:
     name, pins = spec.chip.name, spec.chip.pins
+    flash = (spec.preset and spec.preset.flash_pins) or pins.flash
     reasons = {
         f"does not exist on the {name}": pin >= pins.count or pin in pins.absent,
-        f"is wired to the {name}'s flash": pin in pins.flash,
+        f"is wired to the {name}'s flash": pin in flash,
         "is wired to the PSRAM": (pin in pins.psram and spec.psram_size_mb > 0)
         or (pin in pins.octal_psram and spec.has_octal_psram),
         f"is only an input on the {name}": is_output and pin in pins.input_only,

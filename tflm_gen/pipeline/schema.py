@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from tflm_gen.frontend.section import Section
 from tflm_gen.pipeline.boards import BOARDS
@@ -13,6 +13,7 @@ from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.collection import CollectionKeys
 from tflm_gen.pipeline.device import Sink
 from tflm_gen.pipeline.part import parts_in
+from tflm_gen.pipeline.sensors.motion import MotionSensor
 from tflm_gen.pipeline.sensors.source import Sensor, Source
 from tflm_gen.pipeline.spec import Spec, ToolKeys
 from tflm_gen.pipeline.stage import Stage
@@ -20,6 +21,7 @@ from tflm_gen.pipeline.stages.decision_keys import DecisionKeys
 from tflm_gen.pipeline.stages.window_keys import WindowKeys
 
 SOURCES = {each.name: each for each in parts_in("tflm_gen.pipeline.sensors", Source)}
+MOTION_SENSORS = {name: each for name, each in SOURCES.items() if issubclass(each, MotionSensor)}
 STAGES = sorted(parts_in("tflm_gen.pipeline.stages", Stage), key=lambda stage: stage.order)
 SINKS = parts_in("tflm_gen.pipeline.sinks", Sink)
 SCHEMA_FILE = "tflm-gen.schema.json"
@@ -41,11 +43,18 @@ def _joined(name: str, sections: Iterable[type[Section]], **fields: Any) -> Any:
     )
 
 
+def _fit_gyro(sensor: Sensor) -> Sensor:
+    if sensor.gyro:
+        sensor.gyro.fit_to(SOURCES[sensor.type])
+    return sensor
+
+
 _TYPE = "`serial` reads rows of numbers from the console; with `custom` your code pushes them."
 FullSensor = _joined(
     "FullSensor",
     [Sensor, *(source.section() for source in SOURCES.values())],
     type=(Literal[tuple(SOURCES)], Field(description=_TYPE)),
+    __validators__={"_fit_gyro": model_validator(mode="after")(_fit_gyro)},
 )
 Sinks = _joined("Sinks", [sink.section() for sink in SINKS])
 

@@ -11,7 +11,7 @@ from tflm_gen.pipeline.schema import SOURCES
 from tflm_gen.pipeline.sensors.source import AXES, Accelerometer, Gyroscope, unit_size
 from tflm_gen.recordings.agreement import stuck_columns
 from tflm_gen.recordings.contents import Contents, bad_file, spec_key
-from tflm_gen.recordings.expected import Expected
+from tflm_gen.recordings.expected import Expected, sensor_ranges
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import GRAVITY_FREE, Name
 
@@ -85,8 +85,9 @@ class _Sensor:
         """The size of one g, or of one degree a second, in this unit. Counts are those of the range
         that the file states, or else of the spec's."""
         key = {"accel": "accel_range_g", "gyro": "gyro_range_dps"}[self.kind]
+        own = sensor_ranges(self.expected.sensor)[key]
         stated = self.contents.declared.ranges.get(key, 0)
-        return unit_size(unit, stated if stated > 0 else self.section.full_scale)
+        return unit_size(unit, self.section.full_scale * (stated / own if stated > 0 else 1))
 
     def refusal(self, cause: str, likely: str = "") -> InputError:
         key = spec_key(f"{self.kind}_unit", likely or self.wanted)

@@ -44,6 +44,23 @@ int64_t sensor_us(void)
     return (int64_t)((double)now_us * clock_rate);
 }
 
+bool next_reading(int64_t *time_us, double hertz)
+{
+    const double number = floor((double)*time_us * hertz / 1e6 + 1e-6) + 1;
+    const int64_t next_us = (int64_t)ceil(number * 1e6 / hertz);
+
+    if (next_us > sensor_us()) {
+        return false;
+    }
+    *time_us = next_us;
+    return true;
+}
+
+void note_settings(double accel_hz, double gyro_hz, double low_pass_hz)
+{
+    note("sensor accel=%g gyro=%g low_pass=%.3g", accel_hz, gyro_hz, low_pass_hz);
+}
+
 int16_t measure(int64_t time_us, int axis, double full_scale)
 {
     if (!motion) {
@@ -60,10 +77,26 @@ unsigned uncounted_bytes(unsigned frame_bytes)
     return counts_partly && state >> 30 == 0 ? (state >> 8) % frame_bytes : 0;
 }
 
+static const chip_t *chip_named(const step_t *step)
+{
+    static const struct {
+        const char *name;
+        const chip_t *chip;
+    } chips[] = {{"bmi270", &bmi270},   {"mpu6050", &mpu6050}, {"lsm6ds3", &lsm6ds3},
+                 {"lsm6dso", &lsm6dso}, {"qmi8658", &qmi8658}, {"icm42670", &icm42670}};
+
+    for (size_t i = 0; i < sizeof chips / sizeof *chips; i++) {
+        if (is_step(step, chips[i].name)) {
+            return chips[i].chip;
+        }
+    }
+    return NULL;
+}
+
 bool bus_step(const step_t *step)
 {
-    if (is_step(step, "bmi270") || is_step(step, "mpu6050")) { /* address, variant */
-        chip = is_step(step, "bmi270") ? &bmi270 : &mpu6050;
+    if (chip_named(step)) { /* address, variant */
+        chip = chip_named(step);
         sscanf(step->text, "%u %d", &chip_address, &chip_variant);
         chip->power_on(chip_variant);
     } else if (is_step(step, "motion")) { /* rows a second, file of float32 [rows, 6] */
@@ -161,6 +194,9 @@ esp_err_t i2c_master_transmit(i2c_master_dev_handle_t device, const uint8_t *out
 esp_err_t i2c_master_transmit_receive(i2c_master_dev_handle_t device, const uint8_t *out,
                                       size_t out_size, uint8_t *in, size_t in_size, int timeout_ms)
 {
+    if (in_size > 128) {
+        violation("a read of more bytes than Arduino's Wire holds");
+    }
     clock_out(device, 2 + out_size);
     if (device->address == stranger.address) {
         for (size_t i = 0; i < in_size; i++) {

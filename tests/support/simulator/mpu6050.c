@@ -82,8 +82,10 @@ static void take_reading(int64_t time_us)
     int16_t words[7] = {[3] = 0x1234};
 
     for (int i = 0; i < 3; i++) {
-        words[i] = measure(time_us, i, 2 << (REGISTER(0x1C) >> 3 & 3));
-        if (time_us >= chip.awake_us + GYRO_START_US) {
+        if (!(REGISTER(0x6C) & 0x20 >> i)) {
+            words[i] = measure(time_us, i, 2 << (REGISTER(0x1C) >> 3 & 3));
+        }
+        if (time_us >= chip.awake_us + GYRO_START_US && !(REGISTER(0x6C) & 0x04 >> i)) {
             words[4 + i] = measure(time_us, 3 + i, 250 << (REGISTER(0x1B) >> 3 & 3));
         }
     }
@@ -95,10 +97,16 @@ static void take_reading(int64_t time_us)
     }
 }
 
+/* At 8 kHz only the MPU6050 heeds the divider. */
+static int64_t reading_period_us(void)
+{
+    const int filter = REGISTER(0x1A) & 7, divisor = 1 + REGISTER(0x19);
+    return filter > 0 && filter < 7 ? 1000 * divisor : is_true_6050() ? 125 * divisor : 125;
+}
+
 static void begin(uint8_t first_register)
 {
-    const int filter = REGISTER(0x1A) & 7;
-    const int64_t period_us = (filter == 0 || filter == 7 ? 125 : 1000) * (1 + REGISTER(0x19));
+    const int64_t period_us = reading_period_us();
 
     demand(now_us - chip.reset_us >= 100000, "an access within 100 ms of a reset");
     if (!(REGISTER(0x6B) & 0x40) && chip.measured_us) {
@@ -161,6 +169,9 @@ static void write_register(uint8_t address, uint8_t value)
     demand(address != 0x23 || !adds_temperature() || !(value & ~0x18), "a reserved bit is set");
     if (address == 0x6A && value & 0x40 && variant > 0) {
         note("mpu filters=%d,%d", REGISTER(0x1A), REGISTER(is_true_6050() ? 0x1A : 0x1D));
+        static const double bandwidths[8] = {0, 188, 98, 42, 20, 10, 5, 0};
+        const double hertz = 1e6 / (double)reading_period_us();
+        note_settings(REGISTER(0x6C) & 0x38 ? 0 : hertz, hertz, bandwidths[REGISTER(0x1A) & 7]);
     }
     if (address == 0x6A && value & 0x04) {
         demand(!((REGISTER(0x6A) | value) & 0x40), "a FIFO reset while the FIFO is on");

@@ -50,9 +50,13 @@ typedef struct {
     uint8_t (*read)(void);
     void (*write)(const uint8_t *bytes, size_t size);
 } chip_t;
-extern const chip_t bmi270, mpu6050;
+extern const chip_t bmi270, mpu6050, lsm6ds3, lsm6dso, qmi8658, icm42670;
 
 int64_t sensor_us(void); /* the sensor's own clock, which may run fast or slow */
+/* Moves a time on that clock to the next reading, and returns false if that is yet to come. */
+bool next_reading(int64_t *time_us, double hertz);
+/* Each part's rate, or 0 if it is off; and the bandwidth of the optional filter, or 0. */
+void note_settings(double accel_hz, double gyro_hz, double low_pass_hz);
 /* What an axis (accel x, y, z in g; gyro x, y, z in dps) reads at a time on that clock. */
 int16_t measure(int64_t time_us, int axis, double full_scale);
 /* How many bytes of the newest frame the FIFO's count leaves out just now. */

@@ -9,9 +9,10 @@ from tflm_gen.pipeline.sensors.motion import MotionSensor
 
 class Bmi270(MotionSensor):
     name = "bmi270"
-    description = "Bosch BMI270 on I2C"
+    description = "Bosch BMI270"
     addresses = range(0x68, 0x6A)
     id_register, id_value = 0x00, 0x24
+    dump_holds_id = True
     rates_hz: ClassVar = {Fraction(25 << step): 6 + step for step in range(7)}
     accel_ranges_g: ClassVar = {2: 0, 4: 1, 8: 2, 16: 3}
     gyro_ranges_dps: ClassVar = {125: 4, 250: 3, 500: 2, 1000: 1, 2000: 0}

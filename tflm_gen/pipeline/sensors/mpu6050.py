@@ -1,30 +1,72 @@
-"""The InvenSense MPU6050, and the relatives that its driver knows."""
+"""The InvenSense MPU6050 and its relatives. One driver knows them all, and a type names the part
+that is expected."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import ClassVar
 
-from tflm_gen.pipeline.constants import Constant
-from tflm_gen.pipeline.sensors.motion import MotionSensor
+from tflm_gen.pipeline.sensors.motion import LowPass, MotionSensor
 
-_FILTERS_HZ = {188: 1, 98: 2, 42: 3, 20: 4, 10: 5, 5: 6}
-"""The low-pass filter's bandwidths, with their register codes."""
+_FILTERS = (
+    LowPass(1, (188, 184, 176)),
+    LowPass(2, (98, 94, 92)),
+    LowPass(3, (42, 44, 41)),
+    LowPass(4, (20, 21)),
+    LowPass(5, (10,)),
+    LowPass(6, (5,)),
+)
+"""The MPU6050's gyroscope comes first, then its accelerometer and the relatives' gyroscopes."""
+_SLOWEST_UNFILTERED_HZ = Fraction(8000, 256)
+"""With its filter off the MPU6050 divides 8 kHz, not 1 kHz."""
 
 
-class Mpu6050(MotionSensor):
-    name = "mpu6050"
-    description = "InvenSense MPU6050 on I2C"
+class Mpu(MotionSensor):
+    driver = ("tg_mpu6050.c",)
     addresses = range(0x68, 0x6A)
-    id_register, id_value = 0x75, 0x68
-    dump_holds_id = False  # A burst stops at the FIFO's register, just before.
+    id_register = 0x75
     # Below 10 Hz the narrowest filter would let aliases through.
     rates_hz: ClassVar = {Fraction(1000, 1 + divider): divider for divider in range(100)}
     accel_ranges_g: ClassVar = {2: 0, 4: 1, 8: 2, 16: 3}
     gyro_ranges_dps: ClassVar = {250: 0, 500: 1, 1000: 2, 2000: 3}
-    wokwi_part = "wokwi-mpu6050"
+    low_passes: ClassVar[tuple[LowPass, ...]] = (LowPass(0, is_off=True), *_FILTERS)
+    needs_low_pass = True
 
-    def constants(self) -> Iterator[Constant]:
-        yield from super().constants()
-        narrow_enough = (hz for hz in _FILTERS_HZ if hz <= self.sensor.rate_hz / 2)
-        hz = max(narrow_enough, default=min(_FILTERS_HZ))
-        yield Constant("FILTER_CODE", _FILTERS_HZ[hz], f"low pass at {hz} Hz")
+    def native_rates(self) -> Mapping[Fraction, int]:
+        if not self.choose_low_pass(self.low_passes[:1]):
+            return self.rates_hz
+        return {hz: code for hz, code in self.rates_hz.items() if hz >= _SLOWEST_UNFILTERED_HZ}
+
+
+class Mpu6050(Mpu):
+    name = "mpu6050"
+    description = "InvenSense MPU6050"
+    id_value = 0x68
+    low_passes = (LowPass(0, (256, 260), is_off=True), *_FILTERS)
+
+    @property
+    def wokwi_part(self) -> str:
+        return "wokwi-mpu6050" if self.spec.chip.wokwi_board else ""
+
+
+class Mpu6500(Mpu):
+    name = "mpu6500"
+    description = "InvenSense MPU6500"
+    id_value = 0x70
+
+
+class Mpu9250(Mpu):
+    name = "mpu9250"
+    description = "InvenSense MPU9250 or MPU9255, without its compass"
+    id_value = 0x71
+
+
+class Mpu6886(Mpu):
+    name = "mpu6886"
+    description = "InvenSense MPU6886"
+    id_value = 0x19
+
+
+class Icm20602(Mpu):
+    name = "icm20602"
+    description = "InvenSense ICM-20602"
+    id_value = 0x12

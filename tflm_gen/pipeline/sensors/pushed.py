@@ -1,9 +1,10 @@
 """Sensors whose samples come from outside the firmware."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from tflm_gen.pipeline.constants import Constant
-from tflm_gen.pipeline.sensors.source import Source
+from tflm_gen.errors import Problem
+from tflm_gen.pipeline.constants import Code, Constant, Row
+from tflm_gen.pipeline.sensors.source import AXES, Source
 
 
 class Serial(Source):
@@ -28,6 +29,35 @@ class Custom(Source):
     """The application calls `tg_firmware_push`."""
 
     name = "custom"
-    common_keys = ("range",)
+    common_keys = ("range", "axes")
     is_driven = False
     sources = ("include/tg_push.h", "tg_push.c")
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        channels, key = self.sensor.channels, ("sensor", "axes")
+        if "axes" in self.sensor.model_fields_set and not set(channels) & set(AXES):
+            cure = "remove it, or name the channels `accel_x` to `gyro_z`"
+            yield Problem("no channel is an axis of a motion sensor", cure, key)
+        for channel in channels:
+            if (own := self.sensor.own_axis(channel)[1]) not in channels:
+                cause = f"the model's {channel} is the sensor's {own}, which is not pushed"
+                cure = f"remove `axes`, and push the sensor's {own} in the place of {channel}"
+                yield Problem(cause, cure, key)
+
+    @property
+    def _is_turned(self) -> bool:
+        return any(self.sensor.own_axis(name) != ("", name) for name in self.sensor.channels)
+
+    def switches(self) -> Mapping[str, object]:
+        return {**super().switches(), "axes": self._is_turned}
+
+    def constants(self) -> Iterator[Constant]:
+        yield from super().constants()
+        if self._is_turned:
+            rows = [Row(self._pushed(name), name) for name in self.sensor.channels]
+            yield Constant("SAMPLE_OF(values)", rows, "from the sensor's own axes")
+
+    def _pushed(self, channel: str) -> Code:
+        sign, own = self.sensor.own_axis(channel)
+        return Code(f"{sign}(values)[{self.sensor.channels.index(own)}]")

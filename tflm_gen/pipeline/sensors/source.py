@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from tflm_gen.errors import Problem
 from tflm_gen.frontend.section import Positive, Section
@@ -55,10 +55,15 @@ class Gyroscope(Section):
     unit: Literal["dps", "rad/s", "counts"]
     """The unit that the model was trained on."""
 
+    _overrange: float = PrivateAttr(default=1)
+
+    def fit_to(self, source: "type[Source]") -> None:
+        self._overrange = source.gyro_overrange
+
     @property
     def full_scale(self) -> float:
-        """In degrees a second."""
-        return self.range_dps
+        """What 32768 counts are in degrees a second, which on some sensors is past the range."""
+        return self.range_dps * self._overrange
 
 
 class Sensor(Section):
@@ -86,6 +91,13 @@ class Sensor(Section):
             raise ValueError("name each of x, y and z once, such as [y, -x, z]")
         return axes
 
+    def own_axis(self, channel: str) -> tuple[str, str]:
+        """The sign, "-" or "", and the sensor's own channel that give one of the model's."""
+        if channel not in AXES:
+            return "", channel
+        axis = self.axes["xyz".index(channel[-1])]
+        return axis[:-1], channel[:-1] + axis[-1]
+
     def section_of(self, channel: str) -> Accelerometer | Gyroscope | None:
         return {"accel_": self.accel, "gyro_": self.gyro}.get("".join(channel.partition("_")[:2]))
 
@@ -106,13 +118,19 @@ class Source(Device):
     """False if something else pushes its samples."""
     can_collect = True
     console_bytes = 256
-    wokwi_part = ""
+    gyro_overrange: ClassVar[float] = 1
+    """Its gyroscope's full scale over the range that names it."""
 
     def __init__(self, spec: Spec, sample: Signal | None) -> None:
         """`sample` is given if a stage settles what a sample is."""
         super().__init__(spec, spec.sensor)
         assert spec.sensor
         self.sensor, self.sample = spec.sensor, sample or self._channels(spec.sensor)
+
+    @property
+    def wokwi_part(self) -> str:
+        """Its name in the Wokwi simulator, if that can run the project."""
+        return ""
 
     def _channels(self, sensor: Sensor) -> Signal:
         full_scales = [sensor.full_scale(name) or 0 for name in sensor.channels]
