@@ -1,11 +1,12 @@
 """Writes the reference pages and the JSON Schema from the definitions in the code.
 
-Run `python -m docs.generate` after changing a spec key, a feature, a board or an operator.
+Run `python -m docs.generate` after changing a spec key, feature, sensor, board or operator.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, SupportsFloat, get_args, get_origin
 
 from ai_edge_litert.schema_py_generated import BuiltinOperator
 
@@ -16,11 +17,12 @@ from tflm_gen.frontend.keys import KeyInfo, spec_keys
 from tflm_gen.ir.definition import DEFINITIONS
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import CHIPS
-from tflm_gen.pipeline.schema import SCHEMA_FILE, SOURCES, FullSpec, json_schema
-from tflm_gen.pipeline.sensors.motion import MotionSensor
+from tflm_gen.pipeline.schema import MOTION_SENSORS, SCHEMA_FILE, FullSpec, json_schema
+from tflm_gen.pipeline.sensors.motion import LowPass, MotionSensor
 from tflm_gen.pipeline.stages.feature_table import FEATURES
 
 FOLDER = Path(__file__).parent
+_MOST_LISTED_RATES = 10
 NOTICE = "<!-- Written by `python -m docs.generate`: change the definitions, not this page. -->"
 
 SPEC_INTRODUCTION = f"""\
@@ -41,7 +43,12 @@ operators. `tflm-gen inspect MODEL` says what each engine can do with a given fi
 
 
 def pages() -> dict[str, str]:
-    return {"spec.md": _spec_page(), "operators.md": _operators_page(), SCHEMA_FILE: json_schema()}
+    return {
+        "spec.md": _spec_page(),
+        "sensors.md": _sensors_page(),
+        "operators.md": _operators_page(),
+        SCHEMA_FILE: json_schema(),
+    }
 
 
 def _spec_page() -> str:
@@ -67,19 +74,59 @@ def _spec_page() -> str:
         "## Features",
         "[The pipeline](pipeline.md) gives their order in the model's input.",
         _table(("Name", "Value"), ((f"`{n}`", f.description) for n, f in FEATURES.items())),
-        "## Motion sensors",
-        _table(
-            ("Type", "Sensor"),
-            ((f"`{n}`", s.description) for n, s in SOURCES.items() if issubclass(s, MotionSensor)),
-        ),
-        "## Boards",
-        _table(
-            ("Name", "Chip", "Board"),
-            ((f"`{name}`", board.chip, board.description) for name, board in BOARDS.items()),
-        ),
+        "## Sensors and boards",
+        "[Sensors and boards](sensors.md) lists the values of `sensor.type` and `board`.",
         "## Chips",
         _table(("Target", "Instruction set", "MHz", "FPU", "Data RAM, KB"), chips),
     )
+
+
+def _sensors_page() -> str:
+    """The page as it stands, with the table under each `<!-- generated: NAME -->` renewed."""
+    sensors = [
+        (
+            f"`{name}`",
+            each.description,
+            _rates(each),
+            _listed(each.accel_ranges_g),
+            _listed(each.gyro_ranges_dps),
+        )
+        for name, each in MOTION_SENSORS.items()
+    ]
+    types: dict[str, list[str]] = {}
+    for name, each in MOTION_SENSORS.items():
+        types.setdefault(", ".join(map(_low_pass, each.low_passes)), []).append(f"`{name}`")
+    boards = [
+        (f"`{name}`", each.description, each.chip, each.sda, each.scl, each.button)
+        for name, each in BOARDS.items()
+    ]
+    tables = {
+        "sensors": _table(("Type", "Sensor", "Its own rates, Hz", "g", "dps"), sensors),
+        "filters": _table(("Type", "`low_pass_hz`"), ((", ".join(v), k) for k, v in types.items())),
+        "boards": _table(
+            ("`board`", "Board", "Chip", "SDA", "SCL", "Button"),
+            (["" if cell is None else cell for cell in row] for row in boards),
+        ),
+    }
+    page = (FOLDER / "sensors.md").read_text(encoding="utf-8")
+    pattern = r"(<!-- generated: (\w+) -->\n)(?:\|.*\n)*"
+    return re.sub(pattern, lambda match: f"{match[1]}{tables[match[2]]}\n", page)
+
+
+def _rates(sensor: type[MotionSensor]) -> str:
+    rates = sensor.rates_hz
+    if len(rates) > _MOST_LISTED_RATES:
+        return f"{max(rates)} divided by 1 to {len(rates)}"
+    others = getattr(sensor, "rates_without_gyro_hz", None)
+    return _listed(rates) + (f"; with no gyro channel {_listed(others)}" if others else "")
+
+
+def _low_pass(low_pass: LowPass) -> str:
+    return f"{100 * low_pass.share:.4g}%" if low_pass.share else " or ".join(low_pass.names)
+
+
+def _listed(numbers: Iterable[SupportsFloat]) -> str:
+    return ", ".join(f"{number:g}" for number in sorted(map(float, numbers)))
 
 
 def _default(key: KeyInfo) -> str:

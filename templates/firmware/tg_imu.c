@@ -7,7 +7,7 @@
 #define SILENCE_US 500000
 #define WARNING_INTERVAL_US 10000000
 #define MOST_MISSES 3  /* polls in a row with no answer */
-#define MOST_BURSTS 64 /* in one poll */
+#define LONGEST_POLL_US 100000 /* what is left waits for the next, so the console has its turn */
 #define DUMP_BYTES 128  /* twice the registers of a DS1307, the longest map that wraps */
 
 static const char *const causes[] = {
@@ -283,8 +283,9 @@ static void start(void)
 
 static tg_driver_status_t drain(void)
 {
-    for (int burst = 0; burst < MOST_BURSTS; burst++) {
-        const int64_t now = tg_port_microseconds();
+    const int64_t start_us = tg_port_microseconds();
+
+    for (int64_t now = start_us; now - start_us < LONGEST_POLL_US; now = tg_port_microseconds()) {
         tg_reading_t readings[TG_DRIVER_BURST];
         unsigned count = 0;
         const tg_driver_status_t status = tg_driver_read(readings, &count);

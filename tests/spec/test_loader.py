@@ -88,7 +88,7 @@ def test_a_list_of_one_needs_no_brackets(tmp_path):
         ("name: wand", "name: My Wand", ("name",)),
         ("esp-sensairshuttle", "esp32c7", ("board",)),
         ("board: esp-sensairshuttle", "", ("target",)),
-        ("bmi270", "lsm6ds3", ("sensor", "type")),
+        ("bmi270", "bno055", ("sensor", "type")),
         ("rate_hz: 200", "rate_hz: fast", ("sensor", "rate_hz")),
         (", unit: dps", "", ("sensor", "gyro", "unit")),
         ("rate_hz: 200", "rate_hz: 200\n  sda: GPIO4", ("sensor", "sda")),
