@@ -85,7 +85,7 @@ def test_each_preset_is_sound(problems, name):
         (["target: esp32", imu(rest=GYRO.replace("gyro_x", "-gyro_x"))], "sign in `sensor.axes`"),
         (["target: esp32", imu(rest=GYRO.replace("gyro_x", "accel_x"))], "have no range and unit"),
         (["target: esp32", SERIAL.replace("}", ", sda: 4}")], "sensor.sda: this is for a sensor"),
-        (["target: esp32", imu(), "collection: {trigger: 250}"], "no capture would ever start"),
+        (["target: esp32", imu(), "collection: {trigger: 250}"], "this is never passed"),
         (
             ["target: esp32", imu("sda: 4, scl: 5, low_pass_hz: 30", kind="mpu6050")],
             "low_pass_hz: at this rate the mpu6050 has no filter of 30 Hz; use one of: off or 256 "

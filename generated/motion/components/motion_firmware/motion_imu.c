@@ -6,9 +6,9 @@
 #define RETRY_US 1000000
 #define SILENCE_US 500000
 #define WARNING_INTERVAL_US 10000000
-#define MOST_MISSES 3  /* polls in a row with no answer */
-#define MOST_BURSTS 16 /* in one poll, which is more than the FIFO holds */
-#define DUMP_BYTES 128 /* twice the registers of a DS1307, the longest map that wraps */
+#define MOST_MISSES 3          /* polls in a row with no answer */
+#define LONGEST_POLL_US 100000 /* what is left waits for the next, so the console has its turn */
+#define DUMP_BYTES 128         /* twice the registers of a DS1307, the longest map that wraps */
 
 static const char *const causes[] = {
     [MOTION_DRIVER_NO_ANSWER] = "did not answer; check for loose wires and weak pull-ups",
@@ -25,6 +25,7 @@ static const char *const causes[] = {
 };
 
 static uint8_t sensor_address;
+static uint8_t sensor_id;
 static bool has_ever_run;
 static int64_t read_until_us; /* all that was measured before this time is accounted for */
 static int64_t last_reading_us;
@@ -45,6 +46,27 @@ bool motion_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size)
 bool motion_imu_set(uint8_t target, uint8_t value)
 {
     return motion_imu_write(target, &value, 1);
+}
+
+bool motion_imu_set_each(const motion_setting_t *settings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!motion_imu_set(settings[i].target, settings[i].value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+motion_driver_status_t motion_imu_check(uint8_t target, uint8_t expected)
+{
+    uint8_t id, value;
+
+    if (!motion_imu_read(MOTION_DRIVER_ID_REGISTER, &id, 1) ||
+        !motion_imu_read(target, &value, 1)) {
+        return MOTION_DRIVER_BROKEN_READ;
+    }
+    return id == sensor_id && value == expected ? MOTION_DRIVER_OK : MOTION_DRIVER_WAS_RESET;
 }
 
 static void deliver(const motion_reading_t *reading)
@@ -106,22 +128,25 @@ static bool wraps(const uint8_t dump[DUMP_BYTES], uint8_t id)
     return false;
 }
 
-/* Only reads. Real-time clocks share the sensor's address, and one may give a known ID by chance:
- * it can be its count of seconds, or a byte of its memory. */
-static motion_driver_status_t identify(uint8_t address, uint8_t *id)
+/* Real-time clocks share the sensor's address, and one may give a known ID by chance: it can be its
+ * count of seconds, or a byte of its memory. */
+static motion_driver_status_t confirm(uint8_t address, uint8_t id)
 {
     uint8_t dump[DUMP_BYTES];
 
-    if (!motion_port_i2c_read(address, MOTION_DRIVER_ID_REGISTER, id, 1)) {
-        return MOTION_DRIVER_ABSENT;
-    }
-    if (!motion_driver_knows(*id)) {
-        return MOTION_DRIVER_WRONG_CHIP;
-    }
     if (!motion_port_i2c_read(address, 0, dump, sizeof dump)) {
         return MOTION_DRIVER_NO_ANSWER;
     }
-    return holds_date(dump) || wraps(dump, *id) ? MOTION_DRIVER_WRONG_CHIP : MOTION_DRIVER_OK;
+    return holds_date(dump) || wraps(dump, id) ? MOTION_DRIVER_WRONG_CHIP : MOTION_DRIVER_OK;
+}
+
+/* Only reads. */
+static motion_driver_status_t identify(uint8_t address, uint8_t *id)
+{
+    if (!motion_port_i2c_read(address, MOTION_DRIVER_ID_REGISTER, id, 1)) {
+        return MOTION_DRIVER_ABSENT;
+    }
+    return motion_driver_knows(*id) ? confirm(address, *id) : MOTION_DRIVER_WRONG_CHIP;
 }
 
 /* Of two sensors it takes the one that the spec names, and leaves the other alone from then on. */
@@ -164,7 +189,7 @@ static motion_driver_status_t start_afresh(void)
 
     if (status == MOTION_DRIVER_OK) {
         if (has_ever_run) {
-            motion_feed_loss(motion_samples_in(now - read_until_us));
+            motion_feed_loss(motion_samples_in(now - read_until_us + MOTION_DISCARDED_US));
         }
         has_ever_run = true;
         read_until_us = last_reading_us = now;
@@ -175,11 +200,10 @@ static motion_driver_status_t start_afresh(void)
 
 static void start(void)
 {
-    uint8_t id = 0;
-    motion_driver_status_t status = find(&sensor_address, &id);
+    motion_driver_status_t status = find(&sensor_address, &sensor_id);
 
     if (status == MOTION_DRIVER_OK) {
-        status = motion_driver_start(id);
+        status = motion_driver_start(sensor_id);
     }
     if (status == MOTION_DRIVER_OK) {
         status = start_afresh();
@@ -193,8 +217,10 @@ static void start(void)
 
 static motion_driver_status_t drain(void)
 {
-    for (int burst = 0; burst < MOST_BURSTS; burst++) {
-        const int64_t now = motion_port_microseconds();
+    const int64_t start_us = motion_port_microseconds();
+
+    for (int64_t now = start_us; now - start_us < LONGEST_POLL_US;
+         now = motion_port_microseconds()) {
         motion_reading_t readings[MOTION_DRIVER_BURST];
         unsigned count = 0;
         const motion_driver_status_t status = motion_driver_read(readings, &count);

@@ -4,7 +4,8 @@
 
 #include "motion_port.h"
 
-#define MOTION_DRIVER_BURST 16 /* the most readings that one read gives */
+#define MOTION_DRIVER_BURST \
+    8 /* the most readings that one read gives, so that it takes 128 bytes at most */
 
 typedef enum {
     MOTION_DRIVER_OK,
@@ -36,7 +37,8 @@ motion_driver_status_t motion_driver_start(uint8_t id);
 /* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 motion_driver_status_t motion_driver_flush(void);
 
-/* When it returns OK, these follow on from those before, and the sensor is still as it was set. */
+/* When it returns OK, these follow on from those before, and the sensor is still as it was set.
+ * Fewer than a whole burst means that no more are waiting. */
 motion_driver_status_t motion_driver_read(motion_reading_t readings[MOTION_DRIVER_BURST],
                                           unsigned *count);
 
@@ -47,5 +49,27 @@ unsigned motion_driver_poll_ms(void);
 bool motion_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool motion_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);
 bool motion_imu_set(uint8_t target, uint8_t value);
+
+typedef struct {
+    uint8_t target, value;
+} motion_setting_t;
+
+bool motion_imu_set_each(const motion_setting_t *settings, size_t count);
+
+/* Whether it is still the sensor that was found, with this setting. A reset undoes every setting,
+ * so the first that a driver makes vouches for the rest. No answer counts as a broken read. */
+motion_driver_status_t motion_imu_check(uint8_t target, uint8_t expected);
+
+static inline unsigned motion_burst_of(unsigned waiting)
+{
+    return waiting < MOTION_DRIVER_BURST ? waiting : MOTION_DRIVER_BURST;
+}
+
+static inline void motion_unpack_big_endian(const uint8_t *bytes, int16_t axes[3])
+{
+    for (int i = 0; i < 3; i++) {
+        axes[i] = (int16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
+    }
+}
 
 #endif

@@ -70,30 +70,20 @@ bool motion_driver_knows(uint8_t id)
     return part_with(id) != NULL;
 }
 
-/* A register that has changed means that the sensor was reset, or swapped for another chip. */
-static motion_driver_status_t check_register(uint8_t target, uint8_t expected)
-{
-    uint8_t value;
-
-    if (!motion_imu_read(target, &value, 1)) {
-        return MOTION_DRIVER_BROKEN_READ;
-    }
-    return value == expected ? MOTION_DRIVER_OK : MOTION_DRIVER_WAS_RESET;
-}
-
 static motion_driver_status_t check_running(void)
 {
-    const motion_driver_status_t status = check_register(MOTION_DRIVER_ID_REGISTER, part->id);
-
-    return status == MOTION_DRIVER_OK ? check_register(PWR_MGMT_1, part->family->running) : status;
+    return motion_imu_check(PWR_MGMT_1, part->family->running);
 }
 
 static bool configure(void)
 {
-    const uint8_t settings[][2] = {
+    /* With filter 0 an MPU6050 divides 8 kHz, not 1 kHz. A later part would ignore the divider, so
+     * its gyroscope gets filter 1. */
+    const bool is_at_8_khz = MOTION_FILTER_CODE == 0 && !part->has_accel_filter;
+    const motion_setting_t settings[] = {
         {PWR_MGMT_1, part->family->running},
-        {CONFIG, MOTION_FILTER_CODE},
-        {SMPLRT_DIV, MOTION_RATE_CODE},
+        {CONFIG, MOTION_FILTER_CODE == 0 && !is_at_8_khz ? 1 : MOTION_FILTER_CODE},
+        {SMPLRT_DIV, (uint8_t)((is_at_8_khz ? 8 : 1) * (1 + MOTION_RATE_CODE) - 1)},
         {ACCEL_CONFIG, MOTION_ACCEL_RANGE_CODE << 3},
         {INT_ENABLE, FIFO_OVERFLOW},
         {FIFO_EN, part->family->fifo_bits},
@@ -104,13 +94,9 @@ static bool configure(void)
         return false;
     }
     motion_port_sleep(100);
-    if (check_register(MOTION_DRIVER_ID_REGISTER, part->id) != MOTION_DRIVER_OK) {
+    if (motion_imu_check(MOTION_DRIVER_ID_REGISTER, part->id) != MOTION_DRIVER_OK ||
+        !motion_imu_set_each(settings, sizeof settings / sizeof *settings)) {
         return false;
-    }
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
-        if (!motion_imu_set(settings[i][0], settings[i][1])) {
-            return false;
-        }
     }
     return !part->has_accel_filter || motion_imu_set(ACCEL_CONFIG_2, MOTION_FILTER_CODE);
 }
@@ -159,13 +145,6 @@ unsigned motion_driver_poll_ms(void)
     return has_fifo ? MOTION_POLL_MS : 1;
 }
 
-static void unpack_axes(const uint8_t *bytes, int16_t axes[3])
-{
-    for (int i = 0; i < 3; i++) {
-        axes[i] = (int16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
-    }
-}
-
 static motion_driver_status_t read_registers(motion_reading_t *reading, unsigned *count)
 {
     const int64_t late_us = motion_port_microseconds() - due_us;
@@ -180,8 +159,8 @@ static motion_driver_status_t read_registers(motion_reading_t *reading, unsigned
     if (!motion_imu_read(ACCEL_OUT, bytes, sizeof bytes)) {
         return MOTION_DRIVER_NO_ANSWER;
     }
-    unpack_axes(bytes, reading->accel);
-    unpack_axes(bytes + 8, reading->gyro);
+    motion_unpack_big_endian(bytes, reading->accel);
+    motion_unpack_big_endian(bytes + 8, reading->gyro);
     due_us += MOTION_READING_PERIOD_US;
     *count = 1;
     return check_running();
@@ -199,8 +178,7 @@ static motion_driver_status_t read_fifo(motion_reading_t readings[MOTION_DRIVER_
     }
     const unsigned length = (unsigned)(bytes[0] << 8 | bytes[1]);
     const bool is_full = length + frame_bytes > part->fifo_bytes;
-    const unsigned frames = length / frame_bytes;
-    *count = frames < MOTION_DRIVER_BURST ? frames : MOTION_DRIVER_BURST;
+    *count = motion_burst_of(length / frame_bytes);
     /* An overflow shifts the bytes out of step with the frames, and a reset leaves bytes that look
      * like data. Either can happen during the read, so both are looked for after it. */
     if (*count > 0 && !(motion_imu_read(FIFO_R_W, bytes, *count * frame_bytes) &&
@@ -212,7 +190,7 @@ static motion_driver_status_t read_fifo(motion_reading_t readings[MOTION_DRIVER_
         return MOTION_DRIVER_OVERFLOW;
     }
     for (unsigned i = 0; i < *count; i++) {
-        unpack_axes(&bytes[i * frame_bytes], readings[i].accel);
+        motion_unpack_big_endian(&bytes[i * frame_bytes], readings[i].accel);
     }
     return status;
 }

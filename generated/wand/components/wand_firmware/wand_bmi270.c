@@ -98,7 +98,7 @@ static bool load_firmware(void)
 
 static bool configure(void)
 {
-    static const uint8_t settings[][2] = {
+    static const wand_setting_t settings[] = {
         {GYR_CONF, NORMAL_FILTER | WAND_RATE_CODE},
         {GYR_RANGE, WAND_GYRO_RANGE_CODE},
         {FEATURE_PAGE, 0},
@@ -108,10 +108,8 @@ static bool configure(void)
         {PWR_CTRL, POWER_BITS},
     };
 
-    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
-        if (!wand_imu_set(settings[i][0], settings[i][1])) {
-            return false;
-        }
+    if (!wand_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+        return false;
     }
     uint8_t page[16];
     if (!wand_imu_read(FEATURES, page, sizeof page)) {
@@ -141,16 +139,9 @@ wand_driver_status_t wand_driver_flush(void)
     return wand_imu_set(CMD, FLUSH_FIFO) ? WAND_DRIVER_OK : WAND_DRIVER_NO_ANSWER;
 }
 
-static void unpack_axes(const uint8_t *bytes, int16_t axes[3])
-{
-    for (int i = 0; i < 3; i++) {
-        axes[i] = (int16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8);
-    }
-}
-
 static void unpack(const uint8_t *frame, wand_reading_t *reading)
 {
-    unpack_axes(frame + 1, reading->gyro);
+    wand_unpack_little_endian(frame + 1, reading->gyro);
     reading->gyro[0] = wand_clip(reading->gyro[0] - z_in_x * reading->gyro[2] / 512);
 }
 

@@ -6,9 +6,9 @@
 #define RETRY_US 1000000
 #define SILENCE_US 500000
 #define WARNING_INTERVAL_US 10000000
-#define MOST_MISSES 3  /* polls in a row with no answer */
-#define MOST_BURSTS 16 /* in one poll, which is more than the FIFO holds */
-#define DUMP_BYTES 128 /* twice the registers of a DS1307, the longest map that wraps */
+#define MOST_MISSES 3          /* polls in a row with no answer */
+#define LONGEST_POLL_US 100000 /* what is left waits for the next, so the console has its turn */
+#define DUMP_BYTES 128         /* twice the registers of a DS1307, the longest map that wraps */
 
 static const char *const causes[] = {
     [WAND_DRIVER_NO_ANSWER] = "did not answer; check for loose wires and weak pull-ups",
@@ -24,6 +24,7 @@ static const char *const causes[] = {
 };
 
 static uint8_t sensor_address;
+static uint8_t sensor_id;
 static bool has_ever_run;
 static int64_t read_until_us; /* all that was measured before this time is accounted for */
 static int64_t last_reading_us;
@@ -44,6 +45,16 @@ bool wand_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size)
 bool wand_imu_set(uint8_t target, uint8_t value)
 {
     return wand_imu_write(target, &value, 1);
+}
+
+bool wand_imu_set_each(const wand_setting_t *settings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!wand_imu_set(settings[i].target, settings[i].value)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void deliver(const wand_reading_t *reading)
@@ -105,25 +116,28 @@ static bool wraps(const uint8_t dump[DUMP_BYTES], uint8_t id)
     return false;
 }
 
-/* Only reads. Real-time clocks share the sensor's address, and one may give a known ID by chance:
- * it can be its count of seconds, or a byte of its memory. */
-static wand_driver_status_t identify(uint8_t address, uint8_t *id)
+/* Real-time clocks share the sensor's address, and one may give a known ID by chance: it can be its
+ * count of seconds, or a byte of its memory. */
+static wand_driver_status_t confirm(uint8_t address, uint8_t id)
 {
     uint8_t dump[DUMP_BYTES];
 
-    if (!wand_port_i2c_read(address, WAND_DRIVER_ID_REGISTER, id, 1)) {
-        return WAND_DRIVER_ABSENT;
-    }
-    if (!wand_driver_knows(*id)) {
-        return WAND_DRIVER_WRONG_CHIP;
-    }
     if (!wand_port_i2c_read(address, 0, dump, sizeof dump)) {
         return WAND_DRIVER_NO_ANSWER;
     }
-    if (dump[WAND_DRIVER_ID_REGISTER] != *id) {
+    if (dump[WAND_DRIVER_ID_REGISTER] != id) {
         return WAND_DRIVER_WRONG_CHIP;
     }
-    return holds_date(dump) || wraps(dump, *id) ? WAND_DRIVER_WRONG_CHIP : WAND_DRIVER_OK;
+    return holds_date(dump) || wraps(dump, id) ? WAND_DRIVER_WRONG_CHIP : WAND_DRIVER_OK;
+}
+
+/* Only reads. */
+static wand_driver_status_t identify(uint8_t address, uint8_t *id)
+{
+    if (!wand_port_i2c_read(address, WAND_DRIVER_ID_REGISTER, id, 1)) {
+        return WAND_DRIVER_ABSENT;
+    }
+    return wand_driver_knows(*id) ? confirm(address, *id) : WAND_DRIVER_WRONG_CHIP;
 }
 
 /* Of two sensors it takes the one that the spec names, and leaves the other alone from then on. */
@@ -166,7 +180,7 @@ static wand_driver_status_t start_afresh(void)
 
     if (status == WAND_DRIVER_OK) {
         if (has_ever_run) {
-            wand_feed_loss(wand_samples_in(now - read_until_us));
+            wand_feed_loss(wand_samples_in(now - read_until_us + WAND_DISCARDED_US));
         }
         has_ever_run = true;
         read_until_us = last_reading_us = now;
@@ -177,11 +191,10 @@ static wand_driver_status_t start_afresh(void)
 
 static void start(void)
 {
-    uint8_t id = 0;
-    wand_driver_status_t status = find(&sensor_address, &id);
+    wand_driver_status_t status = find(&sensor_address, &sensor_id);
 
     if (status == WAND_DRIVER_OK) {
-        status = wand_driver_start(id);
+        status = wand_driver_start(sensor_id);
     }
     if (status == WAND_DRIVER_OK) {
         status = start_afresh();
@@ -195,8 +208,9 @@ static void start(void)
 
 static wand_driver_status_t drain(void)
 {
-    for (int burst = 0; burst < MOST_BURSTS; burst++) {
-        const int64_t now = wand_port_microseconds();
+    const int64_t start_us = wand_port_microseconds();
+
+    for (int64_t now = start_us; now - start_us < LONGEST_POLL_US; now = wand_port_microseconds()) {
         wand_reading_t readings[WAND_DRIVER_BURST];
         unsigned count = 0;
         const wand_driver_status_t status = wand_driver_read(readings, &count);

@@ -4,7 +4,8 @@
 
 #include "wand_port.h"
 
-#define WAND_DRIVER_BURST 16 /* the most readings that one read gives */
+#define WAND_DRIVER_BURST \
+    8 /* the most readings that one read gives, so that it takes 128 bytes at most */
 
 typedef enum {
     WAND_DRIVER_OK,
@@ -36,7 +37,8 @@ wand_driver_status_t wand_driver_start(uint8_t id);
 /* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 wand_driver_status_t wand_driver_flush(void);
 
-/* When it returns OK, these follow on from those before, and the sensor is still as it was set. */
+/* When it returns OK, these follow on from those before, and the sensor is still as it was set.
+ * Fewer than a whole burst means that no more are waiting. */
 wand_driver_status_t wand_driver_read(wand_reading_t readings[WAND_DRIVER_BURST], unsigned *count);
 
 /* How long the sensor may be left until the next read. */
@@ -46,6 +48,19 @@ unsigned wand_driver_poll_ms(void);
 bool wand_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool wand_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);
 bool wand_imu_set(uint8_t target, uint8_t value);
+
+typedef struct {
+    uint8_t target, value;
+} wand_setting_t;
+
+bool wand_imu_set_each(const wand_setting_t *settings, size_t count);
+
+static inline void wand_unpack_little_endian(const uint8_t *bytes, int16_t axes[3])
+{
+    for (int i = 0; i < 3; i++) {
+        axes[i] = (int16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8);
+    }
+}
 
 static inline int16_t wand_clip(int32_t counts)
 {

@@ -28,7 +28,9 @@
 #define MOTION_RATE_CODE 9        /* 100 Hz */
 #define MOTION_ACCEL_RANGE_CODE 1 /* 4 g */
 #define MOTION_READING_PERIOD_US 10000
-#define MOTION_SETTLING_MS 120 /* earlier readings are not to be trusted */
+#define MOTION_DISCARDED_US 0  /* of readings after each flush */
+#define MOTION_FILTER_CODE 3   /* low pass at 42 Hz */
+#define MOTION_SETTLING_MS 130 /* earlier readings are not to be trusted */
 
 /* from the sensor's own axes */
 #define MOTION_SAMPLE_OF(reading)          \
@@ -37,8 +39,6 @@
         (reading)->accel[1], /* accel_y */ \
         (reading)->accel[2], /* accel_z */ \
     }
-
-#define MOTION_FILTER_CODE 3 /* low pass at 42 Hz */
 
 /* ---- window ---- */
 #define MOTION_FIRST_WINDOW 200 /* samples after a start */

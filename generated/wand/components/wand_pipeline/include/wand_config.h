@@ -28,7 +28,8 @@
 #define WAND_RATE_CODE 9       /* 200 Hz */
 #define WAND_GYRO_RANGE_CODE 0 /* 2000 dps */
 #define WAND_READING_PERIOD_US 5000
-#define WAND_SETTLING_MS 110 /* earlier readings are not to be trusted */
+#define WAND_DISCARDED_US 0  /* of readings after each flush */
+#define WAND_SETTLING_MS 115 /* earlier readings are not to be trusted */
 
 /* from the sensor's own axes */
 #define WAND_SAMPLE_OF(reading)          \
