@@ -64,7 +64,7 @@ class _Program(click.Group):
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="tflm-gen")
 def program() -> None:
-    """Compile a .tflite gesture model and a YAML spec into an ESP-IDF project.
+    """Compile a .tflite gesture model and a YAML spec into an ESP-IDF project or Arduino library.
 
     Exit status: 0 fine, 1 a check failed, 2 bad input.
     """
