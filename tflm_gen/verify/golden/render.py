@@ -103,9 +103,7 @@ def _tables(plan: Plan, golden: PipelineGolden) -> dict[str, object]:
         "input_stride": stride,
         "pixel_stride": checked_stride(golden.pixels.size),
         "features": features or [0],
-        "feature_tolerances": [
-            _FEATURE_TOLERANCE * c.full_scale for c in plan.pipeline.scaling.source.columns
-        ],
+        "feature_tolerances": _feature_tolerances(plan, golden),
         "boundaries": boundaries,
         "input_tolerances": _column_tolerances(plan, golden),
         "tolerance_run": spec.window.size if spec.window.channels_first else 1,
@@ -115,6 +113,14 @@ def _tables(plan: Plan, golden: PipelineGolden) -> dict[str, object]:
 
 def _boundaries(steps: Array, stride: int) -> list[tuple[int, int]]:
     return [(int(index), steps[index]) for index in np.flatnonzero(steps) if index % stride == 0]
+
+
+def _feature_tolerances(plan: Plan, golden: PipelineGolden) -> list[float]:
+    """A share of full scale for `features`. For another stage's, the most that it may be off."""
+    if plan.spec.features:
+        return [_FEATURE_TOLERANCE * c.full_scale for c in plan.pipeline.scaling.source.columns]
+    errors = [stream.vector.feature_errors for stream in golden.streams if stream.vector]
+    return [float(f"{bound:.2g}") for bound in np.max(errors, 0)] if errors else [0]
 
 
 def _column_tolerances(plan: Plan, golden: PipelineGolden) -> list[float]:

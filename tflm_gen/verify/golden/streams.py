@@ -31,6 +31,8 @@ class Vector:
     """The last window of a stretch, which is checked in full."""
 
     features: Array
+    feature_errors: Array
+    """How far each of the chip's features may lie from it."""
     input: Array
     """In the tensor's type."""
     error_bounds: Array
@@ -55,6 +57,7 @@ class GoldenStream:
 class _Trace:
     windows: Windows
     features: Array
+    feature_errors: Array
     error_bounds: Array
     """As `windows.inputs`."""
 
@@ -94,6 +97,7 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
     ends, values = spans[:, 1], pipeline.window.gather(rows, spans)
     is_rejected = np.array([rejected[max(0, start) : end].any() for start, end in spans], bool)
     windows = Windows(pipeline.inputs(values), ends, is_rejected)
+    features = feature_errors = np.empty((len(ends), 0))
     if plan.encoder:
         error_bounds = _FLOAT_ERROR * np.abs(values) + 2 * pipeline.window.gather(
             tolerances(embeddings)[places], spans
@@ -108,14 +112,16 @@ def _trace(plan: Plan, track: Track, embeddings: Array, stretch: Stretch) -> _Tr
         signal = pipeline.scaling.source
         error = error + _FIXED_ERROR * signal.full_scales * signal.is_counts
         mean, std = normalization(spec, signal)
-        own = (error + _FLOAT_ERROR * np.abs(values, dtype=np.float64)) * signal.units
-        error_bounds = (own + _FLOAT_ERROR * np.abs(mean)) / std
+        error = error + _FLOAT_ERROR * np.abs(values, dtype=np.float64)
+        error_bounds = (error * signal.units + _FLOAT_ERROR * np.abs(mean)) / std
+        if signal.kind == "feature":
+            features, feature_errors = values, np.asarray(error)
         if exponents := plan.model.deployment.input_exponents:
             error_bounds = error_bounds + np.ldexp(4.0, np.resize(exponents, len(signal.columns)))
-    features = values if spec.features else np.empty((len(ends), 0))
     return _Trace(
         windows,
         features,
+        feature_errors,
         error_bounds.swapaxes(1, 2) if spec.window.channels_first else error_bounds,
     )
 
@@ -158,7 +164,8 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     vector = None
     if len(outputs) and is_known[-1]:
         allowed = error_bounds if graph.input.dtype == "float32" else steps
-        vector = Vector(trace.features[-1], quantize(graph.input, inputs[-1]), allowed[-1])
+        last = quantize(graph.input, inputs[-1])
+        vector = Vector(trace.features[-1], trace.feature_errors[-1], last, allowed[-1])
     slack = _output_slack(plan, outputs).ravel()
     return GoldenStream(
         stretch, windows.ends, windows.rejected, outputs, slack, events, settled, vector
