@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "tg_roots.h"
 #if TG_USE_SPECTRUM
 #include "tg_spectrum.h"
 #endif
@@ -24,43 +25,6 @@ typedef struct {
     float variance, third_moment, fourth_moment; /* about the mean */
 #endif
 } channel_t;
-
-/* In halves, which is several times cheaper than a cast from 64 bits. */
-static float as_float(uint64_t value)
-{
-    return (float)(uint32_t)(value >> 32) * 4294967296.0f + (float)(uint32_t)value;
-}
-#if TG_USE_FPU
-
-static float root(uint64_t value)
-{
-    return sqrtf(as_float(value));
-}
-#else
-
-/* The square root, to a float's precision, by Newton's steps in 32 bits. */
-static float root(uint64_t value)
-{
-    if (value == 0) {
-        return 0.0f;
-    }
-    int exponent = 0;
-    for (; value >> 56 == 0; value <<= 8) {
-        exponent -= 4;
-    }
-    for (; value >> 62 == 0; value <<= 2) {
-        exponent -= 1;
-    }
-    const uint32_t high = (uint32_t)(value >> 32);
-    uint32_t guess = (high >> 17) + 0x8000;
-    for (int step = 0; step < 3; step++) {
-        guess = (guess + high / guess) / 2;
-    }
-    /* That is 16 bits. What is left of the value gives 13 more. */
-    const int32_t left = (int32_t)(high - guess * guess) * 8192 + (int32_t)((uint32_t)value >> 19);
-    return ldexpf((float)((int32_t)guess * 8192 + left / (int32_t)(2 * guess)), exponent + 3);
-}
-#endif
 
 /* The variance times N squared, exactly. */
 static uint64_t spread(const sums_t *sums)

@@ -21,6 +21,7 @@ _SEPARABLE = (
 
 _HARDWARE = ("sensor", "sinks", "collection", "button", "flash_mb", "psram_mb")
 _IN_UNITS = ("window.trigger", "window.quiet", "collection", "calibration", "magnitude")
+_AT_RATE = ("bands_hz", "remove_gravity", "filter", "spectral")
 
 
 class _StandIn(NamedTuple):
@@ -38,7 +39,7 @@ _STAND_INS: dict[Key, _StandIn] = {
     ("button",): _StandIn(None),
     ("safe_pins",): _StandIn(None, _HARDWARE),
     ("sensor", "type"): _StandIn("custom", (*_HARDWARE, "encoder")),
-    ("sensor", "rate_hz"): _StandIn("10", ("bands_hz",)),
+    ("sensor", "rate_hz"): _StandIn("10", _AT_RATE),
     ("sensor", "accel"): _StandIn(None, _IN_UNITS),
     ("sensor", "gyro"): _StandIn(None, _IN_UNITS),
     ("sensor", "accel", "range_g"): _StandIn("4", _IN_UNITS),

@@ -6,12 +6,18 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.magnitude import MagnitudeKeys
+
+
+def paired_channels(spec: Spec, channels: int) -> int:
+    """How many of a row's channels make pairs: all but the magnitudes, which come last."""
+    return max(0, channels - len(cast(MagnitudeKeys, spec).magnitude))
 
 
 class WindowStatistics:
@@ -22,7 +28,7 @@ class WindowStatistics:
         self.x = np.ascontiguousarray(counts, np.float64)
         self.spec = spec
         self.hz_per_bin = spec.sensor.rate_hz / spec.window.size
-        self.pairs = list(combinations(range(len(spec.sensor.channels)), 2))
+        self.pairs = list(combinations(range(paired_channels(spec, counts.shape[1])), 2))
 
     @cached_property
     def centered(self) -> Array:
@@ -76,7 +82,7 @@ def band_bins(spec: Spec) -> list[range]:
     return [bins(Fraction(str(low)), Fraction(str(high))) for low, high in spec.bands_hz]
 
 
-def _ratio(above: Array, below: Array) -> Array:
+def ratio(above: Array, below: Array) -> Array:
     return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below > 0))
 
 
@@ -91,7 +97,7 @@ def _band_power(s: WindowStatistics) -> Array:
 def _correlation(s: WindowStatistics) -> Array:
     def of(a: int, b: int) -> Array:
         covariance = (s.centered[:, a] * s.centered[:, b]).mean(-1)
-        return _ratio(covariance, np.sqrt(s.variance[:, a] * s.variance[:, b]))
+        return ratio(covariance, np.sqrt(s.variance[:, a] * s.variance[:, b]))
 
     return np.stack([of(a, b) for a, b in s.pairs], -1)
 
@@ -102,7 +108,7 @@ def _size(spec: Spec) -> float:
 
 def _moment_error(s: WindowStatistics) -> Array:
     """A bound on the chip's error in a moment, which it sums in float32 if it has an FPU."""
-    return 1e-5 * _ratio((s.squares**2).mean(-1), s.variance**2)
+    return 1e-5 * ratio((s.squares**2).mean(-1), s.variance**2)
 
 
 def _peak_error(s: WindowStatistics) -> Array:
@@ -147,7 +153,7 @@ FEATURES = {
     ),
     "skewness": Feature(
         "sum((x - mean)^3) / N / std^3; 0 if x is constant",
-        lambda s: _ratio((s.squares * s.centered).mean(-1), s.variance * np.sqrt(s.variance)),
+        lambda s: ratio((s.squares * s.centered).mean(-1), s.variance * np.sqrt(s.variance)),
         power=0,
         largest=lambda spec: math.sqrt(spec.window.size),
         needs=("total", "squares", "moments"),
@@ -155,7 +161,7 @@ FEATURES = {
     ),
     "kurtosis": Feature(
         "sum((x - mean)^4) / N / std^4 - 3; 0 if x is constant",
-        lambda s: _ratio((s.squares**2).mean(-1) - 3 * s.variance**2, s.variance**2),
+        lambda s: ratio((s.squares**2).mean(-1) - 3 * s.variance**2, s.variance**2),
         power=0,
         largest=_size,
         needs=("total", "squares", "moments"),

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import combinations
 
-import numpy as np
 from pydantic import Field
 
 from tflm_gen.errors import Problem
@@ -16,12 +15,14 @@ from tflm_gen.pipeline.constants import Constant, Row
 from tflm_gen.pipeline.part import listed, repeated, unknown
 from tflm_gen.pipeline.signal import Column, Signal
 from tflm_gen.pipeline.stage import Stage, shown, sides
+from tflm_gen.pipeline.stages.circle import circle_points
 from tflm_gen.pipeline.stages.feature_table import (
     FEATURES,
     Feature,
     band_bins,
     compute_features,
     feature_errors,
+    paired_channels,
 )
 
 _MOST_FEATURES = 4096
@@ -56,9 +57,12 @@ class Features(Stage):
         return band_bins(self.spec)
 
     @property
+    def paired(self) -> int:
+        return paired_channels(self.spec, self.source.size)
+
+    @property
     def pairs(self) -> list[tuple[Column, Column]]:
-        assert self.spec.sensor
-        return list(combinations(self.source.columns[: len(self.spec.sensor.channels)], 2))
+        return list(combinations(self.source.columns[: self.paired], 2))
 
     @cached_property
     def output(self) -> Signal:
@@ -104,8 +108,9 @@ class Features(Stage):
 
     @property
     def sources(self) -> tuple[str, ...]:
+        sums = ("tg_sums.h",) * bool(self.needs)
         spectrum = ("tg_spectrum.h",) * ("spectrum" in self.needs)
-        return *("tg_sums.h",) * bool(self.needs), *spectrum, "tg_feature.h", "tg_features.c.j2"
+        return "tg_roots.h", *sums, *spectrum, "tg_feature.h", "tg_features.c.j2"
 
     def switches(self) -> Mapping[str, object]:
         halvings, rest, bins = self._spectrum_costs()
@@ -122,11 +127,11 @@ class Features(Stage):
 
     def constants(self) -> Iterator[Constant]:
         yield Constant("FEATURE_COUNT", self.output.size, "values")
+        yield Constant("PAIRED_CHANNELS", self.paired, "all but magnitudes")
         yield Constant("BLOCK_SIZE", self.block_size, "samples; it divides the window and the hop")
         if "spectrum" in self.needs:
             # Rounded to 30 bits even as floats, so that no machine's last bits show.
-            angles = np.arange(self.spec.window.size) * math.tau / self.spec.window.size
-            points = np.rint(np.stack([np.cos(angles), np.sin(angles)], -1) * 2**30).astype(int)
+            points = circle_points(self.spec.window.size, 30)
             circle = (points / 2**30 if self.spec.chip.target.has_fpu else points).tolist()
             about = "cosine and sine at equal steps; as integers, times 2^30"
             yield Constant("CIRCLE", list(map(Row, circle)), about, "tables")
@@ -159,7 +164,7 @@ class Features(Stage):
         yield from unknown(listed(key, names), list(FEATURES), "feature")
         yield from repeated(names, key, "feature")
         kinds = Counter(feature.per for feature in self.chosen.values())
-        count, bands = len(self.spec.sensor.channels), len(self.keys.bands_hz)
+        count, bands = self.paired, len(self.keys.bands_hz)
         if kinds["band"] and not bands:
             cure = "add `bands_hz`, such as [[0.5, 3], [3, 10]]"
             yield Problem("`band_power` has no bands", cure, key)

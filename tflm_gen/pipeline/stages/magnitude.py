@@ -26,6 +26,7 @@ class Magnitude(Stage):
     keys: MagnitudeKeys
     order = 50
     is_stateless = True
+    sources = ("tg_roots.h", "tg_magnitude.c")
 
     def _indices(self) -> dict[str, list[int]]:
         return {name: [*map(self.source.names.index, x)] for name, x in self.keys.magnitude.items()}
@@ -55,7 +56,6 @@ class Magnitude(Stage):
         yield Constant("MAGNITUDE_AXES", rows, "-1 for none")
 
     def problems(self) -> Iterator[Problem]:
-        assert self.spec.sensor
         yield from self.counts_problems("magnitude")
         channels = self.source.names
         for name, axes in self.keys.magnitude.items() if self.source.kind == "channel" else ():
@@ -65,9 +65,6 @@ class Magnitude(Stage):
             if len(axes) not in (2, 3) or not channels:
                 cure = "list two or three of `sensor.channels`"
                 yield Problem(f"a magnitude of {len(axes)} channels", cure, key)
-            elif (
-                set(axes) <= set(channels) and len(set(map(self.spec.sensor.full_scale, axes))) > 1
-            ):
-                yield Problem(
-                    "these channels differ in range or unit", "use axes of one sensor", key
-                )
+            elif len({each.unit for each in self.source.columns if each.name in axes}) > 1:
+                cure = "use axes of one sensor, and filter all of them or none"
+                yield Problem("these channels differ in range or unit", cure, key)

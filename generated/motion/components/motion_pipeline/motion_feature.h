@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "motion_roots.h"
 #include "motion_sums.h"
 #include "motion_window.h"
 
@@ -14,17 +15,6 @@ typedef struct {
     uint32_t index;
     sums_t sums;
 } channel_t;
-
-/* In halves, which is several times cheaper than a cast from 64 bits. */
-static float as_float(uint64_t value)
-{
-    return (float)(uint32_t)(value >> 32) * 4294967296.0f + (float)(uint32_t)value;
-}
-
-static float root(uint64_t value)
-{
-    return sqrtf(as_float(value));
-}
 
 /* The variance times N squared, exactly. */
 static uint64_t spread(const sums_t *sums)
