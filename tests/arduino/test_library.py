@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -16,11 +17,14 @@ from tests.support.firmware import include_flags
 from tests.support.graphs import Net
 from tests.support.sketches import CPP
 from tflm_gen.commands.main import program
+from tflm_gen.commands.profiling.profile import profile
 from tflm_gen.errors import InputError
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.generate import generate
 from tflm_gen.project.checking import other_engine
 from tflm_gen.project.planner import fitting_deployments, make_plan
+from tflm_gen.project.render.project import model_files
+from tflm_gen.verify.emulator.program import program_image
 
 
 def tflm_gen(*arguments):
@@ -146,3 +150,11 @@ def test_the_cores_flags_cost_no_speed():
     """Plain -Os slows the features, and a plain "O2" pragma slows the int8 convolution."""
     for plan in (motion_plan(), model_plan(EXAMPLES / "motion_raw.tflite", "rv32imac")):
         assert instructions(plan, "arduino") <= LIMIT * instructions(plan, "esp-idf")
+
+
+@pytest.mark.skipif(not shutil.which("riscv64-unknown-elf-gcc"), reason="needs a RISC-V GCC")
+def test_profile_counts_the_library_as_the_core_builds_it():
+    plan = model_plan(EXAMPLES / "motion.tflite", "rv32imac")
+    project = replace(plan, spec=plan.spec.model_copy(update={"framework": "esp-idf"}))
+    as_generated = program_image(plan, model_files(plan))
+    assert profile(plan).flash_bytes == as_generated.flash_bytes != profile(project).flash_bytes

@@ -16,6 +16,10 @@ class Framework:
     """What to do with a new project."""
     flags: tuple[str, ...]
     """Those of its compiler's flags that change the code."""
+    baud_cure: str
+    """How to set the console to {baud}."""
+    input_setting: str
+    """What lets the firmware {NAME} read the console."""
     default_engine: str = "tflm"
     refused_engines: Mapping[str, str] = field(default_factory=dict)
     """Each with the reason."""
@@ -45,6 +49,9 @@ _ESP_IDF = Framework(
     title="ESP-IDF",
     next_step="`idf.py build` in there",
     flags=("-O2",),
+    baud_cure="add CONFIG_ESP_CONSOLE_UART_CUSTOM=y and CONFIG_ESP_CONSOLE_UART_BAUDRATE={baud} to "
+    "sdkconfig.user, delete sdkconfig",
+    input_setting="{NAME}_CONSOLE_INPUT",
 )
 
 _NOT_READY_BUILT = (
@@ -60,6 +67,8 @@ _ARDUINO = Framework(
         *("-Os", "-freorder-blocks", "-fstack-protector", "-fstrict-volatile-bitfields"),
         *("-fno-jump-tables", "-fno-tree-switch-conversion"),
     ),
+    baud_cure="call Serial.begin({baud}) in the sketch",
+    input_setting="the option reads_console",
     default_engine="compiled",
     refused_engines={
         "tflm": "the Arduino core has no esp-tflite-micro before 3.0, and since then whichever "

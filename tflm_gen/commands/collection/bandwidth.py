@@ -21,10 +21,8 @@ def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[P
     cause = f"these windows need {needed:,.0f} baud, and the console has {connection.baud:,}"
     cure = "use a lower rate or fewer channels"
     if baud := next((rate for rate in _BAUD_RATES if rate >= needed), None):
-        cure = (
-            f"add CONFIG_ESP_CONSOLE_UART_CUSTOM=y and CONFIG_ESP_CONSOLE_UART_BAUDRATE={baud} to "
-            f"sdkconfig.user, delete sdkconfig, flash again, and pass --baud {baud}"
-        )
+        setting = pipeline.spec.platform.baud_cure.format(baud=baud)
+        cure = f"{setting}, flash again, and pass --baud {baud}"
     if _baud_needed(pipeline, waits_for_button=True) <= connection.baud:
         cure += "; or take single windows with --button or `collection.trigger`"
     yield Problem(cause, cure, ("sensor", "rate_hz"))

@@ -60,7 +60,7 @@ def listen(spec: Spec, connection: SerialLink) -> Generator[Message | BoardWarni
     patience = _Patience(connection.patience_seconds)
     while True:
         try:
-            yield from _converse(port, spec.name, reader, connection, patience)
+            yield from _converse(port, spec, reader, connection, patience)
         except OSError:
             yield from reader.interrupt("the board was unplugged")
             yield Mode("unplugged")
@@ -117,7 +117,7 @@ def _send(port: serial.Serial, commands: bytes) -> bool:
 
 def _converse(
     port: serial.Serial,
-    name: str,
+    spec: Spec,
     reader: ConsoleReader,
     connection: SerialLink,
     patience: _Patience,
@@ -125,14 +125,14 @@ def _converse(
     # Repeating `stream` shows that the board lives, but `collect` would break off a take.
     repeated = b"lease\n" if connection.waits_for_button else b"stream\nlease\n"
     modes = ("idle", "armed") if connection.waits_for_button else ("streaming",)
-    warning = re.compile(rb"W \([^)]*\) %s: ([ -~]*)" % name.encode())
+    warning = re.compile(rb"W \([^)]*\) %s: ([ -~]*)" % spec.name.encode())
     is_collecting = has_answered = False
     is_heard, next_request, partial_line = True, 0.0, b""
     while True:
         if is_collecting and connection.waits_for_button:
             patience.renew()
         elif patience.is_over:
-            raise CheckFailed(_silence(connection, name, is_heard))
+            raise CheckFailed(_silence(connection, spec, is_heard))
         if time.monotonic() >= next_request:
             # The line end clears whatever the board took for the start of a command, and `collect`
             # ends a window from before we asked, which may be of another gesture.
@@ -152,9 +152,9 @@ def _converse(
         yield from (BoardWarning(text.decode()) for text in warning.findall(lines))
 
 
-def _silence(connection: SerialLink, name: str, is_heard: bool) -> str:
+def _silence(connection: SerialLink, spec: Spec, is_heard: bool) -> str:
     cure = "flash the firmware of this spec, and use the port of its console"
     if is_heard:
         return f"{connection.port} does not answer; {cure}"
-    option = f"{name.upper()}_CONSOLE_INPUT"
+    option = spec.platform.input_setting.format(NAME=spec.name.upper())
     return f"{connection.port} does not answer, nor read its input; {cure}, with {option} on"

@@ -157,7 +157,7 @@ def _notes(plan: Plan) -> Iterator[str]:
     chip = plan.spec.chip
     yield (
         "These are instructions, not cycles: cache misses and slow instructions add to them. "
-        "Drivers, the console and ESP-IDF are left out."
+        f"Drivers, the console and {plan.spec.platform.title} are left out."
     )
     if not chip.target.is_emulated:
         yield (
@@ -174,7 +174,8 @@ def _notes(plan: Plan) -> Iterator[str]:
             yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
-    if plan.spec.engine == "compiled" and chip.target.simd and _has_int8_convolutions(plan):
+    could_be_tflm = plan.spec.engine != "tflm" and "tflm" not in plan.spec.platform.refused_engines
+    if could_be_tflm and chip.target.simd and _has_int8_convolutions(plan):
         yield "On this chip `engine: tflm` has SIMD for int8 convolutions, and may be faster."
 
 

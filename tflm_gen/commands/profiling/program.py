@@ -1,24 +1,22 @@
 """Builds a plan's pipeline and models for the emulator."""
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
-from tflm_gen.project.output.scratch import scratch_folder
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.render.compiled import component_files
 from tflm_gen.project.render.files import Files, under
 from tflm_gen.project.render.model_interface import interface_files
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.program import program_files
-from tflm_gen.verify.emulator.compiler import Image, build_image
+from tflm_gen.verify.emulator.compiler import Image
+from tflm_gen.verify.emulator.program import program_image
 
 
 def build_program(plan: Plan) -> Image:
     """Links the pipeline and models for RISC-V. Under `tflm`, the models are empty stand-ins."""
     files = program_files(plan, {})
     for model in plan.models:
-        files |= under(model.name, _model_files(model))
-    with scratch_folder(files) as folder:
-        sources, includes = sorted(folder.rglob("*.c")), sorted(folder.rglob("include"))
-        return build_image(sources, includes, plan.spec.chip.target.isa)
+        files |= under(f"components/{model.name}", _model_files(model))
+    return program_image(plan, files)
 
 
 def _model_files(model: PlannedModel) -> Files:
