@@ -23,16 +23,17 @@ from tflm_gen.project.planner import make_plan
 from tflm_gen.project.render.files import File
 from tflm_gen.project.render.program import program_files
 from tflm_gen.project.render.project import model_files
-from tflm_gen.verify.emulator.machine import Machine
-from tflm_gen.verify.emulator.program import program_image
+from tflm_gen.verify.emulator.program import load_program
 
 LIMIT = 1.05
 
 
 def instructions(plan: Plan, framework: str) -> int:
     plan = replace(plan, spec=plan.spec.model_copy(update={"framework": framework}))
-    image = program_image(plan, program_files(plan, {}) | model_files(plan))
-    return typical_decision(plan, Machine(image), 1).instructions
+    files = program_files(plan, {}) | model_files(plan)
+    return typical_decision(
+        plan, load_program(plan, files, plan.spec.chip.target.isa), 1
+    ).instructions
 
 
 def model_plan(model: Path, isa: str) -> Plan:

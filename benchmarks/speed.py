@@ -51,7 +51,8 @@ class Measurement:
 
 
 def measure(graph: Graph, isa: str, given: InputRange | None = None) -> Measurement:
-    deployment = deploy(graph, CHIPS[CHIP_NAMES[isa]].target, given)
+    """`isa` is a RISC-V `-march`, or an Xtensa chip."""
+    deployment = deploy(graph, CHIPS[CHIP_NAMES.get(isa, isa)].target, given)
     inputs = _random_inputs(graph)
     with scratch_folder(component_files("model", deployment, "static")) as folder:
         run = run_component(folder, "model", isa, inputs, graph.output)
@@ -63,8 +64,8 @@ def measure(graph: Graph, isa: str, given: InputRange | None = None) -> Measurem
     return Measurement(
         instructions=round(statistics.median(call.instructions for call in run.invokes)),
         layers={s.name: typical.by_function.get(s.name, 0) for s in deployment.program.steps},
-        flash=run.image.flash_bytes,
-        ram=run.image.ram_bytes + max(call.stack_bytes for call in run.invokes),
+        flash=run.machine.flash_bytes,
+        ram=run.machine.ram_bytes + max(call.stack_bytes for call in run.invokes),
         is_right=bool(np.abs(run.outputs - expected).max() <= allowed),
     )
 
@@ -82,10 +83,14 @@ def _cases(words: tuple[str, ...]) -> Iterator[tuple[Path, str, Row | None]]:
     yield from ((Path(file), isa, None) for file in files for isa in CHIP_NAMES)
     for row in ROWS:
         if not words or any(word in row.model for word in words):
-            corpus = os.environ.get("TFLM_GEN_CORPUS")
-            if not (found := corpus and sorted(Path(corpus).rglob(f"{row.model}.tflite"))):
-                raise click.UsageError(f"set TFLM_GEN_CORPUS to a folder with {row.model}.tflite")
-            yield found[0], row.isa, row
+            yield corpus_model(row.model), row.isa, row
+
+
+def corpus_model(name: str) -> Path:
+    corpus = os.environ.get("TFLM_GEN_CORPUS")
+    if not (found := corpus and sorted(Path(corpus).rglob(f"{name}.tflite"))):
+        raise click.UsageError(f"set TFLM_GEN_CORPUS to a folder with {name}.tflite")
+    return found[0]
 
 
 def _faults(found: Measurement, flash_limit: int, row: Row | None) -> list[str]:

@@ -24,7 +24,7 @@ from tflm_gen.generate import generate
 from tflm_gen.project.checking import other_engine
 from tflm_gen.project.planner import fitting_deployments, make_plan
 from tflm_gen.project.render.project import model_files
-from tflm_gen.verify.emulator.program import program_image
+from tflm_gen.verify.emulator.program import load_program
 
 
 def tflm_gen(*arguments):
@@ -156,5 +156,5 @@ def test_the_cores_flags_cost_no_speed():
 def test_profile_counts_the_library_as_the_core_builds_it():
     plan = model_plan(EXAMPLES / "motion.tflite", "rv32imac")
     project = replace(plan, spec=plan.spec.model_copy(update={"framework": "esp-idf"}))
-    as_generated = program_image(plan, model_files(plan))
+    as_generated = load_program(plan, model_files(plan), "rv32imac")
     assert profile(plan).flash_bytes == as_generated.flash_bytes != profile(project).flash_bytes

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks import pipelines
+from tests.support.compiled import needs_xtensa
 from tests.support.kernel_cases import build, simple
 from tests.support.pipeline import NO_FPU, classifier, input_columns, make_spec, write_spec
 from tflm_gen.commands.main import program
@@ -16,6 +17,7 @@ from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.project.pace import estimated_timing
 from tflm_gen.project.planner import make_plan
+from tflm_gen.verify.emulator import loading
 
 SPECS = Path(__file__).parents[2] / "specs"
 
@@ -53,19 +55,26 @@ def assert_adds_up(found, plan):
     ("name", "isa", "samples", "stages"),
     [
         ("wand", "rv32imac", 30, ["push", "window", "model", "decision"]),
-        ("motion", "rv32imafc", 100, ["push", "features", "input", "model", "decision"]),
-        ("hand", "rv32imafc", 1, ["landmarks", "push", "window", "model", "decision"]),
+        ("motion", "esp32", 100, ["push", "features", "input", "model", "decision"]),
+        ("hand", "esp32", 1, ["landmarks", "push", "window", "model", "decision"]),
     ],
 )
 def test_layers_and_stages_add_up_to_one_decision(name, isa, samples, stages):
+    needs_xtensa()
     plan = make_plan(SPECS / f"{name}.yaml")
     found = profile(plan)
     assert (found.isa, found.timing.samples, list(found.stages)) == (isa, samples, stages)
     assert_adds_up(found, plan)
     assert not found.warnings
-    assert ("RISC-V stands in" in as_text(found)) == (plan.spec.chip.target.name == "xtensa")
-    assert found.estimated == (stages if plan.spec.chip.target.name == "xtensa" else [])
+    assert found.estimated == ["model"] * (plan.spec.engine == "tflm")
     assert "not cycles" in as_text(found)
+
+
+def test_risc_v_stands_in_for_xtensa_without_its_compiler(monkeypatch):
+    monkeypatch.setattr(loading, "xtensa_compiler", lambda core: None)
+    found = profile(make_plan(SPECS / "hand.yaml"))
+    assert (found.isa, found.estimated) == ("rv32imafc", list(found.stages))
+    assert "RISC-V stands in" in as_text(found)
 
 
 def test_json_gives_memory_and_the_share_of_the_hop_period():
@@ -87,6 +96,7 @@ def test_a_triggered_window_is_counted_from_one_trigger_to_the_next(tmp_path):
 
 @pytest.fixture(scope="module")
 def hurried_swipe(tmp_path_factory):
+    needs_xtensa()
     faster = [("rate_hz: 5", "rate_hz: 20"), ("hop: 1", "hop: 3")]
     plan = make_plan(changed(tmp_path_factory.mktemp("swipe"), "swipe", *faster))
     return plan, profile(plan)
@@ -97,7 +107,7 @@ def test_a_frame_rate_that_cannot_be_met_is_said(hurried_swipe):
     assert_adds_up(found, plan)
     most = 240e6 * 3 / found.instructions
     assert found.warnings[0].startswith(
-        f"The frame rate of 20 Hz cannot be met: by estimate the esp32s3 manages {most:.3g} Hz"
+        f"The frame rate of 20 Hz cannot be met: by these counts the esp32s3 manages {most:.3g} Hz"
     )
     assert "SIMD" in as_text(found)
 

@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 
 from tests.support.graphs import random_inputs
 from tests.support.host import SANITIZERS, compile_c, write_files
@@ -10,6 +11,8 @@ from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.project.render.compiled import component_files
 from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.emulator.component import run_component
+from tflm_gen.verify.emulator.xtensa.compiler import xtensa_compiler
 
 MAIN = """
 #include <stdio.h>
@@ -63,3 +66,15 @@ def assert_exact(graph, folder, inputs=None, **options):
     inputs = trial_inputs(graph) if inputs is None else inputs
     outputs = run_compiled(graph, inputs, folder, **options)
     np.testing.assert_array_equal(outputs, run_model(graph, inputs))
+
+
+def needs_xtensa():
+    if not xtensa_compiler("esp32s3"):
+        pytest.skip("there is no Xtensa GCC on the PATH; .ci/xtensa/setup unpacks one")
+
+
+def run_on_xtensa(graph, inputs, folder, chip="esp32s3"):
+    """The run of the chip's own code, with its outputs and counts."""
+    needs_xtensa()
+    write_files(files_of(graph, chip), folder)
+    return run_component(folder, "net", chip, np.asarray(inputs, graph.input.dtype), graph.output)

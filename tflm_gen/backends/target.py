@@ -27,8 +27,9 @@ class Registers:
 @dataclass(frozen=True)
 class Target:
     name: str
+    """A RISC-V `-march`, or an Xtensa core as ESP-IDF's compilers name it."""
     isa: str
-    """The RISC-V `-march` on which its code is counted."""
+    """The RISC-V `-march` on which its code is counted, unless it has an emulator of its own."""
     registers: Registers
     has_fpu: bool = False
     simd: Literal["s3", "p4"] | None = None
@@ -37,11 +38,6 @@ class Target:
     """Its instructions for each one on `isa`, for the same C."""
     soft_float_factor: float = 2.5
     """The cost of soft float over RVfplib's, from `wand` on an emulated ESP32-C3 with libgcc."""
-
-    @property
-    def is_emulated(self) -> bool:
-        """False if `isa` only stands in for it."""
-        return self.name == self.isa
 
 
 _RISC_V = Registers(
@@ -71,6 +67,6 @@ RV32IMC = Target("rv32imc", "rv32imc", _RISC_V)
 RV32IMAC = Target("rv32imac", "rv32imac", _RISC_V)
 RV32IMAC_RVFPLIB = replace(RV32IMAC, soft_float_factor=1)
 RV32IMAFC_PIE = Target("rv32imafc", "rv32imafc", _RISC_V, has_fpu=True, simd="p4")
-XTENSA = Target("xtensa", "rv32imac", _XTENSA, instruction_factor=1.25)
-XTENSA_FPU = replace(XTENSA, isa="rv32imafc", has_fpu=True)
-XTENSA_PIE = replace(XTENSA_FPU, simd="s3")
+XTENSA = Target("esp32s2", "rv32imac", _XTENSA, instruction_factor=1.25)
+XTENSA_FPU = replace(XTENSA, name="esp32", isa="rv32imafc", has_fpu=True)
+XTENSA_PIE = replace(XTENSA_FPU, name="esp32s3", simd="s3")

@@ -56,8 +56,8 @@ def test_a_real_model_is_exact_quick_and_small_on_rv32(corpus, name, tmp_path):
     )
     np.testing.assert_array_equal(run.outputs, run_model(graph, inputs))
     assert max(call.instructions for call in run.invokes) <= instructions
-    assert run.image.ram_bytes + max(call.stack_bytes for call in run.invokes) <= ram
-    assert run.image.flash_bytes <= file_size + 12 * 1024
+    assert run.machine.ram_bytes + max(call.stack_bytes for call in run.invokes) <= ram
+    assert run.machine.flash_bytes <= file_size + 12 * 1024
 
 
 def test_int16_is_refused_with_a_cure(corpus):

@@ -10,7 +10,7 @@ import numpy as np
 from tflm_gen.commands.profiling.inputs import model_inputs, samples
 from tflm_gen.ir.graph import Array
 from tflm_gen.project.plan import Plan
-from tflm_gen.verify.emulator.machine import Machine, Measurement
+from tflm_gen.verify.emulator.emulator import Emulator, Measurement
 
 _RESULT_BYTES = 16
 
@@ -31,7 +31,7 @@ class DecisionCost:
         self.stack_bytes = max(self.stack_bytes, call.stack_bytes)
 
 
-def typical_decision(plan: Plan, machine: Machine, count: int) -> DecisionCost:
+def typical_decision(plan: Plan, machine: Emulator, count: int) -> DecisionCost:
     """The median of `count`, with the deepest stack of any."""
     run = _pipeline_decisions if plan.spec.sensor else _model_decisions
     decisions = sorted(run(plan, machine, count), key=lambda decision: decision.instructions)
@@ -40,7 +40,7 @@ def typical_decision(plan: Plan, machine: Machine, count: int) -> DecisionCost:
     return typical
 
 
-def _model_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[DecisionCost]:
+def _model_decisions(plan: Plan, machine: Emulator, count: int) -> Iterator[DecisionCost]:
     name = plan.model.name
     machine.run(f"{name}_init")
     for values in model_inputs(plan.model.graph, count):
@@ -50,7 +50,7 @@ def _model_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[Decis
         yield decision
 
 
-def _pipeline_decisions(plan: Plan, machine: Machine, count: int) -> Iterator[DecisionCost]:
+def _pipeline_decisions(plan: Plan, machine: Emulator, count: int) -> Iterator[DecisionCost]:
     spec = plan.spec
     push, classify = f"{spec.name}_pipeline_push", f"{spec.name}_pipeline_classify"
     stream = samples(plan.pipeline)
@@ -103,7 +103,7 @@ def _marked_length(plan: Plan) -> int | None:
     return min(usual, plan.pipeline.window.takes.longest)
 
 
-def _calibration(plan: Plan, machine: Machine) -> Callable[[int], Measurement] | None:
+def _calibration(plan: Plan, machine: Emulator) -> Callable[[int], Measurement] | None:
     """Calls a calibration that is done, and found no offsets, on the sample at an address."""
     if not (calibration := plan.pipeline.calibration):
         return None

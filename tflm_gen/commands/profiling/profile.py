@@ -15,7 +15,8 @@ from tflm_gen.pipeline.stages.scaling import Scaling
 from tflm_gen.project.pace import Timing, timing_of, too_slow
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.speed import layer_instructions, model_instructions
-from tflm_gen.verify.emulator.machine import Machine
+from tflm_gen.verify.emulator.loading import emulated_isa
+from tflm_gen.verify.emulator.xtensa.assembler import NotEmulated
 
 _DECISIONS = 5
 _LARGE_MACS = 1_000_000
@@ -56,34 +57,40 @@ class Profile:
 
 
 def profile(plan: Plan) -> Profile:
-    spec, target, image = plan.spec, plan.spec.chip.target, build_program(plan)
+    spec, target = plan.spec, plan.spec.chip.target
+    try:
+        machine = build_program(plan, isa := emulated_isa(target))
+    except NotEmulated:
+        machine = build_program(plan, isa := target.isa)
+    is_counted = isa == target.name
+    factor = 1 if is_counted else target.instruction_factor
     is_large = sum(total_macs(model.graph) for model in plan.models) > _LARGE_MACS
-    decision = typical_decision(plan, Machine(image), 1 if is_large else _DECISIONS)
-    is_linked, stages = spec.engine == "compiled", _stages(plan, decision)
+    decision = typical_decision(plan, machine, 1 if is_large else _DECISIONS)
+    is_linked, stages = spec.engine == "compiled", _stages(plan, decision, factor)
     modelled = () if is_linked else ("encoder", "model")
-    estimated = [stage for stage in stages if stage in modelled or not target.is_emulated]
+    estimated = [stage for stage in stages if stage in modelled or not is_counted]
     timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
     slow = timing and too_slow(plan, timing, "by estimate" if estimated else "by these counts")
     return Profile(
         name=spec.name,
         target=spec.chip.name,
         mhz=spec.chip.mhz,
-        isa=target.isa,
+        isa=isa,
         engine=spec.engine,
         instructions=sum(stages.values()),
         stages=stages,
         estimated=estimated,
-        layers={one.name: _layers(plan, one, decision) for one in reversed(plan.models)},
-        flash_bytes=image.flash_bytes if is_linked else plan.budget.flash_bytes,
-        ram_bytes=image.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
+        layers={one.name: _layers(plan, one, decision, factor) for one in reversed(plan.models)},
+        flash_bytes=machine.flash_bytes if is_linked else plan.budget.flash_bytes,
+        ram_bytes=machine.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
-        notes=list(_notes(plan)),
+        notes=list(_notes(plan, isa)),
         warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
     )
 
 
-def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
+def _stages(plan: Plan, decision: DecisionCost, factor: float) -> dict[str, int]:
     """Instructions by stage. The rest of a push is "push", and of a classification "decision"."""
     spec = plan.spec
 
@@ -102,9 +109,7 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
     stages |= named(decision.classifying, own | {"window": "window_copy", "model": invoke})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
-    stages = {
-        stage: round(count * spec.chip.target.instruction_factor) for stage, count in stages.items()
-    }
+    stages = {stage: round(count * factor) for stage, count in stages.items()}
     for model in plan.models if spec.engine == "tflm" else ():
         stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
         stages[stage] = runs * model_instructions(
@@ -113,7 +118,9 @@ def _stages(plan: Plan, decision: DecisionCost) -> dict[str, int]:
     return stages
 
 
-def _layers(plan: Plan, model: PlannedModel, decision: DecisionCost) -> list[LayerCost]:
+def _layers(
+    plan: Plan, model: PlannedModel, decision: DecisionCost, factor: float
+) -> list[LayerCost]:
     deployment, chip = model.deployment, plan.spec.chip
     if not isinstance(deployment, CompiledDeployment):
         return [
@@ -130,7 +137,7 @@ def _layers(plan: Plan, model: PlannedModel, decision: DecisionCost) -> list[Lay
             name,
             tuple(dict.fromkeys(op.kind for step in steps for op in step.operators)),
             sum(step_macs[step] for step in steps),
-            int(counts[name] * chip.target.instruction_factor / runs),
+            int(counts[name] * factor / runs),
         )
         for name, steps in deployment.program.layers.items()
         if steps[0] in step_macs
@@ -153,29 +160,32 @@ def _psram(plan: Plan) -> int:
     return sum(model.deployment.arena_bytes for model, place in placed if place == "psram")
 
 
-def _notes(plan: Plan) -> Iterator[str]:
+def _notes(plan: Plan, isa: str) -> Iterator[str]:
     chip = plan.spec.chip
     yield (
         "These are instructions, not cycles: cache misses and slow instructions add to them. "
         f"Drivers, the console and {plan.spec.platform.title} are left out."
     )
-    if not chip.target.is_emulated:
+    if isa != chip.target.name:
         yield (
             f"The {chip.name} is an Xtensa chip, for which RISC-V stands in. Its counts are "
             f"multiplied by {chip.target.instruction_factor:g}, as an estimate, and flash and "
-            "stack are RISC-V's."
+            "stack are RISC-V's. With ESP-IDF's Xtensa GCC and a `cc` on the PATH, its own code is "
+            "counted."
         )
+    elif isa != chip.target.isa:
+        yield "Functions of the C library have a nominal cost, and their flash is left out."
     if plan.spec.engine == "tflm":
         yield (
             "esp-tflite-micro is not emulated. The model's instructions are estimated from its "
             "counts on other models, and flash and RAM are calculated."
         )
-        if chip.target.simd and chip.target.is_emulated:
+        if chip.target.simd == "p4":
             yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
     could_be_tflm = plan.spec.engine != "tflm" and "tflm" not in plan.spec.platform.refused_engines
-    if could_be_tflm and chip.target.simd and _has_int8_convolutions(plan):
+    if could_be_tflm and chip.target.simd == "p4" and _has_int8_convolutions(plan):
         yield "On this chip `engine: tflm` has SIMD for int8 convolutions, and may be faster."
 
 

@@ -7,16 +7,16 @@ from tflm_gen.project.render.files import Files, under
 from tflm_gen.project.render.model_interface import interface_files
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.program import program_files
-from tflm_gen.verify.emulator.compiler import Image
-from tflm_gen.verify.emulator.program import program_image
+from tflm_gen.verify.emulator.emulator import Emulator
+from tflm_gen.verify.emulator.program import load_program
 
 
-def build_program(plan: Plan) -> Image:
-    """Links the pipeline and models for RISC-V. Under `tflm`, the models are empty stand-ins."""
+def build_program(plan: Plan, isa: str) -> Emulator:
+    """Links the pipeline and models. Under `tflm`, the models are empty stand-ins."""
     files = program_files(plan, {})
     for model in plan.models:
         files |= under(f"components/{model.name}", _model_files(model))
-    return program_image(plan, files)
+    return load_program(plan, files, isa)
 
 
 def _model_files(model: PlannedModel) -> Files:

@@ -1,1 +1,1 @@
-"""Builds C for RISC-V and runs it in an emulator, counting instructions, stack, flash and RAM."""
+"""Builds C for RISC-V or Xtensa and emulates it, counting instructions, stack, flash and RAM."""

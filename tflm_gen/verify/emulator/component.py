@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from tflm_gen.ir.graph import Array, Tensor
-from tflm_gen.verify.emulator.compiler import Image, build_image
-from tflm_gen.verify.emulator.machine import Machine, Measurement
+from tflm_gen.verify.emulator.emulator import Emulator, Measurement
+from tflm_gen.verify.emulator.loading import load_folder
 
 
 @dataclass(frozen=True)
 class ModelRun:
-    image: Image
+    machine: Emulator
     invokes: list[Measurement]
     outputs: Array
     """One row for each input."""
@@ -20,8 +20,7 @@ class ModelRun:
 
 def run_component(folder: Path, name: str, isa: str, inputs: Array, output: Tensor) -> ModelRun:
     """Invoke the compiled component `name`, such as `wand_model`, on each row of `inputs`."""
-    image = build_image(sorted(folder.glob("*.c")), [folder, folder / "include"], isa)
-    machine = Machine(image)
+    machine = load_folder(folder, isa)
     machine.call(f"{name}_init")
     invokes, outputs = [], []
     for row in inputs:
@@ -29,4 +28,4 @@ def run_component(folder: Path, name: str, isa: str, inputs: Array, output: Tens
         invokes.append(machine.call(f"{name}_invoke"))
         address = machine.call(f"{name}_output").result
         outputs.append(machine.read(address, output.dtype, output.size))
-    return ModelRun(image, invokes, np.array(outputs))
+    return ModelRun(machine, invokes, np.array(outputs))

@@ -1,7 +1,5 @@
 """An emulated RISC-V chip that calls the functions of an image."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import unicorn
 from numpy.typing import DTypeLike
@@ -10,6 +8,7 @@ from unicorn import riscv_const as registers
 from tflm_gen.ir.graph import Array
 from tflm_gen.verify.emulator.compiler import Image
 from tflm_gen.verify.emulator.counter import InstructionCounter
+from tflm_gen.verify.emulator.emulator import Emulator, Measurement
 
 _FLASH = 0x10000000  # as in image.ld
 _RAM = 0x20000000
@@ -23,23 +22,12 @@ _RETURN_ADDRESS = _FLASH + _REGION_BYTES - 4
 _FPU_ON = 1 << 13
 
 
-@dataclass(frozen=True)
-class Measurement:
-    result: int
-    """The integer or pointer that the function returned, as a signed 32-bit number."""
-    instructions: int
-    by_function: dict[str, int]
-    """Instructions in each function that ran, its callees included. Inlined ones are absent."""
-    stack_bytes: int
-
-
-class Machine:
-    """An emulated chip. Variables keep their values from one call to the next."""
-
+class Machine(Emulator):
     def __init__(self, image: Image) -> None:
-        self._addresses = {symbol.name: symbol.address for symbol in image.symbols}
+        addresses = {symbol.name: symbol.address for symbol in image.symbols}
+        spare = _SPARE + _THREAD_LOCAL_BYTES
+        super().__init__(addresses, spare, image.flash_bytes, image.ram_bytes)
         self._counter = InstructionCounter(image.symbols)
-        self._free = _SPARE + _THREAD_LOCAL_BYTES
         self._cpu = cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
         cpu.mem_map(_FLASH, _REGION_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         for start, size in ((_RAM, _REGION_BYTES), (_SPARE, _REGION_BYTES), (_STACK, _STACK_BYTES)):
@@ -50,24 +38,13 @@ class Machine:
         cpu.reg_write(registers.UC_RISCV_REG_TP, _SPARE)
         self._hook = self._start_counting()
 
-    def address(self, symbol: str) -> int:
-        return self._addresses[symbol]
-
     def write(self, address: int, values: Array) -> None:
         self._cpu.mem_write(address, values.tobytes())
 
     def read(self, address: int, dtype: DTypeLike, count: int) -> Array:
         return np.frombuffer(self._cpu.mem_read(address, count * np.dtype(dtype).itemsize), dtype)
 
-    def place(self, values: Array) -> int:
-        """Copy values to spare memory, which counts as neither flash nor RAM. Gives the address."""
-        address = self._free
-        self._free += values.nbytes + -values.nbytes % 16
-        self.write(address, values)
-        return address
-
     def call(self, function: str, *arguments: int) -> Measurement:
-        """Run a function that takes up to eight integers or pointers, and measure it."""
         self._cpu.mem_write(_STACK, _STACK_PAINT * _STACK_BYTES)
         self._counter.restart()
         result = self._execute(function, arguments)
@@ -77,7 +54,6 @@ class Machine:
         )
 
     def run(self, function: str, *arguments: int) -> int:
-        """Runs a function without measuring it, which is much quicker than `call`."""
         # Code that has been translated keeps calling the hook, or not, until it is flushed.
         self._cpu.hook_del(self._hook)
         self._cpu.ctl_flush_tb()

@@ -5,13 +5,13 @@ from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files
 from tflm_gen.project.render.firmware import renderer
 from tflm_gen.project.render.printer import Printer
-from tflm_gen.verify.emulator.compiler import Image, build_image
+from tflm_gen.verify.emulator.emulator import Emulator
+from tflm_gen.verify.emulator.loading import load_folder
 
 
-def program_image(plan: Plan, components: Files) -> Image:
+def load_program(plan: Plan, components: Files, isa: str) -> Emulator:
     files, flags = renderer(plan).arranged(plan, components), plan.spec.platform.flags
     if "-fstack-protector" in flags:
         files |= Printer(plan.spec.name).file("profile/stack_guard.c")
     with scratch_folder(files) as folder:
-        sources, includes = sorted(folder.rglob("*.c")), sorted(folder.rglob("include"))
-        return build_image(sources, includes, plan.spec.chip.target.isa, flags)
+        return load_folder(folder, isa, flags)
