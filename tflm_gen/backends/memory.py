@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, cycle, product
 
-import numpy as np
-
 from tflm_gen.backends.memory_check import check_plan
-from tflm_gen.ir.graph import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,53 +116,48 @@ def _shifted(offsets: Mapping[Buffer, int], shift: int) -> MemoryPlan:
 
 
 class _Placer:
-    """Places buffers first-fit. It works on arrays, since thousands may be live at once."""
+    """Places buffers first-fit."""
 
     def __init__(self, buffers: Sequence[Buffer]) -> None:
-        self.numbers = {buffer: number for number, buffer in enumerate(buffers)}
-        table = np.array([(b.size, b.first, b.last) for b in buffers], np.int64).reshape(-1, 3)
-        self.sizes, self.firsts, self.lasts = table.T.copy()
         # For those that may overlap, open ranges of forbidden offsets, counted from the partner's.
         self.partners: dict[Buffer, list[tuple[Buffer, int, int]]] = {b: [] for b in buffers}
         for buffer in buffers:
             for overlap in _usable_overlaps(buffer):
                 ranges = [(-overlap.lead, overlap.input.size)]
                 ranges += [(-buffer.size, -overlap.lead)] if overlap.exact else []
-                if overlap.input in self.numbers:
+                if overlap.input in self.partners:
                     self.partners[buffer] += [(overlap.input, low, high) for low, high in ranges]
                     self.partners[overlap.input] += [(buffer, -high, -low) for low, high in ranges]
+        # The others that are live at the same time.
+        self.rivals: dict[Buffer, list[Buffer]] = {b: [] for b in buffers}
+        live: list[Buffer] = []
+        for buffer in sorted(buffers, key=lambda b: b.first):
+            live = [other for other in live if other.last >= buffer.first]
+            for other in set(live) - {partner for partner, *_ in self.partners[buffer]}:
+                self.rivals[buffer].append(other)
+                self.rivals[other].append(buffer)
+            live.append(buffer)
 
     def place(
         self, order: Sequence[Buffer], direction: int, fixed: Mapping[Buffer, int]
     ) -> dict[Buffer, int]:
-        offsets: dict[Buffer, int] = {}
-        starts, is_placed = np.zeros_like(self.sizes), np.zeros(len(self.sizes), bool)
-        for buffer in (*fixed, *order):
-            if (offset := fixed.get(buffer)) is None:
-                is_in_way = is_placed & (self.firsts <= buffer.last) & (self.lasts >= buffer.first)
-                lows, highs = [], []
-                for partner, low, high in self.partners[buffer]:
-                    if partner in offsets:
-                        is_in_way[self.numbers[partner]] = False
-                        lows.append(offsets[partner] + low)
-                        highs.append(offsets[partner] + high)
-                # Ranges of forbidden offsets: those of the buffers in the way, then the partners'.
-                others = starts[is_in_way]
-                below = np.concatenate((others - buffer.size, lows), dtype=int, casting="unsafe")
-                ends = others + self.sizes[is_in_way]
-                above = np.concatenate((ends, highs), dtype=int, casting="unsafe")
-                offset = _nearest_gap(buffer, below, above, direction)
-            offsets[buffer] = starts[self.numbers[buffer]] = offset
-            is_placed[self.numbers[buffer]] = True
+        offsets = dict(fixed)
+        for buffer in order:
+            size, partners, rivals = buffer.size, self.partners[buffer], self.rivals[buffer]
+            ranges = [(offsets[b] - size, offsets[b] + b.size) for b in rivals if b in offsets]
+            ranges += [
+                (offsets[b] + low, offsets[b] + high) for b, low, high in partners if b in offsets
+            ]
+            offsets[buffer] = _nearest_gap(buffer, ranges, direction)
         return offsets
 
 
-def _nearest_gap(buffer: Buffer, lows: Array, highs: Array, direction: int) -> int:
+def _nearest_gap(buffer: Buffer, ranges: list[tuple[int, int]], direction: int) -> int:
     """The aligned offset that is nearest to zero, on one side of it, and in no open range."""
-    lows, highs = (lows, highs) if direction > 0 else (-highs, -lows)
-    order = lows.argsort()
-    nearest = 0 if direction > 0 else buffer.size
-    ends = np.maximum.accumulate(np.concatenate(([nearest], highs[order])))
-    candidates = -(-ends // buffer.alignment) * buffer.alignment
-    (free,) = (candidates[:-1] <= lows[order]).nonzero()
-    return direction * int(candidates[free[0] if len(free) else -1])
+    nearest = 0 if direction > 0 else align(buffer.size, buffer.alignment)
+    for low, high in sorted(ranges if direction > 0 else [(-high, -low) for low, high in ranges]):
+        if nearest <= low:
+            break
+        if high > nearest:
+            nearest = align(high, buffer.alignment)
+    return direction * nearest

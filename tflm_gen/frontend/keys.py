@@ -6,17 +6,22 @@ from typing import get_args
 
 from pydantic.fields import FieldInfo
 
-from tflm_gen.frontend.section import Section
+from tflm_gen.frontend.section import Section, key_description
 
 
 @dataclass(frozen=True)
 class KeyInfo:
     path: tuple[str, ...]
-    field: FieldInfo
+    section: type[Section]
+    name: str
+
+    @property
+    def field(self) -> FieldInfo:
+        return self.section.model_fields[self.name]
 
     @property
     def description(self) -> str:
-        return " ".join((self.field.description or "").split())
+        return " ".join(key_description(self.section, self.name).split())
 
     @property
     def hint(self) -> str:
@@ -26,7 +31,7 @@ class KeyInfo:
 
 def spec_keys(section: type[Section], path: tuple[str, ...] = ()) -> Iterator[KeyInfo]:
     for name, field in section.model_fields.items():
-        info = KeyInfo((*path, field.alias or name), field)
+        info = KeyInfo((*path, field.alias or name), section, name)
         yield info
         for inner in _sections_in(field.annotation):
             yield from spec_keys(inner, info.path)

@@ -4,7 +4,12 @@ The reader hands every YAML scalar over as text, so a label `no` stays "no", and
 decides what `1e-3` means. An attribute's docstring is its entry in the reference and the editor.
 """
 
-from typing import Annotated
+import ast
+import inspect
+import sys
+from functools import cache
+from itertools import pairwise
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
@@ -22,11 +27,38 @@ ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) el
 """Lets a list of one be written without its brackets."""
 
 
+def key_description(section: type[BaseModel], name: str) -> str:
+    """Pydantic can read the docstrings too, but would do so for every section at each start."""
+    found = (
+        _docstrings(base.__module__).get((base.__name__, name)) for base in section.__mro__[:-2]
+    )
+    return section.model_fields[name].description or next(filter(None, found), "")
+
+
+@cache
+def _docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By class and attribute."""
+    nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[module])))
+    found = {}
+    for section in (node for node in nodes if isinstance(node, ast.ClassDef)):
+        for pair in pairwise(section.body):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[section.name, name] = inspect.cleandoc(text)
+    return found
+
+
+def _describe(schema: dict[str, Any], section: type[BaseModel]) -> None:
+    for name, field in section.model_fields.items():
+        if text := key_description(section, name):
+            schema["properties"][field.alias or name]["description"] = text
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe,
         defer_build=True,
     )

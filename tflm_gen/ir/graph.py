@@ -103,6 +103,8 @@ class Operator:
     clamp: Array | None = None
     """A row of lower and a row of upper limits for the output's channels. Only the compiled
     engine sets it, since a .tflite file cannot hold it."""
+    margins: dict[str, tuple[int, int]] | None = None
+    """Likewise: the zeros before and after a window's axes "h" and "w", in place of `padding`."""
 
     def __str__(self) -> str:
         return f"layer {self.short_name!r} ({self.kind})"
@@ -229,14 +231,13 @@ class Graph:
         """A graph that can be rewritten freely. It shares only the arrays of constants."""
         copies = {tensor: replace(tensor) for tensor in self.tensors()}
         operators = [
-            Operator(
-                op.kind,
-                [tensor and copies[tensor] for tensor in op.inputs],
-                [copies[tensor] for tensor in op.outputs],
-                dict(op.options),
-                {role: subgraph.copy() for role, subgraph in op.subgraphs.items()},
-                [copies[tensor] for tensor in op.intermediates],
-                op.clamp,
+            replace(
+                op,
+                inputs=[tensor and copies[tensor] for tensor in op.inputs],
+                outputs=[copies[tensor] for tensor in op.outputs],
+                options=dict(op.options),
+                subgraphs={role: subgraph.copy() for role, subgraph in op.subgraphs.items()},
+                intermediates=[copies[tensor] for tensor in op.intermediates],
             )
             for op in self.operators
         ]

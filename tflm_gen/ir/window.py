@@ -136,7 +136,8 @@ def _axis(op: Operator, side: str, extent: int, taps: int) -> Axis:
     axis = Axis(extent, taps, stride, dilation)
     steps = (taps, stride, dilation, axis.span())
     require(min(steps) > 0 and max(steps) <= _LARGEST_STEP, "the window or its step is absurd")
-    if margins := op.options.get(f"margins_{side}"):  # The compiled engine folds a PAD in so.
+    if op.margins:
+        margins = op.margins[side]
         positions = (extent + sum(margins) - axis.span()) // stride + 1
         return replace(axis, before=margins[0], positions=positions)
     positions = (extent - (1 if op.options["padding"] == "SAME" else axis.span())) // stride + 1

@@ -30,15 +30,13 @@ SCHEMA_FILE = "tflm-gen.schema.json"
 def _joined(name: str, sections: Iterable[type[Section]], **fields: Any) -> Any:
     """A section with the keys of all of these, in this order."""
     first, *others = dict.fromkeys(each for each in sections if each is not Section)
-    # The keys have their descriptions already, and looking for them again is slow.
-    config = {"title": name.removeprefix("Full"), "use_attribute_docstrings": False}
     bases = (*others[::-1], first)
     return create_model(
         name,
         __base__=bases,
         __module__=__name__,
         __doc__=first.__doc__,
-        __cls_kwargs__=config,
+        __cls_kwargs__={"title": name.removeprefix("Full")},
         **fields,
     )
 

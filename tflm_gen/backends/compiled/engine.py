@@ -60,8 +60,11 @@ def prepare(graph: Graph, target: Target) -> Graph:
 
 
 def refusals(graph: Graph, target: Target) -> list[Problem]:
+    return _refusals(prepare(graph, target), target)
+
+
+def _refusals(prepared: Graph, target: Target) -> list[Problem]:
     """Number formats refuse nothing, so this lowers to floats."""
-    prepared = prepare(graph, target)
     builder = ProgramBuilder(prepared, float_precision(prepared), target, LOWERINGS)
     builder.program()
     return builder.problems
@@ -69,10 +72,11 @@ def refusals(graph: Graph, target: Target) -> list[Problem]:
 
 def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> CompiledDeployment:
     prepared = prepare(graph, target)
-    precision, formats = float_precision(prepared), None
     if not target.has_fpu and fastest_forms(prepared):
-        refuse(refusals(graph, target))
+        refuse(_refusals(prepared, target))
         precision, formats = choose_forms(prepared, given)
+    else:
+        precision, formats = float_precision(prepared), None
     allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
     for share in _KILOBYTE_WORTH:
         builder = ProgramBuilder(

@@ -1,9 +1,11 @@
 """Convolutions, pools and resizing: operators that slide a window over [batch, y, x, channel]."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tflm_gen.ir.definition import Definition, Trait, require
 from tflm_gen.ir.graph import Array, Operator, Shape
@@ -12,6 +14,7 @@ from tflm_gen.ir.window import Window
 
 LAYER_SIGNATURE = "input weights:U bias:any? -> T"
 LAYER_TRAITS = Trait.LINEAR | Trait.MATMUL | Trait.HYBRID
+_PATCH_ELEMENTS = 1 << 15
 
 
 def check_bias(op: Operator, channels: int) -> None:
@@ -48,22 +51,32 @@ def _transposed_shape(op: Operator) -> list[Shape]:
     return [shape]
 
 
+def _windows(op: Operator, x: Array, filler: float = 0) -> Array:
+    """A view, as [batch, y, x, kernel row, kernel column, channel]."""
+    down, across = window = Window.of(op)
+    if window.is_padded:
+        x = np.pad(x, ((0, 0), down.margins, across.margins, (0, 0)), constant_values=filler)
+    spans = np.moveaxis(sliding_window_view(x, (down.span(), across.span()), (1, 2)), 3, -1)
+    return spans[:, down.tap(0), across.tap(0), :: down.dilation, :: across.dilation]
+
+
 def _taps(op: Operator, x: Array, filler: float = 0) -> Iterator[tuple[int, int, Array]]:
-    down, across = Window.of(op)
-    padded = np.pad(x, ((0, 0), down.margins, across.margins, (0, 0)), constant_values=filler)
-    for row, column in np.ndindex(down.taps, across.taps):
-        yield row, column, padded[:, down.tap(row), across.tap(column)]
+    windows = _windows(op, x, filler)
+    for row, column in np.ndindex(windows.shape[3:5]):
+        yield row, column, windows[..., row, column, :]
 
 
 def _convolve(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
-    filters, rows, columns, depth = weights.shape
-    groups = x.shape[3] // depth
-    grouped = weights.reshape(groups, -1, rows, columns, depth).transpose(2, 3, 0, 4, 1)
-    total: Any = sum(
-        seen.reshape(-1, groups, depth).swapaxes(0, 1) @ grouped[row, column]
-        for row, column, seen in _taps(op, x)
-    )
-    return total.swapaxes(0, 1).reshape(len(x), *op.output.shape[1:3], filters) + np.ravel(bias)
+    """By im2col, for a few images at a time."""
+    windows, depth = _windows(op, x), weights.shape[3]
+    grouped = weights.reshape(x.shape[3] // depth, -1, weights[0].size).mT
+    total = np.empty((*windows.shape[:3], len(weights)), np.result_type(x, weights))
+    step = max(_PATCH_ELEMENTS // windows[0].size, 1)
+    for first, (group, matrix) in product(range(0, len(x), step), enumerate(grouped)):
+        patches = windows[first : first + step, ..., group * depth : (group + 1) * depth]
+        sums = total[first : first + step].reshape(-1, len(grouped), matrix.shape[1])
+        np.matmul(patches.reshape(-1, len(matrix)), matrix, out=sums[:, group])
+    return total + np.ravel(bias)
 
 
 def _convolve_depthwise(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:

@@ -1,7 +1,7 @@
 """Prints a model component for the compiled engine."""
 
 import re
-from functools import cache
+from collections.abc import Iterable, Iterator
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
 from tflm_gen.backends.compiled.program import Switch
@@ -17,7 +17,8 @@ _KERNELS = TEMPLATES / "compiled"
 
 def component_files(name: str, deployment: CompiledDeployment, placement: Placement) -> Files:
     program = deployment.program
-    wanted = {s for step in program.steps for call in step.calls for s in call.kernel.switches}
+    kernels = [call.kernel for step in program.steps for call in step.calls]
+    wanted = {switch for kernel in kernels for switch in kernel.switches}
     printer = Printer(name, {switch: switch in wanted for switch in Switch})
     context = {"c": Spelling(name, deployment), "deployment": deployment, "program": program}
     files: Files = {}
@@ -31,12 +32,13 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
     callers = [file.text for file in files.values() if file.role is not Role.DATA]
     sources = [path for path in files if path.endswith(".c")]
     files |= printer.file("compiled/frame/CMakeLists.txt.j2", "CMakeLists.txt", sources=sources)
-    return files | interface_files(printer, deployment) | _kernels(printer, callers)
+    headers = _headers_for({kernel.function for kernel in kernels})
+    return files | interface_files(printer, deployment) | _kernels(printer, headers, callers)
 
 
-def _kernels(printer: Printer, callers: list[str]) -> Files:
+def _kernels(printer: Printer, headers: list[str], callers: list[str]) -> Files:
     """One header with all that `callers` use of the kernels' headers, each after its includes."""
-    texts = {path: printer.text(path) for path in _headers_in_order()}
+    texts = {path: printer.text(path) for path in headers}
     roots = {name for text in callers for each in statements(text) for name in each.uses}
     live = live_statements(texts, roots)
     sections, includes = [], set()
@@ -59,19 +61,19 @@ def _kernels(printer: Printer, callers: list[str]) -> Files:
     )
 
 
-@cache
-def _headers_in_order() -> list[str]:
-    """The kernels' headers, each after those that it includes. The order by name also matters: GCC
-    inlines no plain function across the pragmas of tg_real.h."""
+def _headers_for(kernels: set[str]) -> list[str]:
+    """The headers that may define these, each after those that it includes. The order by name also
+    matters: GCC inlines no plain function across the pragmas of tg_real.h."""
     paths = {path.name: path for path in _KERNELS.glob("*/*.h")}
-    order: dict[str, None] = {}
+    texts = {name: path.read_text(encoding="utf-8") for name, path in paths.items()}
 
-    def visit(name: str) -> None:
-        if name not in order:
-            for included in re.findall(r'#include "(.+)"', paths[name].read_text(encoding="utf-8")):
-                visit(included)
-            order[name] = None
+    def with_includes(names: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            yield from with_includes(re.findall(r'#include "(.+)"', texts[name]))
+            yield name
 
-    for name in sorted(paths, key=lambda name: (paths[name].parent.name != "real", name)):
-        visit(name)
-    return [paths[name].relative_to(TEMPLATES).as_posix() for name in order]
+    names = sorted(paths, key=lambda name: (paths[name].parent.name != "real", name))
+    defining = (name for name in names if any(f" {kernel}(" in texts[name] for kernel in kernels))
+    needed = {"tg_kernel.h", *with_includes(defining)}
+    order = dict.fromkeys(with_includes(names))
+    return [paths[name].relative_to(TEMPLATES).as_posix() for name in order if name in needed]

@@ -52,13 +52,14 @@ def make_probes(count: int, graph: Graph, tensor: Tensor, given: InputRange | No
     channels = (1, *(given.low.shape if given else tensor.shape))[-1]
     reach = 2 * widest if given else deviation / _QUIETEST
     points = operating_points(graph, mean[:channels], reach[:channels]) or [mean]
+    points = [np.resize(point, size) for point in points]
     probes = random.uniform(-1.7, 1.7, (len(SETS), count, size))
     for number, (pattern, loudness) in enumerate(SETS):
         for turn, row in enumerate(probes[number]):
             share = random.uniform(0, 1 if pattern in ("none", "offset") else 0.6)
             row *= (weighted, finest ** (1 - share) * widest**share, deviation, finest)[turn % 4]
             is_learned = pattern == "learned" or random.uniform() < 0.7
-            centre = np.resize(points[random.randint(len(points))], size) if is_learned else mean
+            centre = points[random.randint(len(points))] if is_learned else mean
             is_mixed = pattern in ("rails", "burst") or turn % 3 == 2
             is_high = random.random_sample(size if is_mixed else 1) < 0.5
             ends = (

@@ -130,8 +130,10 @@ def sum_terms(op: Operator) -> int:
 
 def _fitted(tensor: Tensor, values: Array, gains: Array) -> Array:
     """The exponents that fit each of a batch."""
-    rows = np.abs(values).reshape(-1, tensor.size // len(gains), len(gains))
-    return fitting_exponent(np.ldexp(rows.max(axis=1), gains).max(axis=1))
+    scales = np.tile(np.ldexp(1.0, gains), tensor.size // len(gains))
+    sizes = np.abs(values.reshape(-1, tensor.size), dtype=np.float64)
+    sizes *= scales
+    return fitting_exponent(sizes.max(axis=1))
 
 
 def _operand_exponents(precision: Precision, op: Operator, index: int, held: Held) -> Array:

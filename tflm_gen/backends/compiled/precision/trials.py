@@ -7,6 +7,7 @@ every machine comes to the same result.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Trials:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._constants = {tensor: Held(values) for tensor, values in constants_of(graph).items()}
-        self._pool = np.random.RandomState(0).uniform(-(3**0.5), 3**0.5, 1 << 16)
+        self._pool = _pool(1 << 16)
         self._drawn = 0
 
     def exact(self, inputs: Sequence[Array]) -> list[Array]:
@@ -80,8 +81,11 @@ class Trials:
                 unit = unit * with_rank(active.get(op, never), len(shape))
             if op not in steady:
                 steady[op] = with_rank(self._noise((count, *shape[1:][-1:])), len(shape))
-            errors = rounding.deviation * self._noise(shape) + rounding.shared * steady[op]
-            return [Held(activated(op, results[0] + unit * errors), rounding.exponents)]
+            noisy = rounding.deviation * self._noise(shape)
+            noisy += rounding.shared * steady[op]
+            noisy *= unit
+            noisy += results[0]
+            return [Held(activated(op, noisy), rounding.exponents)]
 
         held = list(map(Held, inputs))
         if precision.input_exponent is not None:
@@ -105,10 +109,15 @@ class Trials:
         """With a deviation of 1."""
         size = math.prod(shape)
         if 2 * size > len(self._pool):
-            self._pool = np.random.RandomState(0).uniform(-(3**0.5), 3**0.5, 4 * size)
+            self._pool = _pool(4 * size)
         self._drawn += 1
         start = self._drawn * 2654435761 % (len(self._pool) - size)
         return self._pool[start : start + size].reshape(shape)
+
+
+@lru_cache(maxsize=2)
+def _pool(size: int) -> Array:
+    return np.random.RandomState(0).uniform(-(3**0.5), 3**0.5, size)
 
 
 def _unrounded(op: Operator, _: list[Held], results: list[Array]) -> list[Held]:

@@ -1,5 +1,7 @@
 """Reorders and merges float operators, where the compiled kernels then do less work."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tflm_gen.ir.definition import Trait
@@ -23,11 +25,11 @@ def fold_padding(b: Rewriter, op: Operator) -> Replacement:
         return None
     margins = np.zeros((4, 2), int)
     margins[np.greater(op.source.shape, 1)] = [each for _, each in sides]
-    if margins[[0, 3]].any():
+    if margins[[0, 3]].any() or not margins.any():
         return None
     x = b.reshape(pad.source, (op.source.shape - margins.sum(axis=1)).tolist())
     rows, columns = map(tuple, margins[1:3].tolist())
-    return b.clone(op, x, margins_h=rows, margins_w=columns) if margins.any() else None
+    return b.clone(replace(op, margins={"h": rows, "w": columns}), x)
 
 
 @rule("MAX_POOL_2D")
