@@ -199,10 +199,8 @@ TG_KERNEL float tg_fixed_gelu_of_float(float x, const tg_curve_t *curve)
 TG_KERNEL tg_fixed_t tg_fixed_elu(tg_fixed_t x, const tg_curve_t *curve)
 {
     const int32_t exponent = tg_larger(x.exponent, -31);
-    return (tg_fixed_t){x.mantissa < 0
-                            ? tg_aligned((tg_fixed_t){tg_curve_at(curve, x), -31}, exponent)
-                            : tg_aligned(x, exponent),
-                        exponent};
+    const int32_t curve_down = tg_smaller(exponent + 31, 31), down = tg_smaller(exponent - x.exponent, 31);
+    return (tg_fixed_t){x.mantissa < 0 ? tg_curve_at(curve, x) >> curve_down : x.mantissa >> down, exponent};
 }
 
 #endif

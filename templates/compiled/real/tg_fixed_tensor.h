@@ -78,12 +78,12 @@ TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *inp
         return 0;
     }
     if (shape->is_rectified) {
-        TG_UNROLL_BY_4
+        TG_UNROLL_BY_8
         for (int32_t i = 0; i < count; i++) {
             used |= input[i];
         }
     } else {
-        TG_UNROLL_BY_4
+        TG_UNROLL_BY_8
         for (int32_t i = 0; i < count; i++) {
             used |= input[i] ^ (input[i] >> 31);
         }
@@ -91,8 +91,7 @@ TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *inp
     return tg_spare_bits((uint32_t)used);
 }
 
-/* This and the functions below are shared among the layers, to keep the code small. */
-static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
+TG_KERNEL void tg_fixed_step_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
                              const int32_t *input, const int32_t *input_exponent, int32_t *output,
                              int32_t *output_exponent)
 {
@@ -105,7 +104,7 @@ static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + tg_padded_row(padding, row);
         if (up >= 0) {
-            TG_UNROLL_BY_4
+            TG_UNROLL_BY_8
             for (int32_t i = 0; i < row_size; i++) {
                 target[i] = (int32_t)((uint32_t)input[i] << up) | lowest_bit;
             }
@@ -119,6 +118,16 @@ static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t
         tg_fill_borders(padding, output);
     }
     *output_exponent = exponent;
+}
+
+/* This and the functions below are shared among the layers, to keep the code small. Only a loop's
+ * steps, whose tensors are short, have their own copies. */
+static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
+                             const int32_t *input, const int32_t *input_exponent, int32_t *output,
+                             int32_t *output_exponent)
+{
+    const tg_fixed_fit_t copy = *shape; /* which no store to the output can change */
+    tg_fixed_step_tighten(&copy, limit, input, input_exponent, output, output_exponent);
 }
 
 TG_KERNEL void tg_fixed_higher_exponent(const int32_t *first, const int32_t *second, int32_t *higher)
@@ -219,7 +228,7 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
 }
 
 /* The same in a loop, where time counts: the bias is in fixed point, and never saturates. */
-static void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
+TG_KERNEL void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
                                const int32_t *bias, const int32_t *input,
                                const int32_t *input_exponent, int32_t *starts,
                                int32_t *output_exponent)

@@ -192,6 +192,9 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
                        const tg_weight_t *weights, const tg_real_t *bias, tg_real_t *output)
 {
     tg_real_t sums[TG_MOST_SUMS];
+#if TG_USE_FIXED_POINT
+    TG_SETTLE(input);
+#endif
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
 #if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
@@ -218,6 +221,9 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #endif
         sums[i] += bias[i % filters];
     }
+#endif
+#if TG_USE_FIXED_POINT
+    TG_SETTLE(output);
 #endif
     tg_tile_store(shape, filters, sums, bias, output);
 }

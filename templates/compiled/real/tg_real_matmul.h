@@ -10,97 +10,73 @@
 typedef struct {
     tg_matrix_t rows, columns; /* of the left and the right matrix */
     int32_t depth;
-    int32_t shift; /* of each product in fixed point, to keep a sum below 2^62 */
+#if TG_USE_FIXED_POINT
+    bool is_fixed; /* whether the factors are mantissas */
+    int32_t shift; /* if so, of each product, to keep a sum below 2^62 */
+#endif
 } tg_real_matmul_t;
 
-/* Where a tile's sum number `i` finds its factors, and where it goes. */
-TG_KERNEL int32_t tg_left_index(const tg_real_matmul_t *shape, int32_t i, int32_t term)
-{
-    return i / shape->columns.tile * shape->rows.step + term * shape->rows.depth_step;
-}
+/* A product of mantissas has the range of both its factors, which no shared exponent could serve.
+ * So their sums are wide, and become floats. */
+typedef struct {
+    float real;
+#if TG_USE_FIXED_POINT
+    int64_t wide;
+#endif
+} tg_matmul_sum_t;
 
-TG_KERNEL int32_t tg_right_index(const tg_real_matmul_t *shape, int32_t i, int32_t term)
-{
-    return i % shape->columns.tile * shape->columns.step + term * shape->columns.depth_step;
-}
-
-TG_KERNEL int32_t tg_result_index(const tg_real_matmul_t *shape, int32_t i)
-{
-    return i / shape->columns.tile * shape->columns.count + i % shape->columns.tile;
-}
-
-TG_KERNEL void tg_float_matmul_tile(const tg_real_matmul_t *shape, const float *left,
-                                    const float *right, float *output)
-{
-    const int32_t size = shape->rows.tile * shape->columns.tile;
-    float sums[TG_MOST_PRODUCTS];
-    TG_UNROLL
-    for (int32_t i = 0; i < size; i++) {
-        sums[i] = 0;
-    }
-    for (int32_t term = 0; term < shape->depth; term++) {
-        TG_UNROLL
-        for (int32_t i = 0; i < size; i++) {
-            sums[i] += left[tg_left_index(shape, i, term)] * right[tg_right_index(shape, i, term)];
-        }
-    }
-    TG_UNROLL
-    for (int32_t i = 0; i < size; i++) {
-        output[tg_result_index(shape, i)] = sums[i];
-    }
-}
-
-/* A product has the range of both its factors, which no shared exponent could serve. So the sums
- * are wide, and become floats. */
-TG_KERNEL void tg_fixed_matmul_tile(const tg_real_matmul_t *shape, const int32_t *left,
-                                    const int32_t *right, int32_t exponent, float *output)
-{
-    const int32_t size = shape->rows.tile * shape->columns.tile;
-    int64_t sums[TG_MOST_PRODUCTS];
-    TG_UNROLL
-    for (int32_t i = 0; i < size; i++) {
-        sums[i] = 0;
-    }
-    for (int32_t term = 0; term < shape->depth; term++) {
-        TG_UNROLL
-        for (int32_t i = 0; i < size; i++) {
-            const int64_t factor = left[tg_left_index(shape, i, term)];
-            sums[i] += factor * right[tg_right_index(shape, i, term)] >> shape->shift;
-        }
-    }
-    TG_UNROLL
-    for (int32_t i = 0; i < size; i++) {
-        ((tg_float_bits_t *)output)[tg_result_index(shape, i)] =
-            tg_float_of_sum(sums[i], exponent + shape->shift);
-    }
-}
-
-TG_KERNEL void tg_float_matmul(const tg_real_matmul_t *shape, const float *left, const float *right,
-                               float *output)
+TG_KERNEL void tg_matmul_tile(const tg_real_matmul_t *shape, const void *left, const void *right,
+                              int32_t exponent, float *output)
 {
     const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
+    tg_matmul_sum_t sums[TG_MOST_PRODUCTS];
+    TG_UNROLL
+    for (int32_t i = 0; i < rows->tile * columns->tile; i++) {
+        sums[i] = (tg_matmul_sum_t){0};
+    }
+    for (int32_t term = 0; term < shape->depth; term++) {
+        TG_UNROLL
+        for (int32_t i = 0; i < rows->tile * columns->tile; i++) {
+            const int32_t a = i / columns->tile * rows->step + term * rows->depth_step;
+            const int32_t b = i % columns->tile * columns->step + term * columns->depth_step;
+#if TG_USE_FIXED_POINT
+            if (shape->is_fixed) {
+                sums[i].wide += (int64_t)((const int32_t *)left)[a] * ((const int32_t *)right)[b] >> shape->shift;
+                continue;
+            }
+#endif
+            sums[i].real += ((const float *)left)[a] * ((const float *)right)[b];
+        }
+    }
+    TG_UNROLL
+    for (int32_t i = 0; i < rows->tile * columns->tile; i++) {
+        float *result = output + i / columns->tile * columns->count + i % columns->tile;
+#if TG_USE_FIXED_POINT
+        if (shape->is_fixed) {
+            *(tg_float_bits_t *)result = tg_float_of_sum(sums[i].wide, exponent + shape->shift);
+            continue;
+        }
+#else
+        (void)exponent;
+#endif
+        *result = sums[i].real;
+    }
+}
+
+/* The exponents are NULL for floats. */
+TG_KERNEL void tg_real_matmul(const tg_real_matmul_t *shape, const void *left,
+                              const int32_t *left_exponent, const void *right,
+                              const int32_t *right_exponent, float *output)
+{
+    const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
+    const int32_t exponent = left_exponent ? *left_exponent + *right_exponent : 0;
     for (int32_t y = 0; y < tg_tile_count(rows->tile, rows->count); y++) {
         for (int32_t x = 0; x < tg_tile_count(columns->tile, columns->count); x++) {
             const int32_t row = tg_tile_first(y, rows->tile, rows->count);
             const int32_t column = tg_tile_first(x, columns->tile, columns->count);
-            tg_float_matmul_tile(shape, left + row * rows->step, right + column * columns->step,
-                                 output + row * columns->count + column);
-        }
-    }
-}
-
-TG_KERNEL void tg_fixed_matmul(const tg_real_matmul_t *shape, const int32_t *left,
-                               const int32_t *left_exponent, const int32_t *right,
-                               const int32_t *right_exponent, float *output)
-{
-    const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
-    for (int32_t y = 0; y < tg_tile_count(rows->tile, rows->count); y++) {
-        for (int32_t x = 0; x < tg_tile_count(columns->tile, columns->count); x++) {
-            const int32_t row = tg_tile_first(y, rows->tile, rows->count);
-            const int32_t column = tg_tile_first(x, columns->tile, columns->count);
-            tg_fixed_matmul_tile(shape, left + row * rows->step, right + column * columns->step,
-                                 *left_exponent + *right_exponent,
-                                 output + row * columns->count + column);
+            tg_matmul_tile(shape, (const int32_t *)left + row * rows->step,
+                           (const int32_t *)right + column * columns->step, exponent,
+                           output + row * columns->count + column);
         }
     }
 }

@@ -144,6 +144,7 @@ TG_KERNEL void tg_real_pool(const tg_real_pool_t *shape, const void *input, void
                 const int32_t pixel =
                     (image * shape->down.extent + rows.first) * shape->across.extent +
                     columns.first;
+                TG_UNROLL_BY_4
                 for (int32_t channel = 0; channel < shape->channels; channel++) {
                     tg_pool_window(shape, rows.count, columns.count, input,
                                    pixel * shape->channels + channel, output, index++);

@@ -39,6 +39,7 @@ static tg_fixed_t tg_row_gain(const tg_standardize_t *shape, uint64_t squares, i
         a = a >> 31 ? a >> 1 : a << 1;
     }
     int32_t y = (int32_t)(0x44000000u - a / 32 * 5); /* 2^-29 */
+    TG_UNROLL
     for (int32_t turn = 0; turn < 4; turn++) {
         const int32_t ay = (int32_t)((uint64_t)a * (uint32_t)y >> 32);
         const int32_t miss = (1 << 29) - (int32_t)((int64_t)ay * y >> 29);
@@ -52,10 +53,19 @@ static tg_fixed_t tg_row_gain(const tg_standardize_t *shape, uint64_t squares, i
 TG_KERNEL tg_fixed_t tg_row_statistics(const tg_standardize_t *shape, const int32_t *row,
                                        int32_t exponent, int32_t *half_mean)
 {
+    /* The sum of the terms' high parts and the sum modulo 2^32 tell the whole, at less cost. */
+    const int32_t shift = 2 * shape->square_shift + 1;
+    int32_t high = 0;
+    uint32_t wrapped = 0;
     int64_t sum = 0;
     TG_UNROLL_BY_4
     for (int32_t i = 0; i < shape->count; i++) {
+        high += row[i * shape->channels] >> tg_smaller(shift, 31);
+        wrapped += (uint32_t)row[i * shape->channels];
         sum += row[i * shape->channels];
+    }
+    if (shift < 16) {
+        sum = (int64_t)high * (1 << shift) + (wrapped - ((uint32_t)high << shift));
     }
     *half_mean = (int32_t)(sum / shape->count) >> 1;
     uint64_t squares = 1; /* for the bits that are dropped, so that no result can be too large */

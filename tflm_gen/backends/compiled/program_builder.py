@@ -148,6 +148,10 @@ class ProgramBuilder:
         self._tables[tensor].append(made.memory)
         return made
 
+    @property
+    def is_in_loop(self) -> bool:
+        return all(self._open_body is not body for body in (self._start, self._body))
+
     def is_ready(self, tensor: Tensor) -> bool:
         return tensor in self._values or tensor.data is not None
 

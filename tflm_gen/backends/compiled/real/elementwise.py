@@ -200,7 +200,7 @@ class _Run:
         levels = self._levels()
         assert levels is not None
         loops = counters(
-            levels, unrolled=sum(call.kernel.code_bytes for call in self.calls) <= 2 * _SMALL
+            levels, unrolled=sum(call.kernel.code_bytes for call in self.calls) <= 3 * _SMALL
         )
         exponents: dict[Place, str] = {}
         reads, row = [], 0

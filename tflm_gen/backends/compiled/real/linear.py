@@ -224,7 +224,7 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     starts = builder.allocate(
         "int32", scaled.bias.size + layer.depth * bool(scaled.narrow), "starts"
     )
-    calls = _starting(layer, op not in builder.graph.operators, scaled, source, starts, target)
+    calls = _starting(layer, builder.is_in_loop, scaled, source, starts, target)
     about = _ORDER if scaled.narrow else f"{_ORDER} Unit: 2^{scaled.exponent}."
     mantissas = table("weights", layer.laid_out(scaled.mantissas), about)
     if scaled.narrow or (scaled.logit_gains is None and _is_scaled_alike(builder, op)):

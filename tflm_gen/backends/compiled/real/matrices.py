@@ -15,8 +15,7 @@ from tflm_gen.ir.operators.matrices import product_depth
 
 _FLOAT_SOFTMAX = Kernel("tg_float_softmax", 400)
 _FIXED_SOFTMAX = Kernel("tg_fixed_softmax", 1200)
-_FLOAT_MATMUL = Kernel("tg_float_matmul", 500)
-_FIXED_MATMUL = Kernel("tg_fixed_matmul", 500)
+_MATMUL = Kernel("tg_real_matmul", 500)
 
 
 def lower_softmax(builder: ProgramBuilder, op: Operator) -> None:
@@ -40,9 +39,9 @@ def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
         "depth": depth,
     }
     if builder.precision.is_fixed(op):
-        fields["shift"] = depth.bit_length()
-    factors = [_factor(builder, op, index) for index in (0, 1)]
-    operands = [*factors, [builder.write(op.output)]]
+        fields |= {"is_fixed": True, "shift": depth.bit_length()}
+    (left, left_exponent), (right, right_exponent) = (_factor(builder, op, n) for n in (0, 1))
+    places = left, right, builder.write(op.output)
     starts = [
         np.broadcast_to(np.arange(t.size).reshape(t.shape)[..., 0, 0], batches).ravel()
         for t in (op.input(0), op.input(1), op.output)
@@ -50,18 +49,16 @@ def lower_matrix_product(builder: ProgramBuilder, op: Operator) -> None:
     levels = loop_levels(np.stack(starts))
     assert levels is not None
     loops = counters(levels)
-    for number, places in enumerate(operands):
-        places[0] = moving(places[0], loops, levels, number)
+    left, right, target = (moving(place, loops, levels, n) for n, place in enumerate(places))
     fixed.note_if_emulated(builder, op)
-    call = (_FIXED_MATMUL if builder.precision.is_fixed(op) else _FLOAT_MATMUL)(
-        ShapeStruct("tg_real_matmul_t", fields), *(p for places in operands for p in places)
-    )
+    shape = ShapeStruct("tg_real_matmul_t", fields)
+    call = _MATMUL(shape, left, left_exponent, right, right_exponent, target)
     builder.step("matrix_product", [op], replace(call, inside=loops))
 
 
-def _factor(builder: ProgramBuilder, op: Operator, index: int) -> list[Place]:
+def _factor(builder: ProgramBuilder, op: Operator, index: int) -> tuple[Place, Place | None]:
     """One operand of a matrix product: its elements and, in fixed point, its exponent."""
     if not builder.precision.is_fixed(op):
-        return [builder.read(op.input(index))]
+        return builder.read(op.input(index)), None
     block = fixed.fitted(builder, op.input(index), fixed.Fit(keep_zeros=True))
-    return [block.mantissas, block.exponent]
+    return block.mantissas, block.exponent
