@@ -193,7 +193,7 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 {
     tg_real_t sums[TG_MOST_SUMS];
 #if TG_USE_FIXED_POINT
-    TG_SETTLE(input);
+    TG_SETTLE(input); /* or each tap may take a register for an address of its own */
 #endif
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
@@ -221,9 +221,6 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #endif
         sums[i] += bias[i % filters];
     }
-#endif
-#if TG_USE_FIXED_POINT
-    TG_SETTLE(output);
 #endif
     tg_tile_store(shape, filters, sums, bias, output);
 }

@@ -36,6 +36,14 @@
 #define WAND_MODEL_UNROLL_BY_4 WAND_MODEL_GCC_PRAGMA(GCC unroll 4)
 #define WAND_MODEL_KEEP_LOOP WAND_MODEL_GCC_PRAGMA(GCC unroll 1)
 
+/* Emits nothing, but has the variable worked out here and in a register. Without it, compilers
+ * regroup a tile's additions and addresses until they run out of registers. */
+#ifdef __GNUC__
+#define WAND_MODEL_SETTLE(variable) __asm__ volatile("" : "+r"(variable))
+#else
+#define WAND_MODEL_SETTLE(variable) (void)(variable)
+#endif
+
 /* Fixed-point numbers. A tensor is 32-bit mantissas with one exponent, which is found at run time.
  * No mantissa is INT32_MIN, so each can be negated. */
 
@@ -348,12 +356,12 @@ WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *s
         return 0;
     }
     if (shape->is_rectified) {
-        WAND_MODEL_UNROLL_BY_4
+        WAND_MODEL_UNROLL_BY_8
         for (int32_t i = 0; i < count; i++) {
             used |= input[i];
         }
     } else {
-        WAND_MODEL_UNROLL_BY_4
+        WAND_MODEL_UNROLL_BY_8
         for (int32_t i = 0; i < count; i++) {
             used |= input[i] ^ (input[i] >> 31);
         }
@@ -361,11 +369,11 @@ WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *s
     return wand_model_spare_bits((uint32_t)used);
 }
 
-/* This and the functions below are shared among the layers, to keep the code small. */
-static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
-                                     const wand_model_fixed_floor_t *limit, const int32_t *input,
-                                     const int32_t *input_exponent, int32_t *output,
-                                     int32_t *output_exponent)
+WAND_MODEL_KERNEL void wand_model_fixed_step_tighten(const wand_model_fixed_fit_t *shape,
+                                                     const wand_model_fixed_floor_t *limit,
+                                                     const int32_t *input,
+                                                     const int32_t *input_exponent, int32_t *output,
+                                                     int32_t *output_exponent)
 {
     const wand_model_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows, row_size = padding->row_size;
@@ -376,7 +384,7 @@ static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + wand_model_padded_row(padding, row);
         if (up >= 0) {
-            WAND_MODEL_UNROLL_BY_4
+            WAND_MODEL_UNROLL_BY_8
             for (int32_t i = 0; i < row_size; i++) {
                 target[i] = (int32_t)((uint32_t)input[i] << up) | lowest_bit;
             }
@@ -390,6 +398,17 @@ static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
         wand_model_fill_borders(padding, output);
     }
     *output_exponent = exponent;
+}
+
+/* This and the functions below are shared among the layers, to keep the code small. Only a loop's
+ * steps, whose tensors are short, have their own copies. */
+static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
+                                     const wand_model_fixed_floor_t *limit, const int32_t *input,
+                                     const int32_t *input_exponent, int32_t *output,
+                                     int32_t *output_exponent)
+{
+    const wand_model_fixed_fit_t copy = *shape; /* which no store to the output can change */
+    wand_model_fixed_step_tighten(&copy, limit, input, input_exponent, output, output_exponent);
 }
 
 /* Each was computed times 2^gain, so that a class with large weights cost the others no bits. */
@@ -642,6 +661,7 @@ WAND_MODEL_KERNEL void wand_model_tile(const wand_model_real_convolve_t *shape, 
                                        const wand_model_real_t *bias, wand_model_real_t *output)
 {
     wand_model_real_t sums[WAND_MODEL_MOST_SUMS];
+    WAND_MODEL_SETTLE(input); /* or each tap may take a register for an address of its own */
     WAND_MODEL_UNROLL
     for (int32_t i = 0; i < wand_model_tile_positions(shape) * filters; i++) {
         sums[i] = bias[i % filters];
@@ -801,6 +821,7 @@ WAND_MODEL_KERNEL void wand_model_real_pool(const wand_model_real_pool_t *shape,
                 const int32_t pixel =
                     (image * shape->down.extent + rows.first) * shape->across.extent +
                     columns.first;
+                WAND_MODEL_UNROLL_BY_4
                 for (int32_t channel = 0; channel < shape->channels; channel++) {
                     wand_model_pool_window(shape, rows.count, columns.count, input,
                                            pixel * shape->channels + channel, output, index++);
