@@ -46,8 +46,7 @@ XTENSA_ROWS = (
 @click.option("--layers", is_flag=True, help="Also print the instructions of each layer.")
 def main(words: tuple[str, ...], chip: str | None, layers: bool) -> None:
     click.echo("| model | chip | instructions | target | ESP-NN | times faster |", nl=False)
-    click.echo(" flash (limit) | RAM + stack |
-" + "| --- " * 8 + "|")
+    click.echo(" flash (limit) | RAM + stack |\n" + "| --- " * 8 + "|")
     are_right = True
     for row in XTENSA_ROWS:
         if chip in (None, row.chip) and any(word in row.model for word in words or [""]):

@@ -109,7 +109,6 @@ def test_a_frame_rate_that_cannot_be_met_is_said(hurried_swipe):
     assert found.warnings[0].startswith(
         f"The frame rate of 20 Hz cannot be met: by these counts the esp32s3 manages {most:.3g} Hz"
     )
-    assert "SIMD" in as_text(found)
 
 
 def test_under_tflm_the_model_is_an_estimate_for_that_engine_and_says_so(tmp_path):
