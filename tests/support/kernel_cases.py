@@ -251,6 +251,10 @@ def depthwise(size, stride=1):
     return lambda net, x: net.depthwise(x, (size, size), (stride, stride))
 
 
+def average(size):
+    return lambda net, x: net.pool(x, size, padding="SAME", kind="AVERAGE_POOL_2D")
+
+
 def select_masks(net, x):
     masks = [mask(net, x, kind) for kind in ("LESS", "EQUAL", "GREATER")]
     return choose(net, net.op("GATHER", net.op("SELECT_V2", *masks), [2], axis=1), x)
@@ -299,6 +303,24 @@ TRAPS = {
     "mixed padding": trap(simd.pad_s3_depthwise, depthwise(3, 2), shape=(1, 6, 7, 16), chip=S3),
     "large stride": trap(simd.pad_s3_depthwise, depthwise(3, 2), shape=(1, 52, 52, 16), chip=S3),
     "strips": trap(simd.pad_s3_depthwise, depthwise(5), shape=(1, 56, 56, 8), chip=S3),
+    "small input": trap(simd.pad_s3_convolution, conv((3, 3), (2, 2)), shape=(1, 2, 9, 4), chip=S3),
+    "unaligned images": trap(simd.split_s3_images, depthwise(3), shape=(12, 3, 5, 8), chip=S3),
+    "average of a column": trap(
+        simd.turn_s3_average_pool, average((3, 1)), shape=(2, 13, 1, 8), chip=S3
+    ),
+    "oblong average": trap(simd.widen_s3_pool, average((2, 2)), shape=(1, 6, 10, 8), chip=S3),
+    "rectified maximum": trap(
+        simd.widen_s3_pool,
+        lambda net, x: net.pool(x, (2, 2), activation="RELU"),
+        shape=(1, 4, 4, 12),
+        chip=S3,
+    ),
+    "odd product": trap(
+        simd.align_s3_product,
+        lambda net, x: net.binary("MUL", net.op("MUL", x, x), x.shape),
+        shape=(1, 3, 7),
+        chip=S3,
+    ),
     "unaligned rows": trap(simd.align_s3_rows, lambda net, x: net.dense(x, 5), chip=S3),
     "last row": trap(simd.pad_p4_convolution, conv((2, 2)), chip=P4),
     "short filter": trap(simd.lengthen_p4_filter, conv((1, 5)), shape=(1, 1, 40, 3), chip=P4),

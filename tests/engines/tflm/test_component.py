@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.graphs import gesture_cnn, mlp
+from tests.support.graphs import Net, gesture_cnn, mlp
 from tests.support.host import SANITIZERS, WARNINGS, write_files
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, build
 from tflm_gen.backends.tflm.engine import deploy
@@ -75,6 +75,29 @@ def test_two_models_link_and_start_again(tmp_path, placement, memory):
     failure = lines.pop(len(runs_a) + 2)
     assert failure.startswith(f"b_model: no free block of {b.arena_bytes} bytes")
     assert lines == ["early 1", *runs_a, heap, "b 1", *runs_a, heap, *runs_b, *runs_a, *runs_b]
+
+
+def softmax(shape, chip):
+    net = Net(shape, "int8")
+    return deploy(net.finish(net.softmax(net.input)), CHIPS[chip].target)
+
+
+def test_softmax_over_unaligned_rows_avoids_esp_nn_on_the_s3(tmp_path):
+    deployment = softmax((1, 3, 33), "esp32s3")
+    write_files(component_files("a_model", deployment, "static", CHIPS["esp32s3"]), tmp_path)
+    main = '#include "a_model.h"\nint main(void) { return a_model_init(); }\n'
+    (tmp_path / "main.c").write_text(main, encoding="utf-8")
+    flags = [*WARNINGS, "-Iinclude", f"-I{SUPPORT / 'tflm'}"]
+    run(["cc", *flags, "main.c", "model.cc", "model_data.c", "-lstdc++"], cwd=tmp_path)
+    assert run([tmp_path / "a.out"])[:2] == ["plain softmax", "stock softmax"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "chip"),
+    [((1, 33), "esp32s3"), ((3, 31), "esp32s3"), ((3, 48), "esp32s3"), ((3, 33), "esp32p4")],
+)
+def test_any_other_softmax_stays_on_esp_nn(shape, chip):
+    assert not softmax(shape, chip).has_plain_softmax
 
 
 @pytest.mark.parametrize(("kind", "dtype"), dict(KERNEL_CASES).items())

@@ -6,7 +6,7 @@ from tflm_gen.backends.deployment import Deployment
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.backends.target import Target
 from tflm_gen.backends.tflm.arena import arena_bytes
-from tflm_gen.backends.tflm.esp_nn import stack_bytes
+from tflm_gen.backends.tflm.esp_nn import misreads_softmax, stack_bytes
 from tflm_gen.backends.tflm.layout import offline_layout, plan_metadata, run_time_layout
 from tflm_gen.backends.tflm.resolver import kernel_problems
 from tflm_gen.backends.tflm.rewrites import rewritten
@@ -25,6 +25,8 @@ class TflmDeployment(Deployment):
     """The .tflite file that the firmware embeds."""
     target: Target
     """The arena and the rewrites are for this chip alone."""
+    has_plain_softmax: bool
+    """Whether int8 softmax must run on TFLite Micro's own kernel in place of ESP-NN's."""
 
     @property
     def extra_stack_bytes(self) -> int:
@@ -39,6 +41,9 @@ def refusals(graph: Graph, target: Target) -> list[Problem]:
 def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> TflmDeployment:
     graph, notes = rewritten(graph, target)
     refuse(kernel_problems(graph))
+    has_plain_softmax = any(misreads_softmax(op, target) for op in graph.all_operators())
+    if has_plain_softmax:
+        notes.append("Kept softmax off ESP-NN, which on the S3 misreads rows that are not aligned.")
     layouts = (run_time_layout(graph, target), offline_layout(graph, target))
     sizes = [arena_bytes(graph, target, layout) for layout in layouts]
     layout = layouts[sizes.index(min(sizes))]
@@ -53,6 +58,7 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Tfl
         notes=tuple(notes),
         content=content,
         target=target,
+        has_plain_softmax=has_plain_softmax,
     )
 
 

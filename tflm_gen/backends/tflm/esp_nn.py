@@ -71,6 +71,21 @@ def s3_widens_in_strips(w: EspNnWindow) -> bool:
     return _widened_bytes(w) > _S3_WHOLE_WIDENED_INPUT
 
 
+def s3_widens_with_vectors(w: EspNnWindow) -> bool:
+    """Whether a depthwise layer's input goes to 16 bits by vector loads, which need alignment."""
+    if (multiplier := w.filters // w.channels) > 1:
+        return multiplier % 4 == 0
+    return w.channels == 8 if w.is_3_by_3 else w.channels % 8 == 0
+
+
+def misreads_softmax(op: Operator, target: Target) -> bool:
+    """Whether the S3 would look for a row's maximum with vector loads that are not aligned."""
+    if (target.simd, op.kind) != ("s3", "SOFTMAX") or op.output.dtype != "int8":
+        return False
+    row = op.output.shape[-1]
+    return op.output.size > row >= 2 * VECTOR and row % VECTOR > 0
+
+
 def p4_reads_in_place(w: EspNnWindow) -> bool:
     return not w.is_padded_before and w.row_bytes >= VECTOR
 

@@ -22,6 +22,7 @@ def component_files(
             graph=graph,
             placement=placement,
             methods=[KERNELS[kind].method for kind in deployment.ops],
+            has_plain_softmax=deployment.has_plain_softmax,
             variables=count_variables(graph),
             has_state=any(t.is_variable for part in graph.graphs() for t in part.tensors()),
         ),

@@ -28,7 +28,15 @@ REWRITES = (
 )
 SIMD_REWRITES = {
     None: (),
-    "s3": (simd.pad_s3_convolution, simd.pad_s3_depthwise, simd.align_s3_rows),
+    "s3": (
+        simd.pad_s3_convolution,
+        simd.pad_s3_depthwise,
+        simd.split_s3_images,
+        simd.turn_s3_average_pool,
+        simd.widen_s3_pool,
+        simd.align_s3_product,
+        simd.align_s3_rows,
+    ),
     "p4": (simd.pad_p4_convolution, simd.lengthen_p4_filter, simd.split_p4_depthwise),
 }
 

@@ -9,7 +9,26 @@ enum TfLiteStatus { kTfLiteOk, kTfLiteError };
 
 #define MicroPrintf(...) (std::printf(__VA_ARGS__), std::puts(""))
 
+enum TfLiteType { kTfLiteFloat32, kTfLiteInt8 };
+
+struct TfLiteContext;
+
+struct TfLiteEvalTensor {
+    TfLiteType type;
+};
+
+struct TfLiteNode {
+    TfLiteEvalTensor tensor;
+    void *user_data;
+};
+
+struct TFLMRegistration {
+    TfLiteStatus (*invoke)(TfLiteContext *, TfLiteNode *);
+};
+
 namespace tflite {
+
+struct SoftmaxParams {};
 
 struct MicroResourceVariables;
 

@@ -5,6 +5,11 @@
 
 namespace tflite {
 
+inline TFLMRegistration Register_SOFTMAX()
+{
+    return {[](TfLiteContext *, TfLiteNode *) { return MicroPrintf("stock softmax"), kTfLiteOk; }};
+}
+
 #define ADD(name) TfLiteStatus Add##name() { return ++count <= size ? kTfLiteOk : kTfLiteError; }
 
 template <unsigned size> struct MicroMutableOpResolver : MicroOpResolver {
@@ -26,6 +31,17 @@ template <unsigned size> struct MicroMutableOpResolver : MicroOpResolver {
     ADD(Split) ADD(SplitV) ADD(Sqrt) ADD(Square) ADD(SquaredDifference) ADD(Squeeze)
     ADD(StridedSlice) ADD(Sub) ADD(Sum) ADD(Svdf) ADD(Tanh) ADD(Transpose) ADD(TransposeConv)
     ADD(UnidirectionalSequenceLSTM) ADD(Unpack) ADD(VarHandle) ADD(While) ADD(ZerosLike)
+
+    /* Tries the kernel at once, on an int8 layer and on a float one. */
+    TfLiteStatus AddSoftmax(const TFLMRegistration &kernel)
+    {
+        SoftmaxParams parameters;
+        TfLiteNode nodes[] = {{{kTfLiteInt8}, &parameters}, {{kTfLiteFloat32}, &parameters}};
+        for (TfLiteNode &node : nodes) {
+            kernel.invoke(nullptr, &node);
+        }
+        return AddSoftmax();
+    }
 };
 
 #undef ADD
