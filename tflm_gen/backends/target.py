@@ -32,6 +32,8 @@ class Target:
     """The RISC-V `-march` on which its code is counted, unless it has an emulator of its own."""
     registers: Registers
     has_fpu: bool = False
+    has_mac16: bool = False
+    """Xtensa's 16-bit multiply-accumulate unit, and the zero-overhead loops that feed it."""
     simd: Literal["s3", "p4"] | None = None
     """Its vector extension, by the name of ESP-NN's kernels for it."""
     instruction_factor: float = 1
@@ -68,5 +70,5 @@ RV32IMAC = Target("rv32imac", "rv32imac", _RISC_V)
 RV32IMAC_RVFPLIB = replace(RV32IMAC, soft_float_factor=1)
 RV32IMAFC_PIE = Target("rv32imafc", "rv32imafc", _RISC_V, has_fpu=True, simd="p4")
 XTENSA = Target("esp32s2", "rv32imac", _XTENSA, instruction_factor=1.25)
-XTENSA_FPU = replace(XTENSA, name="esp32", isa="rv32imafc", has_fpu=True)
+XTENSA_FPU = replace(XTENSA, name="esp32", isa="rv32imafc", has_fpu=True, has_mac16=True)
 XTENSA_PIE = replace(XTENSA_FPU, name="esp32s3", simd="s3")

@@ -31,6 +31,7 @@ class _Rates(NamedTuple):
 
 _RATES = {
     ("compiled", "int8"): _Rates(1.8, 2.6, 2.0, 17, 4.9, 2.7, 44, 2.8, 37),
+    ("compiled", "MAC16"): _Rates(0.9, 2.6, 2.0, 17, 4.9, 2.7, 44, 2.8, 37),
     ("compiled", "no FPU"): _Rates(2.0, 2.6, 3.4, 19, 2.5, 13, 47, 1.5, 57),
     ("compiled", "FPU"): _Rates(1.3, 1.4, 1.9, 4.8, 1.7, 3.5, 31, 1.9, 14),
     ("tflm", "int8"): _Rates(8.2, 7.8, 9.1, 46, 100, 95, 330, 4.1, 610),
@@ -60,7 +61,7 @@ def _arithmetic(op: Operator, engine: str, target: Target) -> str:
     if "float32" in types:
         return "FPU" if target.has_fpu else "no FPU"
     if engine == "compiled":
-        return "int8"
+        return "MAC16" if target.has_mac16 else "int8"
     is_dilated = max(op.options.get(f"dilation_{side}_factor", 1) for side in "hw") > 1
     if is_dilated or (macs(op) and op.output.dtype == "int16"):
         return "FPU"  # ESP-NN leaves these to the same plain loops as float's. None was counted.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflm_gen.backends.compiled import movement
+from tflm_gen.backends.compiled.int8.dot_convolution import DotTiling, dot_tilings
 from tflm_gen.backends.compiled.int8.lanes import (
     LANE_START,
     LARGEST_WEIGHT_SUM,
@@ -15,7 +16,14 @@ from tflm_gen.backends.compiled.int8.reductions import lower_pool
 from tflm_gen.backends.compiled.int8.requantization import Filters, constant, filters_of
 from tflm_gen.backends.compiled.int8.tiling import Tiling, best_tiling, tilings
 from tflm_gen.backends.compiled.lowering import Unsupported
-from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
+from tflm_gen.backends.compiled.program import (
+    Call,
+    InPlace,
+    Kernel,
+    ParameterStruct,
+    Place,
+    ShapeStruct,
+)
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.backends.compiled.windows import window_struct
@@ -68,34 +76,36 @@ def convolve(
     pool: int = 1,
 ) -> None:
     """Adds the convolution's step, with whichever of these equivalent windows is cheapest."""
+    budget = _scratch_budget(builder)
     count, *_, channels = filters.weights.shape
     size = builder.target.registers.swar_accumulators
     choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
     if not choices:
         raise Unsupported(f"its kernel is larger than {SAFE_TERMS} in both directions")
-    tiling = best_tiling(choices, _scratch_budget(builder), builder.byte_price)
+    tiling = best_tiling(choices, budget, builder.byte_price)
+    room = max(budget, tiling.scratch_bytes)
+    dots = (t for window in windows for t in dot_tilings(window, channels, count, pool, room))
+    dot = min(dots, key=DotTiling.instructions) if builder.target.has_mac16 else None
+    with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
+        if dot and dot.instructions() < builder.target.instruction_factor * tiling.instructions():
+            call, lead = dot.call(builder, filters, source, target), dot.lead()
+        else:
+            call, lead = _in_lanes(builder, filters, tiling, source, target), tiling.lead()
+        role = "convolution" if filters.op.kind == "CONV_2D" else "dense"
+        builder.step(role, operators, call, overlaps=[InPlace(target, source, lead)])
+
+
+def _in_lanes(builder: ProgramBuilder, filters: Filters, tiling: Tiling, *places: Place) -> Call:
     weights = filters.weights.transpose((0, 2, 3, 1) if tiling.window.is_swapped else (0, 1, 3, 2))
-    shape = ShapeStruct(
-        "tg_convolution_shape_t", {name: getattr(tiling, name) for name in _SHAPE_FIELDS}
-    )
-    arguments = (
+    sizes = {name: getattr(tiling, name) for name in _SHAPE_FIELDS}
+    return replace(_CONVOLUTION, code_bytes=tiling.code_bytes())(
         window_struct(tiling.window),
-        shape,
+        ShapeStruct("tg_convolution_shape_t", sizes),
         _parameters(builder, filters, weights, tiling),
-    )
-    scratch = (
+        *places,
         builder.allocate("uint32", tiling.patch_words, "patch"),
         builder.allocate("int32", tiling.sum_count, "sums"),
     )
-    with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
-        builder.step(
-            "convolution" if filters.op.kind == "CONV_2D" else "dense",
-            operators,
-            replace(_CONVOLUTION, code_bytes=tiling.code_bytes())(
-                *arguments, source, target, *scratch
-            ),
-            overlaps=[InPlace(target, source, tiling.lead())],
-        )
 
 
 def _parameters(
@@ -104,13 +114,12 @@ def _parameters(
     """The kernel's parameter struct. `weights` are [filter, row, channel, column]."""
     turns = tiling.lines // tiling.lines_a_turn
     stage_turns = _stage_turns(weights.reshape(len(weights), turns, -1))
-    padding = np.full(tiling.channels, filters.input_zero_point, np.int8)
     about = "[tile][row][channel][column][filter]"
     return ParameterStruct(
         "tg_convolution_t",
         {
             "weights": filters.table(builder, in_tiles(weights, tiling.tile_filters), about),
-            "padding": table("padding", padding) if tiling.window.is_padded else None,
+            "padding": filters.padding(tiling.window),
             "stage_turns": stage_turns,
             "channels": filters.channels(sum_offset=LANE_START * tile_count(stage_turns, turns)),
         },

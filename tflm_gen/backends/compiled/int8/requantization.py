@@ -12,6 +12,7 @@ from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.definition import ACTIVATION_RANGES
 from tflm_gen.ir.graph import Array, Operator, Quantization, Tensor
+from tflm_gen.ir.window import Window
 
 _QUICK_SUM = 2**29
 _QUICK_SHIFTS = range(2, 23)
@@ -112,6 +113,11 @@ class Filters:
     def table(self, builder: ProgramBuilder, laid_out: Array, about: str) -> Place:
         """The weights as a kernel reads them. Layers that share weights share the table."""
         return builder.shared(self.op.weights, table("weights", laid_out, about))
+
+    def padding(self, window: Window) -> Place | None:
+        """A pixel of zero points, if the window reaches outside the input."""
+        pixel = np.full(self.weights.shape[-1], self.input_zero_point, np.int8)
+        return table("padding", pixel) if window.is_padded else None
 
     def channels(self, input_offset: int = 0, sum_offset: int = 0) -> Fields:
         """A tg_channels_t, for a kernel that adds these to each stored input and to each sum."""

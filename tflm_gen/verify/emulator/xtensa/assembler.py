@@ -14,7 +14,7 @@ from tflm_gen.verify.emulator.xtensa.instructions import LIBRARY, OPCODES
 CODE = 0x10000000
 _GAP = 64
 """Bytes between variables, which belong to none."""
-_REGISTER = re.compile(r"[afbq](\d+)")
+_REGISTER = re.compile(r"[afbmq](\d+)")
 _LABEL = re.compile(r"\s*([\w.$]+)\s*:")
 _TERM = re.compile(r"([-+]?)\s*([\w.$]+)")
 _STATEMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;#"])+|#.*')
