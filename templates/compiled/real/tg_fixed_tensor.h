@@ -91,7 +91,7 @@ TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *inp
     return tg_spare_bits((uint32_t)used);
 }
 
-TG_KERNEL void tg_fixed_step_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
+TG_KERNEL void tg_fixed_tighten_inline(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
                              const int32_t *input, const int32_t *input_exponent, int32_t *output,
                              int32_t *output_exponent)
 {
@@ -120,14 +120,14 @@ TG_KERNEL void tg_fixed_step_tighten(const tg_fixed_fit_t *shape, const tg_fixed
     *output_exponent = exponent;
 }
 
-/* This and the functions below are shared among the layers, to keep the code small. Only a loop's
- * steps, whose tensors are short, have their own copies. */
+/* This and the functions below are shared among the layers, to keep the code small. Only the steps of
+ * a lone loop, whose tensors are short, have their own copies. */
 static void tg_fixed_tighten(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
                              const int32_t *input, const int32_t *input_exponent, int32_t *output,
                              int32_t *output_exponent)
 {
     const tg_fixed_fit_t copy = *shape; /* which no store to the output can change */
-    tg_fixed_step_tighten(&copy, limit, input, input_exponent, output, output_exponent);
+    tg_fixed_tighten_inline(&copy, limit, input, input_exponent, output, output_exponent);
 }
 
 TG_KERNEL void tg_fixed_higher_exponent(const int32_t *first, const int32_t *second, int32_t *higher)
@@ -228,7 +228,7 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
 }
 
 /* The same in a loop, where time counts: the bias is in fixed point, and never saturates. */
-TG_KERNEL void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
+static void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
                                const int32_t *bias, const int32_t *input,
                                const int32_t *input_exponent, int32_t *starts,
                                int32_t *output_exponent)

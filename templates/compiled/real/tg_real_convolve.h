@@ -213,13 +213,15 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
     tg_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
 #endif
 #if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
-    TG_UNROLL
-    for (int32_t i = 0; i < tg_tile_positions(shape) * filters * shape->bias_last; i++) {
+    if (shape->bias_last) {
+        TG_UNROLL
+        for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
 #if TG_USE_NARROW_WEIGHTS
-        const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
-        sums[i] = shape->stored == TG_STORED_WIDE ? sums[i] : tg_real_scaled(sums[i], scales[i % filters]);
+            const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
+            sums[i] = shape->stored == TG_STORED_WIDE ? sums[i] : tg_real_scaled(sums[i], scales[i % filters]);
 #endif
-        sums[i] += bias[i % filters];
+            sums[i] += bias[i % filters];
+        }
     }
 #endif
     tg_tile_store(shape, filters, sums, bias, output);

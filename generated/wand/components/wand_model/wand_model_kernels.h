@@ -369,11 +369,11 @@ WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *s
     return wand_model_spare_bits((uint32_t)used);
 }
 
-WAND_MODEL_KERNEL void wand_model_fixed_step_tighten(const wand_model_fixed_fit_t *shape,
-                                                     const wand_model_fixed_floor_t *limit,
-                                                     const int32_t *input,
-                                                     const int32_t *input_exponent, int32_t *output,
-                                                     int32_t *output_exponent)
+WAND_MODEL_KERNEL void wand_model_fixed_tighten_inline(const wand_model_fixed_fit_t *shape,
+                                                       const wand_model_fixed_floor_t *limit,
+                                                       const int32_t *input,
+                                                       const int32_t *input_exponent,
+                                                       int32_t *output, int32_t *output_exponent)
 {
     const wand_model_padding_t *padding = &shape->padding;
     const int32_t rows = padding->images * padding->rows, row_size = padding->row_size;
@@ -400,15 +400,15 @@ WAND_MODEL_KERNEL void wand_model_fixed_step_tighten(const wand_model_fixed_fit_
     *output_exponent = exponent;
 }
 
-/* This and the functions below are shared among the layers, to keep the code small. Only a loop's
- * steps, whose tensors are short, have their own copies. */
+/* This and the functions below are shared among the layers, to keep the code small. Only the steps
+ * of a lone loop, whose tensors are short, have their own copies. */
 static void wand_model_fixed_tighten(const wand_model_fixed_fit_t *shape,
                                      const wand_model_fixed_floor_t *limit, const int32_t *input,
                                      const int32_t *input_exponent, int32_t *output,
                                      int32_t *output_exponent)
 {
     const wand_model_fixed_fit_t copy = *shape; /* which no store to the output can change */
-    wand_model_fixed_step_tighten(&copy, limit, input, input_exponent, output, output_exponent);
+    wand_model_fixed_tighten_inline(&copy, limit, input, input_exponent, output, output_exponent);
 }
 
 /* Each was computed times 2^gain, so that a class with large weights cost the others no bits. */

@@ -31,7 +31,7 @@ _SATURATE = Kernel("tg_fixed_from_float_saturated", 100, (Switch.FIXED_POINT,))
 _HIGHER = Kernel("tg_fixed_higher_exponent", 15, (Switch.FIXED_POINT,))
 _ALIGN = Kernel("tg_fixed_align", 40)
 _TIGHTEN = Kernel("tg_fixed_tighten", 150, (Switch.FIXED_POINT,))
-_STEP_TIGHTEN = Kernel("tg_fixed_step_tighten", 300, (Switch.FIXED_POINT,))
+_TIGHTEN_INLINE = Kernel("tg_fixed_tighten_inline", 300, (Switch.FIXED_POINT,))
 _LOGITS_TO_FLOAT = Kernel("tg_fixed_logits_to_float", 200, (Switch.FIXED_POINT,))
 _TO_FLOAT = Kernel("tg_fixed_to_float", 200, (Switch.FIXED_POINT,))
 
@@ -172,7 +172,8 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
         more = {"is_fitted": fit.is_fitted, "is_rectified": fit.is_rectified}
         shape = _fit_shape(window, fit, **{name: True for name in more if more[name]})
         source = block.mantissas
-        kernel = _STEP_TIGHTEN if builder.is_in_loop else _TIGHTEN
+        loops = sum(op.kind == "WHILE" for op in builder.graph.all_operators())
+        kernel = _TIGHTEN_INLINE if builder.is_in_loop and loops == 1 else _TIGHTEN
         call = kernel(shape, floor, source, block.exponent, target.mantissas, target.exponent)
         about = "Makes room for the bias" if fit.is_fitted else "Fits the exponent to the values"
     else:
