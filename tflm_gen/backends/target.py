@@ -36,6 +36,8 @@ class Target:
     """Xtensa's 16-bit multiply-accumulate unit, and the zero-overhead loops that feed it."""
     simd: Literal["s3", "p4"] | None = None
     """Its vector extension, by the name of ESP-NN's kernels for it."""
+    has_vectors: bool = False
+    """Whether the compiled engine has kernels for that extension."""
     instruction_factor: float = 1
     """Its instructions for each one on `isa`, for the same C."""
     soft_float_factor: float = 2.5
@@ -71,4 +73,4 @@ RV32IMAC_RVFPLIB = replace(RV32IMAC, soft_float_factor=1)
 RV32IMAFC_PIE = Target("rv32imafc", "rv32imafc", _RISC_V, has_fpu=True, simd="p4")
 XTENSA = Target("esp32s2", "rv32imac", _XTENSA, instruction_factor=1.25)
 XTENSA_FPU = replace(XTENSA, name="esp32", isa="rv32imafc", has_fpu=True, has_mac16=True)
-XTENSA_PIE = replace(XTENSA_FPU, name="esp32s3", simd="s3")
+XTENSA_PIE = replace(XTENSA_FPU, name="esp32s3", simd="s3", has_vectors=True)

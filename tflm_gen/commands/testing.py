@@ -1,7 +1,7 @@
 """Tests the project that is on the disk."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tflm_gen.errors import CheckFailed
@@ -10,13 +10,19 @@ from tflm_gen.project.output.manifest import MANIFEST
 from tflm_gen.project.output.survey import Change, survey
 from tflm_gen.project.output.write import write_project
 from tflm_gen.project.render.files import Role
-from tflm_gen.verify.embedded import check_embedded
+from tflm_gen.verify.embedded import check_embedded, check_vector_code
+from tflm_gen.verify.emulator.xtensa.compiler import xtensa_compiler
+from tflm_gen.verify.golden.cases import ModelGolden
 from tflm_gen.verify.host import run_on_host
 
 _LEFT_TO_THE_CHIP = (
     "This computer has no TFLite Micro, so the C tests replayed the model's recorded outputs.\n"
     "Left for the chip to prove: that the arena is large enough, and that the kernels of\n"
     "esp-tflite-micro and ESP-NN give these outputs. The self-test at boot does that."
+)
+_VECTORS_NOT_RUN = (
+    "These tests ran the model's plain C. With ESP-IDF's Xtensa GCC on the PATH, they run its vector\n"
+    "instructions too. The self-test at boot does so on the chip."
 )
 
 
@@ -38,6 +44,9 @@ def run_tests(project: Project, say: Callable[[str], None]) -> None:
     is_replayed = project.plan.spec.engine == "tflm"
     if is_replayed:
         results += [check_embedded(folder, model) for model in project.golden.models]
+    core, vectorized = project.plan.spec.chip.target.name, list(_vectorized(project))
+    if can_run_vectors := xtensa_compiler(core):
+        results += [check_vector_code(place, model, core) for place, model in vectorized]
     results += [
         (f"FAIL constants: those in {change.path} are not the spec's model's", False)
         for change in changes
@@ -49,7 +58,20 @@ def run_tests(project: Project, say: Callable[[str], None]) -> None:
         raise CheckFailed(f"The golden tests of {folder} failed.{cure}")
     if is_replayed:
         say(_LEFT_TO_THE_CHIP)
+    if vectorized and not can_run_vectors:
+        say(_VECTORS_NOT_RUN)
     say(f"The golden tests of {folder} passed.")
+
+
+def _vectorized(project: Project) -> Iterator[tuple[Path, ModelGolden]]:
+    """The models that have routines in assembly on the disk, each after its folder."""
+    for golden in project.golden.models:
+        name = golden.model.name
+        path = project.folder / project.plan.spec.platform.path(
+            f"components/{name}/{name}_routines.S"
+        )
+        if path.exists():
+            yield path.parent, golden
 
 
 def _changes_constants(project: Project, change: Change) -> bool:

@@ -1,13 +1,17 @@
-"""Runs the model bytes that a project embeds for TFLite Micro, which a host cannot do in C."""
+"""Runs the parts of a project that a host cannot run as C: a model for TFLite Micro, or vector
+instructions.
+"""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.errors import InputError
+from tflm_gen.errors import CheckFailed, InputError
 from tflm_gen.frontend.reader import parse_model
+from tflm_gen.ir.graph import Array
 from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.emulator.component import run_component
 from tflm_gen.verify.golden.cases import ModelGolden
 
 
@@ -21,10 +25,25 @@ def check_embedded(folder: Path, golden: ModelGolden) -> tuple[str, bool]:
         actual = run_model(graph, golden.inputs).reshape(golden.outputs.shape)
     except (OSError, InputError, RuntimeError, ValueError) as error:
         return f"FAIL {stage}: it does not run as the spec's model does: {error}", False
+    return _compared(stage, "on LiteRT", golden, actual)
+
+
+def check_vector_code(folder: Path, golden: ModelGolden, core: str) -> tuple[str, bool]:
+    """Likewise for a compiled model's files in `folder`, built for an Xtensa core."""
+    name, graph = golden.model.name, golden.model.graph
+    stage = f"vector code of {name}"
+    try:
+        run = run_component(folder, name, core, golden.inputs, graph.output)
+    except (InputError, CheckFailed) as error:
+        return f"FAIL {stage}: {error}", False
+    return _compared(stage, f"on an interpreted {core}", golden, run.outputs)
+
+
+def _compared(stage: str, where: str, golden: ModelGolden, actual: Array) -> tuple[str, bool]:
     errors = np.abs(actual.astype(np.float64) - golden.outputs)
     wrong = np.isfinite(golden.outputs) & ~(errors <= golden.tolerances[:, None])
     if not wrong.any():
-        return f"ok   {stage}: {actual.size} values, on LiteRT", True
+        return f"ok   {stage}: {actual.size} values, {where}", True
     case, index = np.argwhere(wrong)[0]
     return (
         f'FAIL {stage}: vector "{golden.names[case]}", index {index}: '

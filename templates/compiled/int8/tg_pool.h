@@ -54,6 +54,11 @@ TG_KERNEL int32_t tg_pool_part(const tg_window_t *window, bool is_average, const
     return result;
 }
 
+TG_KERNEL int32_t tg_rounded_mean(int32_t sum, int32_t count)
+{
+    return (sum > 0 ? sum + count / 2 : sum - count / 2) / count;
+}
+
 TG_KERNEL void tg_pool_pixel(const tg_window_t *window, int32_t channels, bool is_average,
                              const tg_range_t *range, const int8_t *corner, int32_t rows,
                              int32_t columns, int8_t *output)
@@ -65,7 +70,7 @@ TG_KERNEL void tg_pool_pixel(const tg_window_t *window, int32_t channels, bool i
         int32_t value = is_whole ? tg_pool_whole(window, is_average, corner + c)
                                  : tg_pool_part(window, is_average, corner + c, rows, columns);
         if (is_average) {
-            value = (value > 0 ? value + count / 2 : value - count / 2) / count;
+            value = tg_rounded_mean(value, count);
         }
         output[c] = (int8_t)(is_clamped ? tg_clamp(value, range->minimum, range->maximum) : value);
     }

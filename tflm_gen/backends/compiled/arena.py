@@ -4,18 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from tflm_gen.backends import memory
 from tflm_gen.backends.compiled.program import Loop, Program, Region, Step, steps_in
+from tflm_gen.backends.compiled.vector.layout import LOOK_AHEAD, VECTOR
 
 
 def plan_arena(program: Program) -> tuple[dict[Region, int], int]:
     """Each region's offset, and the size of the arena, in bytes."""
     buffers: dict[Region, memory.Buffer] = {}
     steps = program.steps
+    alignment, spare = (VECTOR, LOOK_AHEAD) if program.routines else (4, 0)
     for region, (first, last) in lifetimes_of(program).items():
         overlaps = _overlaps(steps[first], region, buffers) if first >= 0 else ()
-        buffers[region] = memory.Buffer(region.size, first, last, overlaps=tuple(overlaps))
+        buffers[region] = memory.Buffer(region.size, first, last, alignment, tuple(overlaps))
     plan = memory.plan_memory(list(buffers.values()))
     offsets = {region: plan.offsets[buffer] for region, buffer in buffers.items()}
-    return offsets, memory.align(plan.size, 4)
+    return offsets, memory.align(plan.size, alignment) + spare
 
 
 def lifetimes_of(program: Program) -> dict[Region, tuple[int, int]]:

@@ -126,6 +126,21 @@ class Switch(StrEnum):
 
 
 @dataclass(frozen=True)
+class Routine:
+    """A function in assembly: a macro of templates/compiled/vector/tg_routines.S.j2."""
+
+    kind: str
+    suffix: str = ""
+    """Tells it from the others of its kind."""
+    options: Mapping[str, int] = field(default_factory=dict, compare=False)
+    code_bytes: int = 50
+
+    @property
+    def name(self) -> str:
+        return f"tg_{self.kind}{self.suffix}"
+
+
+@dataclass(frozen=True)
 class Kernel:
     """A C function of a header under templates/compiled/, or of the C library."""
 
@@ -133,6 +148,7 @@ class Kernel:
     code_bytes: int = 300
     """About how much code one call becomes."""
     switches: tuple[Switch, ...] = ()
+    routines: tuple[Routine, ...] = ()
 
     def __call__(self, *arguments: Argument) -> "Call":
         return Call(self, arguments)
@@ -243,7 +259,13 @@ class Program:
     def flash_bytes(self) -> int:
         """The constants, exactly, and an estimate of the code."""
         code = sum(call.kernel.code_bytes for step in self.steps for call in step.calls)
+        code += sum(routine.code_bytes for routine in self.routines)
         return code + sum(table.values.nbytes for table in self.tables)
+
+    @property
+    def routines(self) -> list[Routine]:
+        kernels = (call.kernel for step in self.steps for call in step.calls)
+        return list({routine: None for kernel in kernels for routine in kernel.routines})
 
     @property
     def tables(self) -> list[Table]:

@@ -47,7 +47,7 @@ def arranged(plan: Plan, files: Files) -> Files:
         if path.startswith("components/") and path.endswith(".c") and file.role is not Role.DATA:
             text = re.sub("^#include", optimization, file.text, count=1, flags=re.MULTILINE)
             library[place(path)] = replace(file, text=text)
-        elif not (path.startswith("components/") and path.endswith("CMakeLists.txt")):
+        elif not (path.startswith("components/") and path.endswith(("CMakeLists.txt", "Kconfig"))):
             library[place(path)] = file
     if "test/CMakeLists.txt" in files:
         portable = (p for p in files if re.match(r"components/\w+(?<!_firmware)/.*\.c$", p))

@@ -30,13 +30,20 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
         source = f"compiled/frame/{template}.j2"
         files |= printer.file(source, template, role, placement=placement, **context)
     callers = [file.text for file in files.values() if file.role is not Role.DATA]
-    sources = [path for path in files if path.endswith(".c")]
+    if program.routines:
+        option = f"{(name.rpartition('_')[0] or name).upper()}_SCALAR_KERNELS"
+        for template in ("tg_routines.S", "tg_routines.h", "Kconfig"):
+            files |= printer.file(
+                f"compiled/vector/{template}.j2", template, option=option, **context
+            )
+    sources = [path for path in files if path.endswith((".c", ".S"))]
     files |= printer.file("compiled/frame/CMakeLists.txt.j2", "CMakeLists.txt", sources=sources)
     headers = _headers_for({kernel.function for kernel in kernels})
-    return files | interface_files(printer, deployment) | _kernels(printer, headers, callers)
+    files |= _kernels(printer, headers, callers, bool(program.routines))
+    return files | interface_files(printer, deployment)
 
 
-def _kernels(printer: Printer, headers: list[str], callers: list[str]) -> Files:
+def _kernels(printer: Printer, headers: list[str], callers: list[str], has_routines: bool) -> Files:
     """One header with all that `callers` use of the kernels' headers, each after its includes."""
     texts = {path: printer.text(path) for path in headers}
     roots = {name for text in callers for each in statements(text) for name in each.uses}
@@ -58,6 +65,7 @@ def _kernels(printer: Printer, headers: list[str], callers: list[str]) -> Files:
         "tg_kernels.h",
         system_headers=sorted(includes),
         sections=sections,
+        has_routines=has_routines,
     )
 
 

@@ -33,6 +33,8 @@ def model_files(plan: Plan) -> Files:
     files: Files = {}
     for model, placement in zip(plan.models, plan.budget.placements, strict=True):
         component = component_files(model.name, model.deployment, placement, *chip)
+        if any(path.endswith("/Kconfig") for path in files):  # One option serves all the models.
+            component.pop("Kconfig", None)
         files |= under(f"components/{model.name}", component)
     return files
 

@@ -20,7 +20,7 @@ class ModelRun:
 
 def run_component(folder: Path, name: str, isa: str, inputs: Array, output: Tensor) -> ModelRun:
     """Invoke the compiled component `name`, such as `wand_model`, on each row of `inputs`."""
-    machine = load_folder(folder, isa)
+    machine = load_folder(folder, isa, pattern=f"{name}_*")
     machine.call(f"{name}_init")
     invokes, outputs = [], []
     for row in inputs:

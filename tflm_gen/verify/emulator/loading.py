@@ -16,10 +16,14 @@ def emulated_isa(target: Target) -> str:
     return target.name if xtensa_compiler(target.name) else target.isa
 
 
-def load_folder(folder: Path, isa: str, flags: Iterable[str] = ()) -> Emulator:
-    """All the sources in and under a folder. `isa` is a RISC-V `-march`, or an Xtensa core."""
-    sources, includes = sorted(folder.rglob("*.c")), [folder, *sorted(folder.rglob("include"))]
+def load_folder(folder: Path, isa: str, flags: Iterable[str] = (), pattern: str = "*") -> Emulator:
+    """Builds the sources in and under a folder whose names fit `pattern`. `isa` is a RISC-V
+    `-march`, or an Xtensa core."""
+    sources, includes = (
+        sorted(folder.rglob(f"{pattern}.c")),
+        [folder, *sorted(folder.rglob("include"))],
+    )
     if isa.startswith("rv"):
         return Machine(build_image(sources, includes, isa, flags))
-    sources += sorted(folder.rglob("*.S"))
+    sources += sorted(folder.rglob(f"{pattern}.S"))
     return XtensaMachine(build_xtensa_image(sources, includes, isa, flags))

@@ -26,7 +26,8 @@ from tflm_gen.backends.compiled.program import (
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import tile_count
-from tflm_gen.backends.compiled.windows import window_struct
+from tflm_gen.backends.compiled.vector import convolution as vector
+from tflm_gen.backends.compiled.windows import scratch_budget, window_struct
 from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Array, Operator
 from tflm_gen.ir.window import Axis, Window
@@ -76,7 +77,9 @@ def convolve(
     pool: int = 1,
 ) -> None:
     """Adds the convolution's step, with whichever of these equivalent windows is cheapest."""
-    budget = _scratch_budget(builder)
+    budget = scratch_budget(builder.graph)
+    if vector.convolve(builder, operators, filters, windows, batches, pool, budget):
+        return
     count, *_, channels = filters.weights.shape
     size = builder.target.registers.swar_accumulators
     choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
@@ -136,12 +139,6 @@ def _stage_turns(weights: Array) -> int:
         for length in (tile_count(stages, turns) for stages in range(fewest, turns + 1))
         if np.add.reduceat(magnitudes, range(0, turns, length), 1).max() <= LARGEST_WEIGHT_SUM
     )
-
-
-def _scratch_budget(builder: ProgramBuilder) -> int:
-    """The most scratch bytes for im2col. It grows with the largest tensor."""
-    largest = max(tensor.nbytes for op in builder.graph.operators for tensor in op.outputs)
-    return min(max(largest // 2, 512), 4096)
 
 
 def _padded_window(op: Operator, pad: Operator | None) -> Window:

@@ -12,6 +12,7 @@ from tflm_gen.backends.compiled.int8.requantization import Filters, constant, fi
 from tflm_gen.backends.compiled.program import Call, Kernel, ParameterStruct, Place, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import cheapest, tile_count
+from tflm_gen.backends.compiled.vector.convolution import multiply_rows
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.window import Axis, Window
 
@@ -45,6 +46,8 @@ def lower_dense(builder: ProgramBuilder, op: Operator) -> None:
     if rows >= LANES:
         window = Window(Axis(), Axis(rows, positions=rows), inputs, outputs).packed()
         convolve(builder, [op], replace(filters, weights=filters.weights[:, None, None]), [window])
+        return
+    if multiply_rows(builder, op, filters, rows):
         return
     registers = builder.target.registers
     is_small = inputs <= SAFE_TERMS and filters.weights.size <= _SMALL_WEIGHTS

@@ -15,6 +15,7 @@ from tflm_gen.backends.compiled.program import (
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import cheapest, tile_count
+from tflm_gen.backends.compiled.vector.depthwise import convolve_depthwise
 from tflm_gen.backends.compiled.windows import window_struct
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.window import Axis, Window
@@ -26,6 +27,8 @@ _LONGEST_LINE_FILTER = 12
 
 def lower_depthwise(builder: ProgramBuilder, op: Operator) -> None:
     filters = filters_of(op, constant(op, "weights")[0].transpose(2, 0, 1))
+    if convolve_depthwise(builder, op, filters):
+        return
     batches, _, _, channels = op.input().shape
     multiplier = len(filters.weights) // channels
     windows = (Window.of(op), Window.of(op).swapped())

@@ -1,6 +1,7 @@
 """int8 arithmetic on two tensors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from tflm_gen.backends.compiled.program import (
     Switch,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.vector.addition import vectorized
 from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.graph import Array, Operator
 
@@ -65,7 +67,7 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
         if tensor.size == output.size and are_apart
     ]
     kernel = replace(_ELEMENTWISE, switches=(Switch.DIVISION,) * (op.kind == "DIV"))
-    call = kernel(shape, parameters, a, b, target)
+    call = vectorized(builder, kernel(shape, parameters, a, b, target), op, partial(evaluate, op))
     builder.step(OPERATIONS[op.kind], [op], call, overlaps=overlaps)
 
 

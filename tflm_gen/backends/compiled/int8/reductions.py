@@ -17,6 +17,7 @@ from tflm_gen.backends.compiled.int8.requantization import output_fields, quanti
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import InPlace, Kernel, ParameterStruct, ShapeStruct, table
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.vector.reductions import vectorized
 from tflm_gen.backends.compiled.windows import pixelwise_lead, window_struct
 from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.graph import Operator
@@ -34,10 +35,11 @@ def lower_pool(builder: ProgramBuilder, op: Operator) -> None:
     clamp = ParameterStruct("tg_range_t", range_fields(op).fields, "range")
     is_average = op.kind == "AVERAGE_POOL_2D"
     with builder.each_image(window.images, op.source, op.output) as (source, target):
+        call = _POOL(window_struct(window), window.channels, is_average, clamp, source, target)
         builder.step(
             "average_pool" if is_average else "max_pool",
             [op],
-            _POOL(window_struct(window), window.channels, is_average, clamp, source, target),
+            vectorized(builder, call, op.source, window.channels, window.taps, is_average),
             overlaps=[InPlace(target, source, pixelwise_lead(replace(window, images=1)))],
         )
 
@@ -47,11 +49,12 @@ def lower_reduction(builder: ProgramBuilder, op: Operator) -> None:
     count = math.prod(source.shape[axis] for axis in axes)
     numbers = np.arange(source.size).reshape(source.shape)
     numbers = np.moveaxis(numbers, axes, range(len(axes))).reshape(count, -1)
+    kept = loop_nest(3, numbers[0])
     shape = ShapeStruct(
         "tg_reduce_shape_t",
         {
             "reduction": _EXTREMES.get(op.kind, "TG_REDUCE_SUM"),
-            "kept": loop_fields(loop_nest(3, numbers[0]), "step"),
+            "kept": loop_fields(kept, "step"),
             "reduced": loop_fields(loop_nest(2, numbers[:, 0]), "step"),
         },
     )
@@ -59,6 +62,8 @@ def lower_reduction(builder: ProgramBuilder, op: Operator) -> None:
         raise Unsupported("its input and output differ in scale", FULL_INT8)
     parameters = None if op.kind in _EXTREMES else _sum_parameters(op, count)
     call = _REDUCE(shape, parameters, builder.read(source), builder.write(op.output))
+    if kept[2][1] == 1 and op.kind != "REDUCE_MIN":
+        call = vectorized(builder, call, source, kept[2][0], count, op.kind not in _EXTREMES)
     builder.step(op.kind.lower(), [op], call)
 
 

@@ -1,0 +1,63 @@
+"""Sums and differences as one linear function of the two inputs, checked for every pair."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tflm_gen.backends.compiled.int8.requantization import activation_limits, quantization
+from tflm_gen.backends.compiled.program import Call, Kernel, ParameterStruct, Place, Routine, table
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.vector.layout import VECTOR, alignment, can_load
+from tflm_gen.ir.graph import Array, Operator
+
+_FRACTION_BITS = 27
+_LOW_BITS = 15
+_NUDGES = (0, 1, -1, 2, -2)
+
+
+def vectorized(
+    builder: ProgramBuilder, call: Call, op: Operator, exact: Callable[[Array, Array], Array]
+) -> Call:
+    """The call of the scalar kernel, or that of its vector form.
+
+    `exact` gives TFLite's result, with all three less their zero points.
+    """
+    inputs = op.input(0), op.input(1)
+    is_whole = all(tensor.size == op.output.size >= 2 * VECTOR for tensor in inputs)
+    if not (op.kind in ("ADD", "SUB") and is_whole and can_load(builder, *inputs)):
+        return call
+    if any(alignment(each) < VECTOR for each in call.arguments if isinstance(each, Place)):
+        return call
+    line = _line(op, exact)
+    values = np.append(
+        np.zeros(8) if line is None else line, np.repeat([1, *activation_limits(op)], 8)
+    )
+    about = "The terms, as the routine lists them; then ones, the minimum and the maximum."
+    terms = table("terms", values.astype(np.int16), about)
+    kernel = Kernel("tg_vector_add", 250, routines=(Routine("add_vectors", code_bytes=150),))
+    parameters = ParameterStruct(
+        "tg_vector_add_t", {"terms": terms, "is_exact": line is not None}, "line"
+    )
+    return replace(call, kernel=kernel, arguments=(*call.arguments, op.output.size, parameters))
+
+
+def _line(op: Operator, exact: Callable[[Array, Array], Array]) -> Array | None:
+    """The 16-bit parts of A, B and C, if floor((A * a + B * b + C) / 2^27) is always right."""
+    first, second, output = (quantization(x) for x in (op.input(0), op.input(1), op.output))
+    a, b = np.ogrid[-128:128, -128:128]
+    wanted = exact(a - first.zero_point, b - second.zero_point) + output.zero_point
+    lowest, highest = activation_limits(op)
+    one, sign = 1 << _FRACTION_BITS, -1 if op.kind == "SUB" else 1
+    gains = round(one * first.scale / output.scale), round(sign * one * second.scale / output.scale)
+    if max(map(abs, gains)) >= 8 * one - len(_NUDGES):
+        return None
+    for a_gain, b_gain in ((gains[0] + x, gains[1] + y) for x in _NUDGES for y in _NUDGES):
+        # A result that is clamped bounds the offset on one side only.
+        least = wanted * one - a * a_gain - b * b_gain
+        above, below = least[wanted > lowest], least[wanted < highest] + one
+        offset = int(above.max() if above.size else least.min())
+        if not below.size or offset < below.min():
+            highs, lows = np.divmod([a_gain, b_gain, offset % one], 1 << _LOW_BITS)
+            return np.array([*lows, *highs, offset // one, 0])
+    return None
