@@ -55,7 +55,9 @@ def test_all_kernels_can_meet_in_one_model(tmp_path):
     write_files(files, tmp_path)
     source = tmp_path / "all.c"
     source.write_text("".join(f'#include "{name}"\n' for name in sorted(files)), encoding="utf-8")
-    assert compile_c([source], [], tmp_path / "all.o", ["-c", "-Wno-unused-function"]).exists()
+    assert compile_c(
+        [source], [], tmp_path / "all.o", ["-c", "-Wno-unused-function", "-DNET_HAS_VECTORS=0"]
+    ).exists()
 
 
 @pytest.mark.parametrize("placement, heap", [("heap", "INTERNAL"), ("psram", "SPIRAM")])

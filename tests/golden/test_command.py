@@ -5,6 +5,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from tests.support.compiled import needs_xtensa
 from tests.support.graphs import mlp
 from tests.support.pipeline import write_spec
 from tflm_gen.commands.main import program
@@ -72,3 +73,16 @@ def test_it_names_the_cure_when_cmake_is_missing(tmp_path, run, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     status, output = run()
     assert (status, "need `cmake`" in output) == (2, True), output
+
+
+def test_it_runs_the_vector_code_that_is_on_the_disk(tmp_path, run, monkeypatch):
+    needs_xtensa()
+    write_spec(tmp_path, mlp("int8"), **ALONE)
+    status, output = run()
+    assert (status, "ok   vector code of demo_model" in output) == (0, True), output
+    path = tmp_path / "out/components/demo_model/demo_model_routines.S"
+    edit(path, lambda text: text.replace("slli    a10, a10, 2", "slli    a10, a10, 1"))
+    status, output = run()
+    assert (status, "FAIL vector code of demo_model: vector" in output) == (1, True), output
+    monkeypatch.setattr("tflm_gen.commands.testing.xtensa_compiler", lambda core: None)
+    assert "With ESP-IDF's Xtensa GCC on the PATH" in run()[1]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.graphs import random_inputs
-from tests.support.host import SANITIZERS, compile_c, write_files
+from tests.support.host import SANITIZERS, WARNINGS, compile_c, write_files
 from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.project.render.compiled import component_files
@@ -77,4 +77,5 @@ def run_on_xtensa(graph, inputs, folder, chip="esp32s3"):
     """The run of the chip's own code, with its outputs and counts."""
     needs_xtensa()
     write_files(files_of(graph, chip), folder)
-    return run_component(folder, "net", chip, np.asarray(inputs, graph.input.dtype), graph.output)
+    inputs = np.asarray(inputs, graph.input.dtype)
+    return run_component(folder, "net", chip, inputs, graph.output, WARNINGS)

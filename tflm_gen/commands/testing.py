@@ -21,8 +21,8 @@ _LEFT_TO_THE_CHIP = (
     "esp-tflite-micro and ESP-NN give these outputs. The self-test at boot does that."
 )
 _VECTORS_NOT_RUN = (
-    "These tests ran the model's plain C. With ESP-IDF's Xtensa GCC on the PATH, they run its vector\n"
-    "instructions too. The self-test at boot does so on the chip."
+    "These tests ran the model's plain C. With ESP-IDF's Xtensa GCC on the PATH, they run its\n"
+    "vector instructions too. The self-test at boot does so on the chip."
 )
 
 

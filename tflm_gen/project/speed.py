@@ -32,6 +32,7 @@ class _Rates(NamedTuple):
 _RATES = {
     ("compiled", "int8"): _Rates(1.8, 2.6, 2.0, 17, 4.9, 2.7, 44, 2.8, 37),
     ("compiled", "MAC16"): _Rates(0.9, 2.6, 2.0, 17, 4.9, 2.7, 44, 2.8, 37),
+    ("compiled", "SIMD"): _Rates(0.075, 0.4, 0.1, 10.5, 1.0, 0.35, 44, 2.8, 37),
     ("compiled", "no FPU"): _Rates(2.0, 2.6, 3.4, 19, 2.5, 13, 47, 1.5, 57),
     ("compiled", "FPU"): _Rates(1.3, 1.4, 1.9, 4.8, 1.7, 3.5, 31, 1.9, 14),
     ("tflm", "int8"): _Rates(8.2, 7.8, 9.1, 46, 100, 95, 330, 4.1, 610),
@@ -39,6 +40,10 @@ _RATES = {
     ("tflm", "no FPU"): _Rates(100, 100, 77, 84, 63, 110, 1600, 5, 530),
     ("tflm", "FPU"): _Rates(18, 25, 6, 22, 22, 80, 100, 5, 720),
 }
+_VECTOR_KERNELS = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "MAX_POOL_2D", "AVERAGE_POOL_2D"),
+    *("MEAN", "SUM", "REDUCE_MAX", "ADD", "SUB"),
+)
 
 
 def model_instructions(graph: Graph, engine: str, target: Target) -> int:
@@ -60,12 +65,16 @@ def _arithmetic(op: Operator, engine: str, target: Target) -> str:
     types = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
     if "float32" in types:
         return "FPU" if target.has_fpu else "no FPU"
+    is_broadcast = op.kind in ("ADD", "SUB", "MUL") and op.input(0).shape != op.input(1).shape
     if engine == "compiled":
-        return "MAC16" if target.has_mac16 else "int8"
+        is_multiplied = op.options.get("depth_multiplier", 1) > 1
+        is_vector = op.kind in _VECTOR_KERNELS and not (is_broadcast or is_multiplied)
+        return (
+            "SIMD" if target.has_vectors and is_vector else "MAC16" if target.has_mac16 else "int8"
+        )
     is_dilated = max(op.options.get(f"dilation_{side}_factor", 1) for side in "hw") > 1
     if is_dilated or (macs(op) and op.output.dtype == "int16"):
         return "FPU"  # ESP-NN leaves these to the same plain loops as float's. None was counted.
-    is_broadcast = op.kind in ("ADD", "MUL") and op.input(0).shape != op.input(1).shape
     return "SIMD" if target.simd and op.kind in SIMD_KERNELS and not is_broadcast else "int8"
 
 

@@ -11,6 +11,9 @@ typedef struct {
     bool is_exact; /* for all 65,536 pairs of inputs; if not, it is not used */
 } tg_vector_add_t;
 
+/* Combines `count` vectors of each input. */
+void tg_add_vectors(const int8_t *a, const int8_t *b, int8_t *output, int32_t count, const int16_t *terms);
+
 TG_KERNEL void tg_vector_add(const tg_elementwise_shape_t *shape, const tg_elementwise_t *layer,
                              const int8_t *a, const int8_t *b, int8_t *output, int32_t size,
                              const tg_vector_add_t *line)

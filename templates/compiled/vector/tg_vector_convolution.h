@@ -5,6 +5,14 @@
 #include "tg_vectors.h"
 #include "tg_window.h"
 
+/* Runs each filter over the patches, and gives `count` pixels, `step` bytes apart. */
+typedef void tg_filter_t(const int8_t *patches, const int8_t *weights, const tg_channels_t *channels,
+                         int8_t *output, int32_t count, int32_t step, int32_t filters);
+
+/* Gives `count` outputs of a dense layer. */
+typedef void tg_row_t(const int8_t *input, const int8_t *weights, const tg_channels_t *channels,
+                      int8_t *output, int32_t count);
+
 /* Each window of a tile is copied into a patch, in which it lies as its filters' weights do. */
 typedef struct {
     int32_t channels, filters;
@@ -23,7 +31,7 @@ typedef struct {
     tg_row_t *routine;
 } tg_vector_dense_shape_t;
 
-TG_KERNEL int32_t tg_dot(const int8_t *a, const int8_t *b, int32_t size)
+TG_KERNEL int32_t tg_patch_dot(const int8_t *a, const int8_t *b, int32_t size)
 {
     int32_t sum = 0;
     TG_UNROLL_BY_8
@@ -56,14 +64,14 @@ TG_KERNEL void tg_gather_run(const tg_window_t *window, const tg_vector_convolut
         tg_copy_vectors(to + first * patch, from, end - first, patch, step, shape->run_pitch / TG_VECTOR);
     } else {
         for (int32_t n = first; n < end; n++, from += step) {
-            tg_copy_units(to + n * patch, from, shape->run_pitch, shape->unit);
+            tg_copy_bytes(to + n * patch, from, shape->run_pitch, shape->unit);
         }
     }
     for (int32_t n = first > 0 ? 0 : end; n < count; n = n + 1 == first ? end : n + 1) {
         TG_KEEP_LOOP
         for (int32_t tap = 0; tap < shape->run; tap++) {
             const int8_t *pixel = tg_pixel_at(window, input, padding, y, x + n * columns->stride + tap);
-            tg_copy_units(to + n * patch + tap * shape->channels, pixel, shape->channels, shape->unit);
+            tg_copy_bytes(to + n * patch + tap * shape->channels, pixel, shape->channels, shape->unit);
         }
     }
 }
@@ -99,7 +107,7 @@ TG_KERNEL void tg_filter_patches(const tg_vector_convolution_shape_t *shape,
         for (int32_t filter = 0; filter < shape->filters; filter++) {
             int32_t largest = INT32_MIN;
             for (int32_t n = 0; n < shape->pool; n++) {
-                largest = tg_at_least(tg_dot(patches + n * size, layer->weights + filter * size, size), largest);
+                largest = tg_at_least(tg_patch_dot(patches + n * size, layer->weights + filter * size, size), largest);
             }
             output[pixel * step + filter] = tg_requantize_channel(channels, &channels->range, filter, largest);
         }
@@ -119,8 +127,9 @@ TG_KERNEL void tg_vector_convolution(const tg_window_t *window,
         TG_KEEP_LOOP
         for (int32_t x = 0; x < columns->positions; x += shape->tile_columns) {
             const int32_t width = tg_at_most(columns->positions - x, shape->tile_columns);
+            const int32_t gathered = shape->run > 0 ? height : 0;
             TG_KEEP_LOOP
-            for (int32_t row = 0; shape->run > 0 && row < height; row++) {
+            for (int32_t row = 0; row < gathered; row++) {
                 tg_gather(window, shape, layer->padding, input, y + row, x, width, patches + row * width * patch);
             }
             tg_filter_patches(shape, layer, shape->run > 0 ? patches : input + x * patch,
@@ -137,7 +146,7 @@ TG_KERNEL void tg_vector_dense(const tg_vector_dense_shape_t *shape, const tg_ve
     const tg_channels_t *channels = &layer->channels;
     if (!tg_is_for_routines(channels)) {
         for (int32_t n = 0; n < shape->outputs; n++) {
-            const int32_t sum = tg_dot(input, layer->weights + n * TG_VECTOR * shape->vectors, shape->inputs);
+            const int32_t sum = tg_patch_dot(input, layer->weights + n * TG_VECTOR * shape->vectors, shape->inputs);
             output[n] = tg_requantize_channel(channels, &channels->range, n, sum);
         }
         return;

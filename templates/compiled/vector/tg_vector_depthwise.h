@@ -7,6 +7,14 @@
 
 #define TG_SUMS_WORDS 16 /* of one pixel's stored lanes */
 
+/* Stores the lanes of `count` windows. The steps lead to the next tap, row and window. */
+typedef void tg_taps_t(const int8_t *plane, const int8_t *weights, uint32_t *sums, int32_t count,
+                       const int32_t steps[3]);
+
+/* Requantizes the stored lanes of `count` pixels, as the channels from `first` up to `end`. */
+typedef void tg_lanes_t(const uint32_t *sums, int32_t first, const tg_channels_t *channels,
+                        int8_t *output, int32_t count, int32_t step, int32_t end);
+
 /* A tile's input is copied into a plane of vectors, with its padding. */
 typedef struct {
     int32_t channels;
@@ -27,9 +35,11 @@ TG_KERNEL void tg_fill_plane(const tg_window_t *window, const int8_t *padding, c
         tg_copy_vectors(plane, padding, top * pitch / TG_VECTOR, TG_VECTOR, 0, 1);
         tg_copy_vectors(plane + bottom * pitch, padding, (height - bottom) * pitch / TG_VECTOR, TG_VECTOR, 0, 1);
     }
-    TG_KEEP_LOOP
-    for (int32_t n = left > 0 ? 0 : right; tg_axis_is_padded(columns) && n < width; n = n + 1 == left ? right : n + 1) {
-        tg_copy_vectors(plane + top * pitch + n * TG_VECTOR, padding, bottom - top, pitch, 0, 1);
+    if (tg_axis_is_padded(columns)) {
+        TG_KEEP_LOOP
+        for (int32_t n = left > 0 ? 0 : right; n < width; n = n + 1 == left ? right : n + 1) {
+            tg_copy_vectors(plane + top * pitch + n * TG_VECTOR, padding, bottom - top, pitch, 0, 1);
+        }
     }
     TG_KEEP_LOOP
     for (int32_t row = top; row < bottom; row++) {
@@ -53,7 +63,7 @@ TG_KERNEL int32_t tg_plane_dot(const tg_window_t *window, const int8_t *corner, 
 }
 
 /* The channels from `first`, for the `height` by `width` windows of a plane. */
-TG_KERNEL void tg_filter_plane(const tg_window_t *window, const tg_vector_depthwise_shape_t *shape,
+TG_KERNEL void tg_filter_lanes(const tg_window_t *window, const tg_vector_depthwise_shape_t *shape,
                                const tg_vector_layer_t *layer, int32_t first, const int8_t *plane,
                                int32_t pitch, int32_t height, int32_t width, int8_t *output,
                                uint32_t *sums)
@@ -101,7 +111,7 @@ TG_KERNEL void tg_vector_depthwise(const tg_window_t *window, const tg_vector_de
                 tg_fill_plane(window, layer->padding, input + first, y * rows->stride - rows->before,
                               x * columns->stride - columns->before, tg_axis_span(rows, height),
                               tg_axis_span(columns, width), plane, pitch);
-                tg_filter_plane(window, shape, layer, first, plane, pitch, height, width,
+                tg_filter_lanes(window, shape, layer, first, plane, pitch, height, width,
                                 output + y * rows->output_pitch + x * columns->output_pitch, sums);
             }
         }

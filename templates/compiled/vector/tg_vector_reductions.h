@@ -6,7 +6,11 @@
 #include "tg_reduce.h"
 #include "tg_vectors.h"
 
-/* What `routine` stored for one channel. Lanes of sums have 20 bits, and start a half in 8 words. */
+/* Goes through a block of pixels. It stores sixteen maxima as bytes, or the lanes of minus the sums. */
+typedef void tg_pixels_t(uint32_t *lanes, const int8_t *from, int32_t rows, int32_t row_skip,
+                         int32_t columns, int32_t column_step);
+
+/* What it stored for one channel. Each eight lanes of 20 bits have eight words. */
 TG_KERNEL int32_t tg_stored_lane(const uint32_t *lanes, bool is_sum, int32_t lane)
 {
     if (!is_sum) {
@@ -16,8 +20,6 @@ TG_KERNEL int32_t tg_stored_lane(const uint32_t *lanes, bool is_sum, int32_t lan
     const uint64_t words = lanes[bit / 32] | (uint64_t)lanes[bit / 32 + 1] << 32;
     return -((int32_t)((uint32_t)(words >> bit % 32) << 12) >> 12);
 }
-
-typedef void tg_pixels_t(uint32_t *, const int8_t *, int32_t, int32_t, int32_t, int32_t);
 
 TG_KERNEL void tg_vector_pool(const tg_window_t *window, int32_t channels, bool is_average,
                               const tg_range_t *range, const int8_t *input, int8_t *output,

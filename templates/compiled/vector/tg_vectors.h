@@ -23,6 +23,8 @@ TG_KERNEL bool tg_is_for_routines(const tg_channels_t *channels)
     return TG_HAS_VECTORS && channels->range.is_quick;
 }
 
+void tg_copy_runs(int8_t *to, const int8_t *from, int32_t count, int32_t to_step, int32_t from_step, int32_t vectors);
+
 /* Copies `count` runs of whole vectors. `from` need not be aligned. */
 TG_KERNEL void tg_copy_vectors(int8_t *to, const int8_t *from, int32_t count, int32_t to_step,
                                int32_t from_step, int32_t vectors)
@@ -39,7 +41,7 @@ TG_KERNEL void tg_copy_vectors(int8_t *to, const int8_t *from, int32_t count, in
 }
 
 /* Both addresses and the size are multiples of `unit`, which is 1, 2 or 4. */
-TG_KERNEL void tg_copy_units(int8_t *to, const int8_t *from, int32_t size, int32_t unit)
+TG_KERNEL void tg_copy_bytes(int8_t *to, const int8_t *from, int32_t size, int32_t unit)
 {
     TG_UNROLL_BY_8
     for (int32_t at = 0; at < size; at += unit) {

@@ -54,7 +54,7 @@ CASES = {
     "22 filters, 3 channels, stride 2": (
         (9, 11, 3),
         lambda net, x: net.conv(x, 22, (3, 3), stride=(2, 2), activation="RELU"),
-        "filter_2_relu",
+        "filter_3_relu",
     ),
     "6 channels and a pool": (
         (1, 40, 6),
@@ -76,10 +76,10 @@ CASES = {
     "average pool": (
         (9, 9, 22),
         lambda n, x: n.pool(x, (3, 3), kind="AVERAGE_POOL_2D"),
-        "sum_pixels",
+        "pixels_sum",
     ),
-    "max pool": ((9, 9, 6), lambda n, x: n.pool(x, (2, 2), padding="SAME"), "max_pixels"),
-    "mean": ((4, 30, 22), lambda net, x: net.reduce("MEAN", x, (1, 2)), "sum_pixels"),
+    "max pool": ((9, 9, 6), lambda n, x: n.pool(x, (2, 2), padding="SAME"), "pixels_max"),
+    "mean": ((4, 30, 22), lambda net, x: net.reduce("MEAN", x, (1, 2)), "pixels_sum"),
     "add": ((3, 7, 5), added, "add_vectors"),
 }
 
@@ -114,14 +114,15 @@ def test_no_input_saturates_a_depthwise_sum(taps, tmp_path):
 def test_no_input_saturates_a_mean(pixels, tmp_path):
     net = Net((1, 1, pixels, 4), "int8")
     graph = net.finish(net.reduce("MEAN", net.input, (1, 2)))
-    assert ("net_sum_pixels" in assert_exact(graph, tmp_path)) == (pixels == 4095)
+    assert ("net_pixels_sum" in assert_exact(graph, tmp_path)) == (pixels == 4095)
 
 
-def test_a_sum_with_ties_that_no_line_rounds_is_left_to_scalar_code(tmp_path):
+@pytest.mark.parametrize("gain", [0.5, 9], ids=["ties", "steep"])
+def test_a_sum_is_a_line_unless_that_is_too_steep(gain, tmp_path):
     net = Net((1, 1, 64, 8), "int8")
     graph = net.finish(added(net, net.input))
-    graph.output.quantization = per_tensor(2 * graph.input.quantization.scale, 0)
-    assert "net_add_vectors" not in assert_exact(graph, tmp_path)
+    graph.output.quantization = per_tensor(graph.input.quantization.scale / gain, 0)
+    assert ("net_add_vectors" in assert_exact(graph, tmp_path)) == (gain < 8)
 
 
 def test_a_factor_that_the_routines_cannot_take_is_left_to_scalar_code(tmp_path):

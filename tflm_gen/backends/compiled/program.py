@@ -133,6 +133,7 @@ class Routine:
     suffix: str = ""
     """Tells it from the others of its kind."""
     options: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """Those of a routine that is made for a shape. Its C type is `tg_<kind>_t`."""
     code_bytes: int = 50
 
     @property

@@ -1,5 +1,6 @@
 """Runs a generated model component on the emulator."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,9 +19,11 @@ class ModelRun:
     """One row for each input."""
 
 
-def run_component(folder: Path, name: str, isa: str, inputs: Array, output: Tensor) -> ModelRun:
+def run_component(
+    folder: Path, name: str, isa: str, inputs: Array, output: Tensor, flags: Iterable[str] = ()
+) -> ModelRun:
     """Invoke the compiled component `name`, such as `wand_model`, on each row of `inputs`."""
-    machine = load_folder(folder, isa, pattern=f"{name}_*")
+    machine = load_folder(folder, isa, flags, f"{name}_*")
     machine.call(f"{name}_init")
     invokes, outputs = [], []
     for row in inputs:

@@ -24,7 +24,7 @@ def vectorized(
     fits = channels >= 4 and not (is_sum and terms > _MOST_TERMS)
     if not (pays and fits and can_load(builder, source)):
         return call
-    routine = Routine("sum_pixels" if is_sum else "max_pixels", code_bytes=60)
+    routine = Routine("pixels", "_sum" if is_sum else "_max", {"is_sum": is_sum}, 60)
     kernel = Kernel(call.kernel.function.replace("tg_", "tg_vector_"), 300, routines=(routine,))
     lanes = builder.allocate("uint32", SUMS_BYTES // 4, "lanes")
     return replace(call, kernel=kernel, arguments=(*call.arguments, routine.name, lanes))
