@@ -37,6 +37,12 @@ def motion_decision() -> Profile:
     return profile(motion_plan())
 
 
+def on_esp32(plan: Plan) -> Plan:
+    spec = plan.spec.model_copy(update={"board": None, "target": "esp32", "psram_mb": 4})
+    checked = load_checked(spec.origin.path)
+    return plan_checked(replace(checked, spec=spec))
+
+
 def sliding_and_whole_clip(swipe: Profile) -> tuple[int, int]:
     """Instructions for a decision on one new frame, and for encoding every frame of a window."""
     assert swipe.timing
@@ -58,13 +64,14 @@ def main() -> None:
             f"| {found.name} | {found.isa} | {found.instructions:,} | {stages} "
             f"| {found.flash_bytes:,} | {found.ram_bytes:,} | {found.stack_bytes:,} |"
         )
-    sliding, clip = sliding_and_whole_clip(swipe)
+    sliding, clip = sliding_and_whole_clip(profile(on_esp32(example("swipe"))))
+    on_s3 = sliding_and_whole_clip(swipe)
     share = sliding / clip
     print(
         f"\nmotion: {motion.instructions:,} (limit {MOTION_LIMIT:,}), against {PLAIN_MOTION:,} for "
         f"plain float C with esp-tflite-micro: {PLAIN_MOTION / motion.instructions:.1f} times fewer"
         f"\nswipe: a sliding decision takes {share:.1%} (limit {SLIDING_LIMIT:.0%}) of the "
-        f"{clip:,} that encoding the whole clip does"
+        f"{clip:,} that encoding the whole clip does on the ESP32, and {on_s3[0] / on_s3[1]:.1%} on the S3"
     )
     sys.exit(motion.instructions > MOTION_LIMIT or share > SLIDING_LIMIT)
 

@@ -113,7 +113,8 @@ def test_the_confidence_is_one_that_the_output_reaches(run):
 @pytest.mark.parametrize(
     ("dtype", "target", "engine"),
     [
-        ("int8", "esp32s3", "tflm"),
+        ("int8", "esp32p4", "tflm"),
+        ("int8", "esp32s3", "compiled"),
         ("int8", "esp32", "compiled"),
         ("float32", "esp32s3", "compiled"),
         ("float32", "esp32c3", "compiled"),

@@ -77,6 +77,16 @@ def test_risc_v_stands_in_for_xtensa_without_its_compiler(monkeypatch):
     assert "RISC-V stands in" in as_text(found)
 
 
+def test_vector_code_is_estimated_where_it_cannot_be_counted(tmp_path, monkeypatch):
+    needs_xtensa()
+    plan = make_plan(write_spec(tmp_path, classifier([600], "int8", 40), sensor=None, labels=None))
+    counted = profile(plan)
+    monkeypatch.setattr(loading, "xtensa_compiler", lambda core: None)
+    estimated = profile(plan)
+    assert (counted.estimated, estimated.estimated) == ([], ["model"])
+    assert estimated.instructions == pytest.approx(counted.instructions, rel=0.3)
+
+
 def test_json_gives_memory_and_the_share_of_the_hop_period():
     result = CliRunner().invoke(program, ["profile", str(SPECS / "wand.yaml"), "--json"])
     found = json.loads(result.stdout)
@@ -96,9 +106,11 @@ def test_a_triggered_window_is_counted_from_one_trigger_to_the_next(tmp_path):
 
 @pytest.fixture(scope="module")
 def hurried_swipe(tmp_path_factory):
+    """On the ESP32, where the encoder has no vector instructions and is nearly all of the work."""
     needs_xtensa()
     faster = [("rate_hz: 5", "rate_hz: 20"), ("hop: 1", "hop: 3")]
     plan = make_plan(changed(tmp_path_factory.mktemp("swipe"), "swipe", *faster))
+    plan = pipelines.on_esp32(plan)
     return plan, profile(plan)
 
 
@@ -107,7 +119,7 @@ def test_a_frame_rate_that_cannot_be_met_is_said(hurried_swipe):
     assert_adds_up(found, plan)
     most = 240e6 * 3 / found.instructions
     assert found.warnings[0].startswith(
-        f"The frame rate of 20 Hz cannot be met: by these counts the esp32s3 manages {most:.3g} Hz"
+        f"The frame rate of 20 Hz cannot be met: by these counts the esp32 manages {most:.3g} Hz"
     )
 
 

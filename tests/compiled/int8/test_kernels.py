@@ -46,7 +46,7 @@ def test_the_largest_products_overflow_no_lane(name, tmp_path):
     assert_exact(graph, tmp_path)
 
 
-@pytest.mark.parametrize("chip", ["esp32c5", "esp32s3"])
+@pytest.mark.parametrize("chip", ["esp32c5", "esp32"])
 def test_depthwise_filters_slide_along_a_line_in_place(chip, tmp_path):
     net = Net((1, 1, 101, 3), "int8")
     x = net.depthwise(net.input, (1, 9), activation="RELU")

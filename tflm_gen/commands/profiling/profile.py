@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tflm_gen.backends.compiled.engine import CompiledDeployment
 from tflm_gen.backends.compiled.program import Loop, Step
 from tflm_gen.commands.profiling.decision import DecisionCost, typical_decision
-from tflm_gen.commands.profiling.program import build_program
+from tflm_gen.commands.profiling.program import build_program, is_modelled
 from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
@@ -26,7 +26,7 @@ _LARGE_MACS = 1_000_000
 @dataclass(frozen=True)
 class LayerCost:
     name: str
-    """Its function in the compiled C or, under `tflm`, its number."""
+    """Its function in the compiled C or, if that was not counted, its number."""
     operators: tuple[str, ...]
     macs: int
     instructions: int
@@ -66,7 +66,8 @@ def profile(plan: Plan) -> Profile:
     factor = 1 if is_counted else target.instruction_factor
     is_large = sum(total_macs(model.graph) for model in plan.models) > _LARGE_MACS
     decision = typical_decision(plan, machine, 1 if is_large else _DECISIONS)
-    is_linked, stages = spec.engine == "compiled", _stages(plan, decision, factor)
+    is_linked = not is_modelled(plan, isa)
+    stages = _stages(plan, decision, factor, is_linked)
     modelled = () if is_linked else ("encoder", "model")
     estimated = [stage for stage in stages if stage in modelled or not is_counted]
     timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
@@ -80,7 +81,10 @@ def profile(plan: Plan) -> Profile:
         instructions=sum(stages.values()),
         stages=stages,
         estimated=estimated,
-        layers={one.name: _layers(plan, one, decision, factor) for one in reversed(plan.models)},
+        layers={
+            one.name: _layers(plan, one, decision if is_linked else None, factor)
+            for one in reversed(plan.models)
+        },
         flash_bytes=machine.flash_bytes if is_linked else plan.budget.flash_bytes,
         ram_bytes=machine.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
@@ -90,7 +94,7 @@ def profile(plan: Plan) -> Profile:
     )
 
 
-def _stages(plan: Plan, decision: DecisionCost, factor: float) -> dict[str, int]:
+def _stages(plan: Plan, decision: DecisionCost, factor: float, is_linked: bool) -> dict[str, int]:
     """Instructions by stage. The rest of a push is "push", and of a classification "decision"."""
     spec = plan.spec
 
@@ -110,7 +114,7 @@ def _stages(plan: Plan, decision: DecisionCost, factor: float) -> dict[str, int]
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
     stages = {stage: round(count * factor) for stage, count in stages.items()}
-    for model in plan.models if spec.engine == "tflm" else ():
+    for model in () if is_linked else plan.models:
         stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
         stages[stage] = runs * model_instructions(
             model.deployment.graph, spec.engine, spec.chip.target
@@ -119,13 +123,16 @@ def _stages(plan: Plan, decision: DecisionCost, factor: float) -> dict[str, int]
 
 
 def _layers(
-    plan: Plan, model: PlannedModel, decision: DecisionCost, factor: float
+    plan: Plan, model: PlannedModel, decision: DecisionCost | None, factor: float
 ) -> list[LayerCost]:
     deployment, chip = model.deployment, plan.spec.chip
-    if not isinstance(deployment, CompiledDeployment):
+    if not (decision and isinstance(deployment, CompiledDeployment)):
         return [
             LayerCost(
-                f"layer_{number}", (op.kind,), macs(op), layer_instructions(op, "tflm", chip.target)
+                f"layer_{number}",
+                (op.kind,),
+                macs(op),
+                layer_instructions(op, plan.spec.engine, chip.target),
             )
             for number, op in enumerate(deployment.graph.operators, start=1)
         ]
@@ -182,6 +189,8 @@ def _notes(plan: Plan, isa: str) -> Iterator[str]:
         )
         if chip.target.simd == "p4":
             yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
+    elif is_modelled(plan, isa):
+        yield "Its vector instructions did not run, so the model's figures are the cost model's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
     could_be_tflm = plan.spec.engine != "tflm" and "tflm" not in plan.spec.platform.refused_engines

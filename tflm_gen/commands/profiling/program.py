@@ -11,16 +11,23 @@ from tflm_gen.verify.emulator.emulator import Emulator
 from tflm_gen.verify.emulator.program import load_program
 
 
+def is_modelled(plan: Plan, isa: str) -> bool:
+    """Whether the models' cost comes from the cost model, since their code cannot run on `isa`."""
+    programs = (x.program for x in plan.deployments if isinstance(x, CompiledDeployment))
+    lacks_vectors = isa != plan.spec.chip.target.name and any(x.routines for x in programs)
+    return plan.spec.engine == "tflm" or lacks_vectors
+
+
 def build_program(plan: Plan, isa: str) -> Emulator:
-    """Links the pipeline and models. Under `tflm`, the models are empty stand-ins."""
+    """Links the pipeline and models. Models that are not counted are empty stand-ins."""
     files = program_files(plan, {})
     for model in plan.models:
-        files |= under(f"components/{model.name}", _model_files(model))
+        files |= under(f"components/{model.name}", _model_files(model, is_modelled(plan, isa)))
     return load_program(plan, files, isa)
 
 
-def _model_files(model: PlannedModel) -> Files:
-    if isinstance(model.deployment, CompiledDeployment):
+def _model_files(model: PlannedModel, is_left_out: bool) -> Files:
+    if isinstance(model.deployment, CompiledDeployment) and not is_left_out:
         return component_files(model.name, model.deployment, "static")
     printer = Printer(model.name)
     return interface_files(printer, model.deployment) | printer.file("profile/tg_stand_in.c.j2")
