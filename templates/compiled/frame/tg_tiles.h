@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     int32_t count, tile;
     int32_t step, depth_step; /* elements to the next row or column, and to the next term */
+    int32_t output_step;      /* elements of the result to its next row or column */
 } tg_matrix_t;
 
 TG_KERNEL uint32_t tg_accumulate(uint32_t sum, uint32_t product)

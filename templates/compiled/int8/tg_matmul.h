@@ -7,13 +7,10 @@
 
 #define TG_MATMUL_TILE 4
 
-/* Strides are in elements, so either input may be transposed, or broadcast over the batches. */
+/* Strides are in elements, so the inputs and the output may be transposed. */
 typedef struct {
     tg_matrix_t rows, columns; /* of a and of b, with tiles of up to TG_MATMUL_TILE */
     int32_t depth;
-    struct {
-        int32_t count, a_stride, b_stride;
-    } batches[2]; /* nested loops */
 } tg_matmul_shape_t;
 
 typedef struct {
@@ -42,7 +39,8 @@ TG_KERNEL void tg_multiply_tile(const tg_matmul_shape_t *shape, const tg_matmul_
     }
     TG_UNROLL
     for (int32_t i = 0; i < count; i++) {
-        output[i / shape->columns.tile * shape->columns.count + i % shape->columns.tile] =
+        const int32_t row = i / shape->columns.tile, column = i % shape->columns.tile;
+        output[row * shape->rows.output_step + column * shape->columns.output_step] =
                 tg_requantize(sums[i], layer->factor, &layer->range);
     }
 }
@@ -50,21 +48,15 @@ TG_KERNEL void tg_multiply_tile(const tg_matmul_shape_t *shape, const tg_matmul_
 TG_KERNEL void tg_matmul(const tg_matmul_shape_t *shape, const tg_matmul_t *layer, const int8_t *a,
                          const int8_t *b, int8_t *output)
 {
-    const int32_t batches = shape->batches[0].count * shape->batches[1].count;
-    const int32_t down = tg_tile_count(shape->rows.tile, shape->rows.count);
-    const int32_t across = tg_tile_count(shape->columns.tile, shape->columns.count);
-    for (int32_t batch = 0; batch < batches; batch = tg_next(batch, batches)) {
-        const int32_t i = batch / shape->batches[1].count, j = batch % shape->batches[1].count;
-        const int8_t *left = a + i * shape->batches[0].a_stride + j * shape->batches[1].a_stride;
-        const int8_t *right = b + i * shape->batches[0].b_stride + j * shape->batches[1].b_stride;
-        for (int32_t y = 0; y < down; y = tg_next(y, down)) {
-            const int32_t row = tg_tile_first(y, shape->rows.tile, shape->rows.count);
-            for (int32_t x = 0; x < across; x = tg_next(x, across)) {
-                const int32_t column = tg_tile_first(x, shape->columns.tile, shape->columns.count);
-                tg_multiply_tile(shape, layer, left + row * shape->rows.step,
-                               right + column * shape->columns.step,
-                               output + (batch * shape->rows.count + row) * shape->columns.count + column);
-            }
+    const tg_matrix_t *rows = &shape->rows, *columns = &shape->columns;
+    const int32_t down = tg_tile_count(rows->tile, rows->count);
+    const int32_t across = tg_tile_count(columns->tile, columns->count);
+    for (int32_t y = 0; y < down; y = tg_next(y, down)) {
+        const int32_t row = tg_tile_first(y, rows->tile, rows->count);
+        for (int32_t x = 0; x < across; x = tg_next(x, across)) {
+            const int32_t column = tg_tile_first(x, columns->tile, columns->count);
+            tg_multiply_tile(shape, layer, a + row * rows->step, b + column * columns->step,
+                             output + row * rows->output_step + column * columns->output_step);
         }
     }
 }

@@ -50,7 +50,7 @@ TG_KERNEL void tg_matmul_tile(const tg_real_matmul_t *shape, const void *left, c
     }
     TG_UNROLL
     for (int32_t i = 0; i < rows->tile * columns->tile; i++) {
-        float *result = output + i / columns->tile * columns->count + i % columns->tile;
+        float *result = output + i / columns->tile * rows->output_step + i % columns->tile * columns->output_step;
 #if TG_USE_FIXED_POINT
         if (shape->is_fixed) {
             *(tg_float_bits_t *)result = tg_float_of_sum(sums[i].wide, exponent + shape->shift);
@@ -76,7 +76,7 @@ TG_KERNEL void tg_real_matmul(const tg_real_matmul_t *shape, const void *left,
             const int32_t column = tg_tile_first(x, columns->tile, columns->count);
             tg_matmul_tile(shape, (const int32_t *)left + row * rows->step,
                            (const int32_t *)right + column * columns->step, exponent,
-                           output + row * columns->count + column);
+                           output + row * rows->output_step + column * columns->output_step);
         }
     }
 }

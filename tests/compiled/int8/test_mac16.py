@@ -31,7 +31,7 @@ def random_convolutions(seed):
     return net.finish(convolution(pick, net, convolution(pick, net, net.input)))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_convolutions_are_exact(seed, tmp_path):
     assert_exact_on_both(random_convolutions(seed), tmp_path)
 

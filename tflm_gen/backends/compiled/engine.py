@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tflm_gen.backends.compiled import decompositions, movement, positions, variables
+from tflm_gen.backends.compiled import attention, decompositions, movement, positions, variables
 from tflm_gen.backends.compiled.arena import plan_arena
 from tflm_gen.backends.compiled.int8 import lowerings as int8
 from tflm_gen.backends.compiled.precision.choice import choose_forms
@@ -25,7 +25,7 @@ from tflm_gen.ir.rewriter import rewrite
 
 LOWERINGS = tuple(
     row
-    for family in (real, int8, movement, positions, decompositions, variables)
+    for family in (real, int8, movement, attention, positions, decompositions, variables)
     for row in family.LOWERINGS
 )
 """Every operator of the engine. The first row that takes an operator lowers it."""

@@ -105,7 +105,7 @@ LOWERINGS = (
     ),
     Lowering(
         (
-            *("CONCATENATION", "PACK", "PAD", "PADV2", "MIRROR_PAD", "TRANSPOSE", "REVERSE_V2"),
+            *("CONCATENATION", "PACK", "PAD", "PADV2", "MIRROR_PAD", "REVERSE_V2"),
             *("TILE", "BROADCAST_TO", "RESIZE_NEAREST_NEIGHBOR", "SPACE_TO_DEPTH"),
             *("DEPTH_TO_SPACE", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"),
         ),

@@ -96,6 +96,12 @@ class ProgramBuilder:
                 for tensor in op.outputs:
                     self.bind(tensor, Value(Place(Region(0), tensor.dtype)))
 
+    def lower_apart(self, graph: Graph) -> None:
+        """Lowers a graph that a lowering has made, and whose inputs have their places."""
+        outer, self.graph, self.uses = (self.graph, self.uses), graph, UseDef(graph)
+        self.lower(graph.operators)
+        self.graph, self.uses = outer
+
     def _lowering(self, op: Operator) -> Lowering:
         candidates = [row for row in self._lowerings if op.kind in row.kinds]
         if not candidates:

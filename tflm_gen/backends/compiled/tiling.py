@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from tflm_gen.backends.compiled.program import Fields
 from tflm_gen.ir.graph import Array
 
 _Tile = TypeVar("_Tile")
@@ -33,11 +32,3 @@ def tile_count(size: int, total: int) -> int:
 def tile_starts(size: int, total: int) -> Array:
     """Where each tile starts. The last steps back so that it is whole, as in tg_tile_first."""
     return np.arange(0, total, size).clip(max=total - size)
-
-
-def matrix_fields(count: int, tile: int, depth: int, is_depth_last: bool) -> Fields:
-    """A tg_matrix_t: one factor of a matrix product."""
-    step, depth_step = (depth, 1) if is_depth_last else (1, count)
-    return Fields(
-        {"count": count, "tile": min(count, tile), "step": step, "depth_step": depth_step}
-    )

@@ -48,7 +48,7 @@ LOWERINGS = (
         ("BATCH_MATMUL",),
         _INT8,
         "Either input may be transposed, or broadcast over the batches.",
-        matmul.lower_matmul,
+        matmul.MULTIPLIER.lower,
     ),
     Lowering(
         ("MAX_POOL_2D", "AVERAGE_POOL_2D"),

@@ -64,6 +64,14 @@ class Precision:
             return np.zeros(shape)
         return np.asarray(np.ldexp(2.0, self.input_exponent - np.resize(self.input_gains, shape)))
 
+    def treat_alike(self, copy: Operator, op: Operator) -> None:
+        """Gives the copy of an operator without weights the same form."""
+        self.forms |= {copy: self.forms[op]} if op in self.forms else {}
+        self.cancelling |= {copy for each in self.cancelling if each is op}
+        self.refitted |= {(copy, n) for each, n in self.refitted if each is op}
+        gains = self.channel_gains
+        gains |= {(copy, n): values for (each, n), values in gains.items() if each is op}
+
     def is_fixed(self, op: Operator | None) -> bool:
         return op is not None and self.forms.get(op) in (Form.BLOCK, Form.FINE)
 

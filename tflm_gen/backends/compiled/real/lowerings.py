@@ -49,7 +49,7 @@ LOWERINGS = (
         ("BATCH_MATMUL",),
         _FLOAT,
         "Register tiles, with broadcast batches. 64-bit sums without an FPU.",
-        matrices.lower_matrix_product,
+        matrices.MULTIPLIER.lower,
     ),
     Lowering(
         (STANDARDIZE,), _FLOAT, "A layer norm, in integers without an FPU.", lower_standardize
