@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from benchmarks import pipelines
 from tests.support.compiled import needs_xtensa
+from tests.support.graphs import gesture_cnn
 from tests.support.kernel_cases import build, simple
 from tests.support.pipeline import NO_FPU, classifier, input_columns, make_spec, write_spec
 from tflm_gen.commands.main import program
@@ -77,9 +78,12 @@ def test_risc_v_stands_in_for_xtensa_without_its_compiler(monkeypatch):
     assert "RISC-V stands in" in as_text(found)
 
 
-def test_vector_code_is_estimated_where_it_cannot_be_counted(tmp_path, monkeypatch):
+@pytest.mark.parametrize("target", ["esp32s3", "esp32"])
+def test_assembly_is_estimated_where_it_cannot_be_counted(target, tmp_path, monkeypatch):
     needs_xtensa()
-    plan = make_plan(write_spec(tmp_path, classifier([600], "int8", 40), sensor=None, labels=None))
+    graph = gesture_cnn("int8", 200) if target == "esp32" else classifier([600], "int8", 40)
+    keys = {"target": target, "board": None, "sensor": None, "labels": None}
+    plan = make_plan(write_spec(tmp_path, graph, **keys))
     counted = profile(plan)
     monkeypatch.setattr(loading, "xtensa_compiler", lambda core: None)
     estimated = profile(plan)

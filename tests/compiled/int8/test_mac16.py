@@ -7,17 +7,20 @@ import pytest
 
 from tests.compiled.int8.test_kernels import rescale
 from tests.compiled.int8.test_random_graphs import convolution
-from tests.support.compiled import assert_exact, files_of, run_on_xtensa, trial_inputs
+from tests.support.compiled import assert_exact, run_on_xtensa, trial_inputs
 from tests.support.graphs import Net, gesture_cnn
+from tflm_gen.backends.compiled.engine import deploy
+from tflm_gen.backends.compiled.int8.dot_convolution import uses_mac16
+from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.reference.interpreter import run_model
 
 
-def uses_mac16(graph, chip="esp32"):
-    return "net_dot_convolution(" in files_of(graph, chip)["net_layers.c"].text
+def is_on_mac16(graph, chip="esp32"):
+    return uses_mac16(deploy(graph, CHIPS[chip].target).program)
 
 
 def assert_exact_on_both(graph, folder):
-    assert uses_mac16(graph)
+    assert is_on_mac16(graph)
     inputs = trial_inputs(graph, 4)
     assert_exact(graph, folder / "host", inputs, chip="esp32")
     run = run_on_xtensa(graph, inputs, folder / "chip", "esp32")
@@ -48,7 +51,7 @@ def test_the_largest_sums_survive_the_widening_of_weights(terms, tmp_path):
 
 def test_a_core_without_the_unit_does_without(tmp_path):
     graph = gesture_cnn("int8")
-    assert uses_mac16(graph) and not uses_mac16(graph, "esp32s2")
+    assert is_on_mac16(graph) and not is_on_mac16(graph, "esp32s2")
     inputs = trial_inputs(graph, 3)
     run = run_on_xtensa(graph, inputs, tmp_path, "esp32s2")
     np.testing.assert_array_equal(run.outputs, run_model(graph, inputs))

@@ -190,7 +190,7 @@ def _notes(plan: Plan, isa: str) -> Iterator[str]:
         if chip.target.simd == "p4":
             yield "This chip's SIMD was never counted, and is taken to be like the esp32s3's."
     elif is_modelled(plan, isa):
-        yield "Its vector instructions did not run, so the model's figures are the cost model's."
+        yield "Its Xtensa assembly did not run, so the model's figures are the cost model's."
     if psram := _psram(plan):
         yield f"{psram:,} bytes of the RAM are in PSRAM, which is slower."
     could_be_tflm = plan.spec.engine != "tflm" and "tflm" not in plan.spec.platform.refused_engines

@@ -1,6 +1,7 @@
 """Builds a plan's pipeline and models for the emulator."""
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
+from tflm_gen.backends.compiled.int8.dot_convolution import uses_mac16
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.render.compiled import component_files
 from tflm_gen.project.render.files import Files, under
@@ -14,8 +15,8 @@ from tflm_gen.verify.emulator.program import load_program
 def is_modelled(plan: Plan, isa: str) -> bool:
     """Whether the models' cost comes from the cost model, since their code cannot run on `isa`."""
     programs = (x.program for x in plan.deployments if isinstance(x, CompiledDeployment))
-    lacks_vectors = isa != plan.spec.chip.target.name and any(x.routines for x in programs)
-    return plan.spec.engine == "tflm" or lacks_vectors
+    has_assembly = any(x.routines or uses_mac16(x) for x in programs)
+    return plan.spec.engine == "tflm" or (has_assembly and isa != plan.spec.chip.target.name)
 
 
 def build_program(plan: Plan, isa: str) -> Emulator:

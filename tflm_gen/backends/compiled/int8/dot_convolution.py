@@ -11,6 +11,7 @@ from tflm_gen.backends.compiled.program import (
     Kernel,
     ParameterStruct,
     Place,
+    Program,
     ShapeStruct,
     in_place_lead,
 )
@@ -21,6 +22,7 @@ from tflm_gen.backends.memory import align
 from tflm_gen.ir.graph import Array
 from tflm_gen.ir.window import Window
 
+_FUNCTION = "tg_dot_convolution"
 _QUAD = 4
 """Weights in a word."""
 _A_TURN = 8
@@ -100,7 +102,7 @@ class DotTiling:
             "channels": filters.channels(),
         }
         sizes = {name: getattr(self, name) for name in _SHAPE_FIELDS}
-        return Kernel("tg_dot_convolution", self._code_bytes())(
+        return Kernel(_FUNCTION, self._code_bytes())(
             window_struct(self.window),
             ShapeStruct("tg_dot_convolution_shape_t", sizes),
             ParameterStruct("tg_dot_convolution_t", parameters),
@@ -140,3 +142,7 @@ def dot_tilings(
         room = (scratch_bytes // 2 - least.terms - least.patch_values) // (pool * least.step)
         runs = tile_count(1 + max(room, 0), outputs)
         yield replace(least, run=pool * tile_count(runs, outputs))
+
+
+def uses_mac16(program: Program) -> bool:
+    return any(call.kernel.function == _FUNCTION for step in program.steps for call in step.calls)
