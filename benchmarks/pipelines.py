@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tflm_gen.commands.profiling.profile import Profile, profile
 from tflm_gen.pipeline.loader import load_spec
+from tflm_gen.pipeline.schema import FullSpec
 from tflm_gen.project.checking import load_checked
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.planner import plan_checked
@@ -38,9 +39,12 @@ def motion_decision() -> Profile:
 
 
 def on_esp32(plan: Plan) -> Plan:
-    spec = plan.spec.model_copy(update={"board": None, "target": "esp32", "psram_mb": 4})
-    checked = load_checked(spec.origin.path)
-    return plan_checked(replace(checked, spec=spec))
+    """A camera's plan, moved to an ESP32-CAM."""
+    keys = plan.spec.model_dump(exclude_unset=True) | {"target": "esp32", "psram_mb": 4}
+    pins = {"xclk": 0, "sda": 26, "scl": 27, "vsync": 25, "href": 23, "pclk": 22}
+    keys["sensor"]["camera"]["pins"] = pins | {"data": [5, 18, 19, 21, 36, 39, 34, 35]}
+    spec = FullSpec.model_validate(keys | {"board": None})
+    return plan_checked(replace(load_checked(plan.spec.origin.path), spec=spec))
 
 
 def sliding_and_whole_clip(swipe: Profile) -> tuple[int, int]:
@@ -71,7 +75,8 @@ def main() -> None:
         f"\nmotion: {motion.instructions:,} (limit {MOTION_LIMIT:,}), against {PLAIN_MOTION:,} for "
         f"plain float C with esp-tflite-micro: {PLAIN_MOTION / motion.instructions:.1f} times fewer"
         f"\nswipe: a sliding decision takes {share:.1%} (limit {SLIDING_LIMIT:.0%}) of the "
-        f"{clip:,} that encoding the whole clip does on the ESP32, and {on_s3[0] / on_s3[1]:.1%} on the S3"
+        f"{clip:,} that encoding the whole clip does on the ESP32, and "
+        f"{on_s3[0] / on_s3[1]:.1%} on the S3"
     )
     sys.exit(motion.instructions > MOTION_LIMIT or share > SLIDING_LIMIT)
 
