@@ -123,10 +123,10 @@ TG_KERNEL void tg_vector_convolution(const tg_window_t *window,
     const int32_t patch = TG_VECTOR * shape->vectors;
     TG_KEEP_LOOP
     for (int32_t y = 0; y < rows->positions; y += shape->tile_rows) {
-        const int32_t height = tg_at_most(rows->positions - y, shape->tile_rows);
+        const int32_t height = tg_tile_size(rows->positions, y, shape->tile_rows);
         TG_KEEP_LOOP
         for (int32_t x = 0; x < columns->positions; x += shape->tile_columns) {
-            const int32_t width = tg_at_most(columns->positions - x, shape->tile_columns);
+            const int32_t width = tg_tile_size(columns->positions, x, shape->tile_columns);
             const int32_t gathered = shape->run > 0 ? height : 0;
             TG_KEEP_LOOP
             for (int32_t row = 0; row < gathered; row++) {

@@ -102,10 +102,10 @@ TG_KERNEL void tg_vector_depthwise(const tg_window_t *window, const tg_vector_de
     const int32_t pitch = TG_VECTOR * tg_axis_span(columns, shape->tile_columns);
     TG_KEEP_LOOP
     for (int32_t y = 0; y < rows->positions; y += shape->tile_rows) {
-        const int32_t height = tg_at_most(rows->positions - y, shape->tile_rows);
+        const int32_t height = tg_tile_size(rows->positions, y, shape->tile_rows);
         TG_KEEP_LOOP
         for (int32_t x = 0; x < columns->positions; x += shape->tile_columns) {
-            const int32_t width = tg_at_most(columns->positions - x, shape->tile_columns);
+            const int32_t width = tg_tile_size(columns->positions, x, shape->tile_columns);
             TG_KEEP_LOOP
             for (int32_t first = 0; first < shape->channels; first += TG_VECTOR) {
                 tg_fill_plane(window, layer->padding, input + first, y * rows->stride - rows->before,

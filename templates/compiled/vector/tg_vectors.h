@@ -23,6 +23,12 @@ TG_KERNEL bool tg_is_for_routines(const tg_channels_t *channels)
     return TG_HAS_VECTORS && channels->range.is_quick;
 }
 
+/* Of the tile at `start`. Only the last one can be smaller. */
+TG_KERNEL int32_t tg_tile_size(int32_t total, int32_t start, int32_t size)
+{
+    return total % size == 0 || start + size <= total ? size : total % size;
+}
+
 void tg_copy_runs(int8_t *to, const int8_t *from, int32_t count, int32_t to_step, int32_t from_step, int32_t vectors);
 
 /* Copies `count` runs of whole vectors. `from` need not be aligned. */

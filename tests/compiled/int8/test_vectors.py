@@ -39,7 +39,7 @@ def wide_graph(seed):
     return net.finish(pick.choice(LAYERS)(pick, net, x) if 4 < x.size < 9000 else x)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(11), 574])
 @pytest.mark.parametrize("make", [random_graph, wide_graph])
 def test_a_random_graph_is_exact(make, seed, tmp_path):
     assert_exact(make(seed), tmp_path)
