@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from benchmarks import pipelines
 from tests.support.compiled import needs_xtensa
-from tests.support.graphs import gesture_cnn
+from tests.support.graphs import Net, gesture_cnn
 from tests.support.kernel_cases import build, simple
 from tests.support.pipeline import NO_FPU, classifier, input_columns, make_spec, write_spec
 from tflm_gen.commands.main import program
@@ -194,3 +194,10 @@ def test_a_take_is_profiled_with_each_of_its_stages(window, tmp_path):
     found = profile(plan)
     assert list(found.stages) == ["calibration", "push", "fit", "normalize", "model", "decision"]
     assert_adds_up(found, plan)
+
+
+def test_a_layer_that_goes_through_a_batch_counts_its_macs_once(tmp_path):
+    net = Net((3, 1, 9, 2), "int8")
+    (tmp_path / "m.tflite").write_bytes(write_model(net.finish(net.conv(net.input, 4, (1, 3)))))
+    (layer,) = profile(model_only(tmp_path, "m.tflite", "compiled")).layers["m_model"]
+    assert layer.macs == 3 * 9 * 4 * 3 * 2

@@ -61,7 +61,7 @@ def test_a_toy_stage_and_a_toy_sensor(checkout):
     assert samples[:3] == [[0, 0], [7, 0], [14, 0]]
     assert windows[1] == [[7, 0]] * 10
     profile = python(checkout, "-m", "tflm_gen", "profile", spec)
-    assert re.search(r"^\s*change +about [1-9]", profile.stdout, re.MULTILINE), profile.stderr
+    assert re.search(r"^\s*change +(about )?[1-9]", profile.stdout, re.MULTILINE), profile.stderr
 
     stage = checkout / "templates/pipeline/tg_change.c"
     stage.write_text(stage.read_text().replace("input[channel] - last", "input[channel] + last"))

@@ -218,6 +218,8 @@ class Loop:
 
     index: Index
     body: list["Step | Loop"] = field(default_factory=list)
+    repeats: bool = False
+    """Whether each turn runs its operators again, and not for another part of their tensors."""
 
 
 @dataclass(frozen=True)

@@ -203,9 +203,9 @@ class ProgramBuilder:
         self._open_body, self.is_starting = outer, False
 
     @contextmanager
-    def loop(self, name: str, count: int) -> Iterator[Index]:
+    def loop(self, name: str, count: int, repeats: bool = False) -> Iterator[Index]:
         """The steps added meanwhile run `count` times."""
-        loop, outer, decoded = Loop(Index(name, count)), self._open_body, self._decoded
+        loop, outer, decoded = Loop(Index(name, count), [], repeats), self._open_body, self._decoded
         outer.append(loop)
         # What was decoded on one side of the loop's edge may be stale on the other.
         self._open_body, self._decoded = loop.body, {}

@@ -156,7 +156,8 @@ def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tupl
     for item in body:
         if isinstance(item, Loop):
             inner = _macs_by_step(item.body, seen)
-            yield from ((step, item.index.count * count) for step, count in inner)
+            runs = item.index.count if item.repeats else 1
+            yield from ((step, runs * count) for step, count in inner)
         else:
             yield item, sum(macs(op) for op in item.operators if op not in seen)
             seen.update(item.operators)

@@ -50,7 +50,7 @@ def lower_loop(builder: ProgramBuilder, op: Operator) -> None:
         builder.bind(inner, value)
         builder.bind(op.outputs[index], value)
     builder.bind(op.output, Value(Place(Region(0), "int32")))
-    with builder.loop(_counter_name(builder, body), trip_count(op)) as counter:
+    with builder.loop(_counter_name(builder, body), trip_count(op), repeats=True) as counter:
         builder.lower(_without_counting(builder, body, counter))
         kept = {value.place.memory for value, _ in states}
         if any(builder.value(result).place.memory in kept for _, result in states):
