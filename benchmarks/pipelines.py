@@ -40,10 +40,10 @@ def motion_decision() -> Profile:
 
 def on_esp32(plan: Plan) -> Plan:
     """A camera's plan, moved to an ESP32-CAM."""
-    keys = plan.spec.model_dump(exclude_unset=True) | {"target": "esp32", "psram_mb": 4}
-    pins = {"xclk": 0, "sda": 26, "scl": 27, "vsync": 25, "href": 23, "pclk": 22}
+    keys = plan.spec.model_dump(exclude_unset=True)
+    pins: dict[str, object] = {"xclk": 0, "sda": 26, "scl": 27, "vsync": 25, "href": 23, "pclk": 22}
     keys["sensor"]["camera"]["pins"] = pins | {"data": [5, 18, 19, 21, 36, 39, 34, 35]}
-    spec = FullSpec.model_validate(keys | {"board": None})
+    spec = FullSpec.model_validate(keys | {"board": None, "target": "esp32", "psram_mb": 4})
     return plan_checked(replace(load_checked(plan.spec.origin.path), spec=spec))
 
 

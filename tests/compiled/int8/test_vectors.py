@@ -80,6 +80,7 @@ CASES = {
     ),
     "max pool": ((9, 9, 6), lambda n, x: n.pool(x, (2, 2), padding="SAME"), "pixels_max"),
     "mean": ((4, 30, 22), lambda net, x: net.reduce("MEAN", x, (1, 2)), "pixels_sum"),
+    "a bias": ((1, 67, 6), lambda n, x: n.binary("SUB", x, n.constant(x, (6,))), "add_vectors"),
     "add": ((3, 7, 5), added, "add_vectors"),
 }
 

@@ -1,18 +1,28 @@
 """Sums and differences as one linear function of the two inputs, checked for every pair."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from tflm_gen.backends.compiled.int8.requantization import activation_limits, quantization
-from tflm_gen.backends.compiled.program import Call, Kernel, ParameterStruct, Place, Routine, table
+from tflm_gen.backends.compiled.program import (
+    Argument,
+    Call,
+    Kernel,
+    ParameterStruct,
+    Routine,
+    table,
+)
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.backends.compiled.vector.layout import VECTOR, alignment, can_load
 from tflm_gen.ir.graph import Array, Operator
 
 _FRACTION_BITS = 27
 _LOW_BITS = 15
+_SHORTEST_PATTERN, _LONGEST_PATTERN = 96, 512
 _NUDGES = (0, 1, -1, 2, -2)
 
 
@@ -23,11 +33,12 @@ def vectorized(
 
     `exact` gives TFLite's result, with all three less their zero points.
     """
-    inputs = op.input(0), op.input(1)
-    is_whole = all(tensor.size == op.output.size >= 2 * VECTOR for tensor in inputs)
-    if not (op.kind in ("ADD", "SUB") and is_whole and can_load(builder, *inputs)):
+    size, pattern = op.output.size, _pattern(op)
+    whole = [op.input(0), *[op.input(1)] * (pattern is None)]
+    are_whole = all(tensor.size == size >= 2 * VECTOR for tensor in whole)
+    if not (op.kind in ("ADD", "SUB") and are_whole and can_load(builder, *whole)):
         return call
-    if any(alignment(each) < VECTOR for each in call.arguments if isinstance(each, Place)):
+    if any(alignment(builder.read(tensor)) < VECTOR for tensor in (*whole, op.output)):
         return call
     line = _line(op, exact)
     values = np.append(
@@ -36,10 +47,21 @@ def vectorized(
     about = "The terms, as the routine lists them; then ones, the minimum and the maximum."
     terms = table("terms", values.astype(np.int16), about)
     kernel = Kernel("tg_vector_add", 250, routines=(Routine("add_vectors", code_bytes=150),))
-    parameters = ParameterStruct(
-        "tg_vector_add_t", {"terms": terms, "is_exact": line is not None}, "line"
-    )
-    return replace(call, kernel=kernel, arguments=(*call.arguments, op.output.size, parameters))
+    fields: dict[str, Argument] = {"terms": terms, "is_exact": line is not None}
+    if pattern is not None:
+        fields |= {"pattern": table("pattern", pattern), "period": pattern.size}
+    parameters = ParameterStruct("tg_vector_add_t", fields, "line")
+    return replace(call, kernel=kernel, arguments=(*call.arguments, size, parameters))
+
+
+def _pattern(op: Operator) -> Array | None:
+    """A constant for each channel, as the second input, repeated to fill several whole vectors."""
+    values, channels = op.input(1).data, op.output.shape[-1:]
+    if values is None or not values.shape[-1:] == channels == (values.size,):
+        return None
+    period = math.lcm(values.size, VECTOR)
+    period *= tile_count(period, _SHORTEST_PATTERN)
+    return np.resize(values, period) if period <= _LONGEST_PATTERN else None
 
 
 def _line(op: Operator, exact: Callable[[Array, Array], Array]) -> Array | None:
