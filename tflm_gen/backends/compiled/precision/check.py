@@ -124,7 +124,7 @@ class Check:
         errors = errors * (leeway == 0)
         typical = np.median(own[:, number] / sizes[number], axis=(0, 1))
         allowed = np.maximum(_MOST_DEVIATION, _MOST_RATIO * typical)
-        worst = np.max([_mean(own[:, n]) for n in peers(number, self._given)], axis=0)
+        worst = np.max([_mean(own[:, n]) for n in peers(number)], axis=0)
         at_a_tie = np.maximum(_MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
         return max(
             _over(errors / sizes[number], allowed),

@@ -81,9 +81,9 @@ def _usual(graph: Graph, tensor: Tensor) -> tuple[Array, Array, Array]:
     return mean, deviation, 1 / (2 * gains).clip(1e-12, 1e12)
 
 
-def peers(number: int, given: InputRange | None) -> list[int]:
-    """The sets whose inputs are as large as this one's: with a range, all."""
-    return [n for n, other in enumerate(SETS) if given or other.loudness == SETS[number].loudness]
+def peers(number: int) -> list[int]:
+    """The sets whose inputs are as large as this one's."""
+    return [n for n, other in enumerate(SETS) if other.loudness == SETS[number].loudness]
 
 
 def _loud(pattern: str, shape: Shape, random: np.random.RandomState) -> Array:
