@@ -59,7 +59,7 @@ def measure(project, folder):
 @pytest.mark.parametrize("name", ["wand", "motion", "relay"])
 def test_each_stack_holds_its_deepest_chain_of_calls(name, tmp_path):
     project = board(name).folder
-    sizes = (project / f"components/{name}_firmware/idf/{name}_tasks.h").read_text()
+    sizes = (project / f"components/{name}_firmware/idf/{name}_idf.h").read_text()
     given = dict(re.findall(r"_([A-Z]+)_STACK_BYTES (\d+)", sizes))
     needed = measure(project, tmp_path)
     assert set(needed) == set(given)

@@ -8,7 +8,7 @@
 #include "freertos/queue.h"
 #include "tg_board.h"
 extern "C" {
-#include "tg_tasks.h"
+#include "tg_idf.h"
 }
 
 #define KEPT_GESTURES 16

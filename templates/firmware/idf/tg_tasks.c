@@ -3,7 +3,7 @@
 #include "freertos/FreeRTOS.h"
 #include "freertos/queue.h"
 #include "freertos/task.h"
-#include "tg_tasks.h"
+#include "tg_idf.h"
 
 #define SAMPLING_PRIORITY 10
 #define RECOGNITION_PRIORITY 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files, Role, under
-from tflm_gen.project.render.firmware import common_firmware
+from tflm_gen.project.render.firmware import common_firmware, idf_header
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
 
@@ -18,8 +18,9 @@ def application_files(plan: Plan) -> Files:
     context = _context(plan)
     files = printer.file("arduino/tg_board.h.j2", "", Role.SUMMARY, **context)
     if spec.sensor:
-        common = common_firmware(printer, plan, callback_stack=str(_CONSOLE_STACK_BYTES))
+        common = common_firmware(printer, plan)
         files |= _ported(printer, plan, common.files)
+        files |= idf_header(printer, plan, str(_CONSOLE_STACK_BYTES))
         context["public_headers"] = common.public_headers
     kind = "firmware" if spec.sensor else "model"
     for template, path in (

@@ -3,13 +3,13 @@
 from tflm_gen.pipeline.chips import FLASH_SIZES_MB
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import File, Files, Role, under
-from tflm_gen.project.render.firmware import common_firmware, stack_bytes
+from tflm_gen.project.render.firmware import common_firmware, idf_header, stack_bytes
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.wokwi import diagram
 
 _PORT = (
-    *("include/tg_firmware.h.j2", "idf/tg_idf.h.j2", "idf/tg_start.c.j2", "idf/tg_terminal.c"),
+    *("include/tg_firmware.h.j2", "idf/tg_start.c.j2", "idf/tg_terminal.c"),
     *("Kconfig.j2", "idf_component.yml.j2"),
 )
 _BUILT_IN_TABLES_KB = {
@@ -42,7 +42,7 @@ def application_files(plan: Plan) -> Files:
         **printed("project/sdkconfig.user", role=Role.USER),
     }
     if not spec.sensor:
-        return files | under("main", main | printed("idf/tg_idf.h.j2", role=Role.SUMMARY))
+        return files | under("main", main | _idf_header(printer, plan, context))
     user = printed("user/include/tg_user.h") | printed(
         "user/tg_user.c", "user/CMakeLists.txt", "user/idf_component.yml", role=Role.USER
     )
@@ -88,9 +88,14 @@ def _memory_context(plan: Plan) -> dict[str, object]:
     }
 
 
+def _idf_header(printer: Printer, plan: Plan, context: dict[str, object]) -> Files:
+    settings = printer.text("firmware/idf/tg_settings.h.j2", **context)
+    return idf_header(printer, plan, "CONFIG_TG_CALLBACK_STACK", settings)
+
+
 def _component(printer: Printer, plan: Plan, memory: dict[str, object]) -> Files:
     use = printer.switches
-    common = common_firmware(printer, plan, callback_stack="CONFIG_TG_CALLBACK_STACK")
+    common = common_firmware(printer, plan)
     files = common.files
     context = memory | {
         "starts": common.starts,
@@ -99,8 +104,8 @@ def _component(printer: Printer, plan: Plan, memory: dict[str, object]) -> Files
         "dependencies": [each for device in plan.devices for each in device.dependencies],
     }
     for template in _PORT:
-        role = Role.SUMMARY if template == "idf/tg_idf.h.j2" else Role.LOGIC
-        files |= printer.file(f"firmware/{template}", "", role, **context)
+        files |= printer.file(f"firmware/{template}", **context)
+    files |= _idf_header(printer, plan, context)
     optional = {
         "esp_driver_usb_serial_jtag": use["usb"],
         "esp_driver_gpio": use["pins"],

@@ -45,8 +45,7 @@ class CommonFirmware:
     public_headers: list[str]
 
 
-def common_firmware(printer: Printer, plan: Plan, callback_stack: str) -> CommonFirmware:
-    """`callback_stack` is C for the bytes of stack that the port needs to hand a gesture on."""
+def common_firmware(printer: Printer, plan: Plan) -> CommonFirmware:
     pipeline = plan.pipeline
     sensor, sinks, own = (
         part_sources(printer, "firmware", parts)
@@ -68,15 +67,21 @@ def common_firmware(printer: Printer, plan: Plan, callback_stack: str) -> Common
     }
     for template in (*_CORE, *["idf/tg_pins.c"] * bool(printer.switches["pins"])):
         files |= printer.file(f"firmware/{template}", **context)
-    files |= printer.file(
-        "firmware/idf/tg_tasks.h.j2",
-        "",
+    return CommonFirmware(files, sensor.hooks["start"] + sinks.hooks["start"], headers)
+
+
+def idf_header(printer: Printer, plan: Plan, callback_stack: str, framework: str = "") -> Files:
+    """`callback_stack` is C for the bytes of stack that the port needs to hand a gesture on, and
+    `framework` the lines that it adds."""
+    return printer.file(
+        "firmware/idf/tg_idf.h.j2",
+        "idf/tg_idf.h" if plan.spec.sensor else "tg_idf.h",
         Role.SUMMARY,
+        framework=framework,
         stacks=stack_bytes(plan),
         callback_stack=printer.renamed(callback_stack),
         arena_bytes=sum(model.deployment.arena_bytes for model in plan.models),
     )
-    return CommonFirmware(files, sensor.hooks["start"] + sinks.hooks["start"], headers)
 
 
 def wiring(plan: Plan) -> list[tuple[str, str]]:

@@ -43,13 +43,7 @@ def pipeline_component(printer: Printer, plan: Plan) -> Files:
         "per_sample": map(printer.renamed, pushing),
         "per_window": map(printer.renamed, filling),
     }
-    units = () if pipeline.sample.pixels else ("tg_units.c",)
-    for template in (
-        "include/tg_pipeline.h.j2",
-        "include/tg_stages.h.j2",
-        "tg_pipeline.c.j2",
-        *units,
-    ):
+    for template in ("include/tg_pipeline.h.j2", "include/tg_stages.h.j2", "tg_pipeline.c.j2"):
         files |= printer.file(f"pipeline/{template}", **context)
     sources = sorted(path for path in files if path.endswith(".c"))
     return files | printer.file("pipeline/CMakeLists.txt.j2", sources=sources, **context)

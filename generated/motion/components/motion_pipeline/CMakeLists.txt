@@ -4,7 +4,6 @@ idf_component_register(
          motion_features.c
          motion_pipeline.c
          motion_scaling.c
-         motion_units.c
          motion_window.c
     INCLUDE_DIRS include
     REQUIRES motion_model)

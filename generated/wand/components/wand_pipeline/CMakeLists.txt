@@ -3,7 +3,6 @@ idf_component_register(
     SRCS wand_decision.c
          wand_pipeline.c
          wand_scaling.c
-         wand_units.c
          wand_window.c
     INCLUDE_DIRS include
     REQUIRES wand_model)

@@ -3,7 +3,7 @@
 #include "freertos/FreeRTOS.h"
 #include "freertos/queue.h"
 #include "freertos/task.h"
-#include "motion_tasks.h"
+#include "motion_idf.h"
 
 #define SAMPLING_PRIORITY 10
 #define RECOGNITION_PRIORITY 1
