@@ -261,6 +261,36 @@ static void check_stream(const tg_golden_stream_t *stream, void (*pause)(void))
     EXPECT(TG_STAGE_STREAM, "window count", 0, stream->window_count, window, 0);
 }
 
+/* Windows in a row, of which the later ones build on kept results, against the whole model. */
+static void check_incremental(const tg_golden_stream_t *stream, void (*pause)(void))
+{
+    static tg_model_output_t found[TG_MODEL_OUTPUT_SIZE];
+    for (uint32_t time = 0, window = 0; window <= 2 * TG_MODEL_PHASES; time++) {
+        if (!tg_pipeline_push(sample_at(stream, time))) {
+            continue;
+        }
+        pause();
+        tg_pipeline_fill_input();
+        tg_model_invoke_incrementally(tg_window_follows());
+        for (uint32_t index = 0; index < TG_MODEL_OUTPUT_SIZE; index++) {
+            found[index] = tg_model_output()[index];
+        }
+        if (window++ < TG_MODEL_PHASES) {
+            continue;
+        }
+        tg_pipeline_fill_input();
+#if TG_USE_MANTISSAS
+        tg_model_invoke_on_mantissas();
+#else
+        tg_model_invoke();
+#endif
+        for (uint32_t index = 0; index < TG_MODEL_OUTPUT_SIZE; index++) {
+            const float whole = (float)tg_model_output()[index];
+            EXPECT(TG_STAGE_STREAM, "incremental inference", index, whole, found[index], 1e-4f * fmaxf(fabsf(whole), 1.0f));
+        }
+    }
+}
+
 /* After an event, the next window is as far off as the first was. */
 static void check_clearing(const tg_golden_stream_t *stream)
 {
@@ -317,6 +347,11 @@ void tg_golden_check_pipeline(void (*pause)(void))
     for (uint32_t number = 0; number < tg_golden_stream_count && starts(); number++) {
         check_stream(&tg_golden_streams[number], pause);
     }
+#if TG_USE_INCREMENTAL
+    if (starts()) {
+        check_incremental(&tg_golden_streams[tg_golden_stream_count - 1], pause);
+    }
+#endif
 #if TG_USE_CLEARING
     check_clearing(&tg_golden_streams[0]);
 #endif

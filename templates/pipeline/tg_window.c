@@ -19,6 +19,9 @@ void tg_window_restart(uint32_t lost_samples)
 #else
     tg_window.oldest = 0;
 #endif
+#if TG_USE_INCREMENTAL
+    tg_window.is_unbroken = false;
+#endif
 #if TG_USE_CLEARING
     tg_window.must_clear = false;
 #endif

@@ -20,7 +20,7 @@ MOTION = {
 MUTATIONS = {
     "weight": (
         "demo_model_weights.c",
-        r"(weights\[\w*\] = \{\s*)-?\d+",
+        r"(weights\[\w*\][^=]*= \{\s*)-?\d+",
         r"\g<1>-127",
         "model output",
     ),

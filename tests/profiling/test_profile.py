@@ -49,7 +49,8 @@ def assert_adds_up(found, plan):
         layers, stage = found.layers[model.name], found.stages[model.name.rpartition("_")[2]]
         runs = found.timing.samples if model is plan.encoder else 1
         assert 0.95 * stage < runs * sum(layer.instructions for layer in layers) <= stage
-        assert sum(layer.macs for layer in layers) == total_macs(model.graph)
+        share = sum(layer.macs for layer in layers) / total_macs(model.graph)
+        assert 0 < share < 0.75 if model.deployment.reuse else share == 1
 
 
 @pytest.mark.parametrize(

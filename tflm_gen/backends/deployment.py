@@ -19,6 +19,19 @@ class NumberFormats:
     """The form of each operator that is not in plain fixed point, by its place and kind."""
 
 
+@dataclass(frozen=True)
+class Reuse:
+    """What a model gains by keeping results from one sliding window to the next."""
+
+    hop: int
+    phases: int
+    """After a gap, so many windows are computed in full."""
+    share: float
+    """Of the whole model's instructions that a later one takes, by estimate."""
+    is_steady: bool
+    """False if a window is also computed in full when one of its exponents changes."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Deployment:
     graph: Graph
@@ -29,6 +42,10 @@ class Deployment:
     notes: tuple[str, ...] = ()
     """Sentences for the report, such as which layers stay in floating point."""
     formats: NumberFormats | None = None
+    reuse: Reuse | None = None
+    """Set if it has incremental inference."""
+    advice: tuple[str, ...] = ()
+    """Sentences on how the spec could make it faster."""
 
     @property
     def input_exponents(self) -> tuple[int, ...]:

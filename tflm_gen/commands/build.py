@@ -66,6 +66,8 @@ def _write(project: "Project", force: bool) -> None:
         )
     for line in short_report(previous, manifest) if previous else project.plan.notes:
         click.echo(f"  {line}")
+    for line in project.plan.model.deployment.advice:
+        click.echo(f"  {line}")
     if written.backup:
         click.echo(f"  The files that --force replaced are in {written.backup}")
     if not previous or previous.framework != manifest.framework:

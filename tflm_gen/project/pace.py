@@ -47,10 +47,11 @@ def timing_of(spec: Spec, instructions: float, samples: int) -> Timing:
 
 def estimated_timing(spec: Spec, deployments: Sequence[Deployment]) -> Timing:
     """The timing by the cost model. Takes are assumed to follow without a pause."""
-    graph = deployments[0].graph
+    graph, reuse = deployments[0].graph, deployments[0].reuse
     samples = spec.window.step if spec.window.slides else spec.window.count or spec.window.size
     instructions = samples * _per_sample(spec, deployments) + Pipeline(spec).instructions()[1]
-    instructions += model_instructions(graph, spec.engine, spec.chip.target)
+    share = reuse.share if reuse and reuse.is_steady else 1
+    instructions += share * model_instructions(graph, spec.engine, spec.chip.target)
     return timing_of(spec, instructions, samples)
 
 

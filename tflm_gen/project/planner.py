@@ -17,6 +17,7 @@ from tflm_gen.pipeline.stage import Models
 from tflm_gen.project.budget import Budget, fit
 from tflm_gen.project.checking import Checked, load_checked, other_engine
 from tflm_gen.project.plan import Plan, PlannedModel
+from tflm_gen.project.reuse import with_reuse
 
 
 def make_plan(path: Path) -> Plan:
@@ -59,7 +60,8 @@ def _deploy(spec: Spec, graphs: Sequence[Graph]) -> tuple[list[Deployment], Budg
         engine_named(spec.engine).deploy(graph, spec.chip.target, given)
         for graph, given in zip(graphs, ranges, strict=True)
     ]
-    return deployments, fit(spec, deployments, pipeline.ram_bytes() if pipeline else 0)
+    budget = fit(spec, deployments, pipeline.ram_bytes() if pipeline else 0)
+    return with_reuse(pipeline, deployments, budget) if pipeline else (deployments, budget)
 
 
 def _stated_range(spec: Spec, graph: Graph) -> InputRange | None:

@@ -75,6 +75,10 @@ typedef struct {
     uint32_t due;   /* the clock at the end of the next window */
     uint32_t decided_at; /* the clock at the last decision */
 #endif
+#if TG_USE_INCREMENTAL
+    uint32_t invoked_at; /* the clock when the model was last given a window */
+    bool is_unbroken;    /* whether there has been no restart since */
+#endif
 #if TG_USE_CLEARING
     bool must_clear; /* before the next sample, since there was an event */
 #endif
@@ -155,6 +159,15 @@ static inline int tg_take_status(const tg_trigger_t *trigger)
         return TG_TAKE_TOO_LONG;
     }
     return trigger->length < TG_SHORTEST_TAKE ? TG_TAKE_TOO_SHORT : 0;
+}
+
+/* Whether the window is that of the last call, moved on by one hop. */
+static inline bool tg_window_follows(void)
+{
+    const bool follows = tg_window.is_unbroken && tg_window.clock - tg_window.invoked_at == TG_WINDOW_HOP;
+    tg_window.invoked_at = tg_window.clock;
+    tg_window.is_unbroken = true;
+    return follows;
 }
 
 /* The samples since the last call. */

@@ -32,7 +32,7 @@ def lifetimes_of(program: Program) -> dict[Region, tuple[int, int]]:
     for region, number in uses:
         if isinstance(region, Region):
             lifetimes[region] = (lifetimes.get(region, (number,))[0], number)
-    for loop in _loops([*program.start, *program.body]):
+    for loop in _loops(program.sequence):
         if inside := [numbers[step] for step in steps_in(loop.body)]:
             start, end = inside[0], inside[-1]
             for region, (first, last) in lifetimes.items():

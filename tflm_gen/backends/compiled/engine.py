@@ -43,6 +43,9 @@ class CompiledDeployment(Deployment):
     program: Program
     offsets: Mapping[Region, int]
     """In bytes from the start of the arena."""
+    builder: ProgramBuilder
+    """The one that made the program, which knows where each tensor is."""
+    most_flash_bytes: int
 
     @property
     def input_exponents(self) -> tuple[int, ...]:
@@ -96,6 +99,8 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Com
         formats=formats,
         program=program,
         offsets=offsets,
+        builder=builder,
+        most_flash_bytes=allowance,
     )
 
 

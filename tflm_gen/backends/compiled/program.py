@@ -238,6 +238,20 @@ class FixedInput:
 
 
 @dataclass(frozen=True)
+class Incremental:
+    """A second way through a model, which keeps results from one window to the next."""
+
+    hop: int
+    phase: Index
+    body: list[Step | Loop]
+    """It stands in for the first layers, and leaves their result where they would."""
+    new_passes: Mapping[Index, int]
+    """How many turns each of its loops takes, unless every column is needed."""
+    rest: list[Step | Loop]
+    """The layers of the program's own body that follow it."""
+
+
+@dataclass(frozen=True)
 class Program:
     start: list[Step | Loop]
     """What `init` runs."""
@@ -245,17 +259,24 @@ class Program:
     input: Place
     output: Place
     fixed_input: FixedInput | None = None
+    incremental: Incremental | None = None
+
+    @property
+    def sequence(self) -> list[Step | Loop]:
+        """Everything, in an order that each way through the model keeps to."""
+        entry, updates = self.fixed_input, self.incremental.body if self.incremental else []
+        before, after = (entry.before, entry.after) if entry else ([], [])
+        return [*self.start, *before, *updates, *self.body, *after]
 
     @property
     def steps(self) -> list[Step]:
-        entry = self.fixed_input
-        body = [*entry.before, *self.body, *entry.after] if entry else self.body
-        return list(steps_in([*self.start, *body]))
+        return list(steps_in(self.sequence))
 
     @property
     def layers(self) -> dict[str, list[Step]]:
         """The steps of each C function, by its name, which is that of its main step."""
         groups = [list(steps) for _, steps in groupby(self.steps, lambda step: step.layer)]
+        groups.sort(key=lambda steps: steps[0].layer)
         return {max(steps, key=lambda s: bool(s.operators)).name: steps for steps in groups}
 
     @property
@@ -272,7 +293,8 @@ class Program:
 
     @property
     def tables(self) -> list[Table]:
-        used = [*(memory for step in self.steps for memory in step.memories()), self.output.memory]
+        steps = sorted(self.steps, key=lambda step: step.layer)
+        used = [*(memory for step in steps for memory in step.memories()), self.output.memory]
         return [memory for memory in dict.fromkeys(used) if isinstance(memory, Table)]
 
 
@@ -305,6 +327,7 @@ def number_layers(program: Program) -> None:
     number(program.start)
     number(program.body)
     number([*program.fixed_input.after] if program.fixed_input else [])
+    number(program.incremental.body if program.incremental else [])
 
 
 def in_place_lead(first_read: Array, end_written: Array) -> int:

@@ -66,6 +66,8 @@ class ProgramBuilder:
         self.byte_price = byte_price
         """Instructions that one more byte of code must save, as the flash cache is small."""
         self.variables: dict[tuple[str, str], Region] = {}
+        self.weight_layouts: dict[Operator, object] = {}
+        """What decides the order of each layer's weights. A lowering follows any that is given."""
         self.is_starting = False
         self._lowerings = lowerings
         self._start: list[Step | Loop] = []

@@ -13,6 +13,8 @@ from tflm_gen.project.plan import Plan
 from tflm_gen.verify.emulator.emulator import Emulator, Measurement
 
 _RESULT_BYTES = 16
+_LEAST_UNSTEADY = 5
+"""Decisions, where any one may have to compute a window in full."""
 
 
 @dataclass
@@ -24,6 +26,8 @@ class DecisionCost:
     classifying: Counter[str] = field(default_factory=Counter)
     instructions: int = 0
     stack_bytes: int = 0
+    afresh: int = 0
+    """With incremental inference, the instructions to classify a window with nothing kept."""
 
     def add(self, part: Counter[str], call: Measurement, times: int = 1) -> None:
         part.update({function: times * count for function, count in call.by_function.items()})
@@ -33,6 +37,8 @@ class DecisionCost:
 
 def typical_decision(plan: Plan, machine: Emulator, count: int) -> DecisionCost:
     """The median of `count`, with the deepest stack of any."""
+    if (reuse := plan.model.deployment.reuse) and not reuse.is_steady:
+        count = max(count, _LEAST_UNSTEADY)
     run = _pipeline_decisions if plan.spec.sensor else _model_decisions
     decisions = sorted(run(plan, machine, count), key=lambda decision: decision.instructions)
     typical = decisions[len(decisions) // 2]
@@ -86,9 +92,16 @@ def _pipeline_decisions(plan: Plan, machine: Emulator, count: int) -> Iterator[D
         pass
     if not spec.window.slides:
         push_until_complete(DecisionCost())
-    machine.run(classify, result)
+    afresh = 0
+    if reuse := plan.model.deployment.reuse:  # Each phase starts with nothing kept.
+        afresh = machine.call(classify, result).instructions
+        for _ in range(reuse.phases - 1):
+            push_until_complete(DecisionCost())
+            machine.run(classify, result)
+    else:
+        machine.run(classify, result)
     for _ in range(count):
-        decision = DecisionCost()
+        decision = DecisionCost(afresh=afresh)
         push_until_complete(decision)
         decision.add(decision.classifying, machine.call(classify, result))
         yield decision

@@ -1,11 +1,11 @@
 """The cost of one decision: by stage, by layer, in memory, and against the time there is."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
-from tflm_gen.backends.compiled.program import Loop, Step
+from tflm_gen.backends.compiled.program import Index, Loop, Step
 from tflm_gen.commands.profiling.decision import DecisionCost, typical_decision
 from tflm_gen.commands.profiling.program import build_program, is_modelled
 from tflm_gen.ir.costs import macs, total_macs
@@ -89,7 +89,7 @@ def profile(plan: Plan) -> Profile:
         ram_bytes=machine.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
-        notes=list(_notes(plan, isa)),
+        notes=[*_reuse_notes(plan, round(factor * decision.afresh), is_linked), *_notes(plan, isa)],
         warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
     )
 
@@ -110,15 +110,16 @@ def _stages(plan: Plan, decision: DecisionCost, factor: float, is_linked: bool) 
     stages = named(decision.pushing, {"calibration": "calibrate"}) | stages
     own = {"fit": f"fit_{spec.window.fit}"} | {stage.label: stage.function for stage in per_window}
     invoke = "model_invoke" + "_on_mantissas" * bool(plan.model.deployment.input_exponents)
+    invoke = "model_invoke_incrementally" if plan.model.deployment.reuse else invoke
     stages |= named(decision.classifying, own | {"window": "window_copy", "model": invoke})
     if spec.sensor:
         stages["decision"] = decision.instructions - sum(stages.values())
     stages = {stage: round(count * factor) for stage, count in stages.items()}
     for model in () if is_linked else plan.models:
         stage, runs = ("encoder", decision.samples) if model is plan.encoder else ("model", 1)
-        stages[stage] = runs * model_instructions(
-            model.deployment.graph, spec.engine, spec.chip.target
-        )
+        whole = model_instructions(model.deployment.graph, spec.engine, spec.chip.target)
+        reuse = model.deployment.reuse
+        stages[stage] = round(runs * whole * (reuse.share if reuse else 1))
     return stages
 
 
@@ -138,7 +139,10 @@ def _layers(
         ]
     is_encoder = model is plan.encoder
     counts, runs = (decision.pushing, decision.samples) if is_encoder else (decision.classifying, 1)
-    step_macs = dict(_macs_by_step(deployment.program.body, set()))
+    updates = deployment.program.incremental
+    body = [*updates.body, *updates.rest] if updates else deployment.program.body
+    step_macs = dict(_macs_by_step(body, updates.new_passes if updates else {}, set()))
+    starts = {steps[0]: (name, steps) for name, steps in deployment.program.layers.items()}
     return [
         LayerCost(
             name,
@@ -146,17 +150,18 @@ def _layers(
             sum(step_macs[step] for step in steps),
             int(counts[name] * factor / runs),
         )
-        for name, steps in deployment.program.layers.items()
-        if steps[0] in step_macs
+        for name, steps in (starts[step] for step in step_macs if step in starts)
     ]
 
 
-def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tuple[Step, int]]:
+def _macs_by_step(
+    body: list[Step | Loop], turns: Mapping[Index, int], seen: set[Operator]
+) -> Iterator[tuple[Step, int]]:
     """The MACs of each step. An operator with several steps counts toward the first."""
     for item in body:
         if isinstance(item, Loop):
-            inner = _macs_by_step(item.body, seen)
-            runs = item.index.count if item.repeats else 1
+            inner = _macs_by_step(item.body, turns, seen)
+            runs = turns.get(item.index, item.index.count if item.repeats else 1)
             yield from ((step, runs * count) for step, count in inner)
         else:
             yield item, sum(macs(op) for op in item.operators if op not in seen)
@@ -166,6 +171,20 @@ def _macs_by_step(body: list[Step | Loop], seen: set[Operator]) -> Iterator[tupl
 def _psram(plan: Plan) -> int:
     placed = zip(plan.models, plan.budget.placements, strict=True)
     return sum(model.deployment.arena_bytes for model, place in placed if place == "psram")
+
+
+def _reuse_notes(plan: Plan, afresh: int, is_linked: bool) -> Iterator[str]:
+    if not (reuse := plan.model.deployment.reuse):
+        return
+    if not is_linked:
+        yield "Inference is incremental. The layers are those of the whole model."
+    else:
+        first = "the first window" if reuse.phases == 1 else f"the first {reuse.phases} windows"
+        when = "" if reuse.is_steady else ", and up to that when the signal's level changes"
+        yield (
+            f"Inference is incremental. Classifying takes {afresh:,} instructions for {first} "
+            f"after a gap{when}."
+        )
 
 
 def _notes(plan: Plan, isa: str) -> Iterator[str]:

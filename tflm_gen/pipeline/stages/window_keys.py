@@ -45,6 +45,9 @@ class WindowSettings(Section):
     """Samples in a window."""
     hop: int | None = Field(default=None, ge=1, le=65_535)
     """Samples between one sliding window and the next. By default, half a window."""
+    incremental: bool = True
+    """Under `engine: compiled`, keep the results that overlapping windows share, where that saves
+    a quarter of the model's time and fits the RAM."""
     zero_start: int | None = Field(default=None, ge=1)
     """Start from a window of zeros, and classify it after this many samples."""
     trigger: Trigger | None = None

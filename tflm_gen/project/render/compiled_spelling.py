@@ -69,7 +69,7 @@ class Spelling:
         names = {program.input: "MODEL_INPUT"}
         if fixed := program.fixed_input:
             names |= {fixed.mantissas: "INPUT_MANTISSAS", fixed.exponent: "INPUT_EXPONENT"}
-        for step in steps:
+        for step in sorted(steps, key=lambda step: step.layer):
             for place in (a for a in step.arguments() if isinstance(a, Place)):
                 role = place.memory.role
                 role = role if step.operators else role.replace("output", "converted")
@@ -81,8 +81,9 @@ class Spelling:
             if isinstance(region := place.memory, Region):
                 unit = np.dtype(place.dtype).itemsize
                 extent = self.deployment.offsets[region] // unit, region.size // unit
-                first, last = (layers[max(min(n, len(steps) - 1), 0)] for n in lifetimes[region])
-                entry = ArenaEntry(self._unique(name), place.dtype, *extent, first, last)
+                first, last = (max(min(n, len(steps) - 1), 0) for n in lifetimes[region])
+                span = min(layers[first : last + 1]), max(layers[first : last + 1])
+                entry = ArenaEntry(self._unique(name), place.dtype, *extent, *span)
                 yield (region, place.dtype), entry
 
     def _name_constants(self, layer: str, step: Step) -> None:

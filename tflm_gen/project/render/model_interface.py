@@ -7,7 +7,11 @@ from tflm_gen.project.render.printer import Printer
 
 def interface_files(printer: Printer, deployment: Deployment) -> Files:
     """The model's public headers. `printer` has the component's name as its prefix."""
-    context = {"graph": deployment.graph, "exponents": deployment.input_exponents}
+    context = {
+        "graph": deployment.graph,
+        "exponents": deployment.input_exponents,
+        "reuse": deployment.reuse,
+    }
     return {
         f"include/{printer.prefix}.h": File(printer.text("model/include/tg_api.h.j2", **context)),
         **printer.file("model/include/tg_quantization.h.j2", "", Role.SUMMARY, **context),

@@ -53,6 +53,7 @@ def project_printer(plan: Plan) -> Printer:
         "usb": spec.chip.pins.usb,
         "quantized_input": plan.model.graph.input.dtype != "float32",
         "mantissas": plan.model.deployment.input_exponents,
+        "incremental": plan.model.deployment.reuse,
     }
     printer = Printer(spec.name, switches)
     if spec.sensor:

@@ -150,6 +150,33 @@ static void check_stream(const wand_golden_stream_t *stream, void (*pause)(void)
     EXPECT(WAND_STAGE_STREAM, "window count", 0, stream->window_count, window, 0);
 }
 
+/* Windows in a row, of which the later ones build on kept results, against the whole model. */
+static void check_incremental(const wand_golden_stream_t *stream, void (*pause)(void))
+{
+    static wand_model_output_t found[WAND_MODEL_OUTPUT_SIZE];
+    for (uint32_t time = 0, window = 0; window <= 2 * WAND_MODEL_PHASES; time++) {
+        if (!wand_pipeline_push(sample_at(stream, time))) {
+            continue;
+        }
+        pause();
+        wand_pipeline_fill_input();
+        wand_model_invoke_incrementally(wand_window_follows());
+        for (uint32_t index = 0; index < WAND_MODEL_OUTPUT_SIZE; index++) {
+            found[index] = wand_model_output()[index];
+        }
+        if (window++ < WAND_MODEL_PHASES) {
+            continue;
+        }
+        wand_pipeline_fill_input();
+        wand_model_invoke_on_mantissas();
+        for (uint32_t index = 0; index < WAND_MODEL_OUTPUT_SIZE; index++) {
+            const float whole = (float)wand_model_output()[index];
+            EXPECT(WAND_STAGE_STREAM, "incremental inference", index, whole, found[index],
+                   1e-4f * fmaxf(fabsf(whole), 1.0f));
+        }
+    }
+}
+
 static void check_decision(void)
 {
     static wand_model_output_t output[WAND_MODEL_OUTPUT_SIZE];
@@ -187,5 +214,8 @@ void wand_golden_check_pipeline(void (*pause)(void))
     }
     for (uint32_t number = 0; number < wand_golden_stream_count && starts(); number++) {
         check_stream(&wand_golden_streams[number], pause);
+    }
+    if (starts()) {
+        check_incremental(&wand_golden_streams[wand_golden_stream_count - 1], pause);
     }
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* What every kernel asks of the compiler. */
 
@@ -828,6 +829,162 @@ WAND_MODEL_KERNEL void wand_model_real_pool(const wand_model_real_pool_t *shape,
                 }
             }
         }
+    }
+}
+
+/* Incremental inference. A tensor is a row of columns, one for each moment. When the window moves
+ * on, most columns only move back, so they are kept. A layer computes the others in chunks: those
+ * that are new, and those that its padding touches. */
+
+/* If the hop is no multiple of the model's stride, only every n-th window has the same columns.
+ * Each of those n phases keeps its own. */
+typedef struct {
+    int32_t phase;
+    int32_t windows; /* how many came in a row, up to one for each phase */
+    bool is_stale;   /* whether the layers that are still to run must compute every column */
+} wand_model_history_t;
+
+WAND_MODEL_KERNEL void wand_model_begin_window(wand_model_history_t *history, int32_t phases,
+                                               bool follows)
+{
+    const int32_t windows = follows ? history->windows : 0;
+    history->is_stale = windows < phases;
+    history->windows = windows + history->is_stale;
+    history->phase = (history->phase + 1) % phases;
+}
+
+/* How a layer's output is cut up. All is in columns, or else in chunks. */
+typedef struct {
+    int32_t length;
+    int32_t columns; /* in a chunk */
+    int32_t leading; /* the chunks at the start that padding touches */
+    int32_t rows;    /* the chunks in a pass, which the kernels take as the rows of an image */
+} wand_model_chunks_t;
+
+/* The leading chunks come first, and then the others from the end backwards. So the first passes
+ * compute all that a hop changes, and the later ones are needed only when nothing is kept. */
+WAND_MODEL_KERNEL int32_t wand_model_chunk_start(const wand_model_chunks_t *chunks, int32_t pass,
+                                                 int32_t row)
+{
+    const int32_t number = pass * chunks->rows + row;
+    if (number < chunks->leading) {
+        return number * chunks->columns;
+    }
+    const int32_t start = chunks->length - (number - chunks->leading + 1) * chunks->columns;
+    return start > 0 ? start : 0;
+}
+
+/* A chunk that starts at column c reads `count` columns of an input, from c * step + offset on. */
+typedef struct {
+    int32_t length, column_bytes; /* of the input */
+    int32_t count, step, offset;
+} wand_model_part_t;
+
+/* The same for one chunk: so much padding, then `size` of the input from `start` on, then padding.
+ */
+typedef struct {
+    int32_t before, start, size, after;
+} wand_model_stretch_t;
+
+WAND_MODEL_KERNEL int32_t wand_model_up_to(int32_t value, int32_t most)
+{
+    return value < 0 ? 0 : value < most ? value : most;
+}
+
+/* A column counts as `unit`. */
+WAND_MODEL_KERNEL wand_model_stretch_t wand_model_stretch_at(const wand_model_part_t *part,
+                                                             int32_t chunk_start, int32_t unit)
+{
+    const int32_t first = chunk_start * part->step + part->offset;
+    const int32_t start = wand_model_up_to(first, part->length);
+    const int32_t size = wand_model_up_to(first + part->count, part->length) - start;
+    const int32_t before = wand_model_up_to(-first, part->count),
+                  after = part->count - before - size;
+    return (wand_model_stretch_t){before * unit, start * unit, size * unit, after * unit};
+}
+
+#ifdef __GNUC__
+typedef uint32_t __attribute__((may_alias)) wand_model_any_word_t;
+#else
+typedef uint32_t wand_model_any_word_t;
+#endif
+
+/* From front to back. Not memmove, which goes byte by byte in a small C library. */
+WAND_MODEL_LAYER void wand_model_move_bytes(int32_t count, const void *source, void *target)
+{
+    const bool is_aligned = ((uintptr_t)source | (uintptr_t)target) % 4 == 0;
+    const char *from = source;
+    char *to = target;
+    for (; count >= 32 && is_aligned; count -= 32, from += 32, to += 32) {
+        WAND_MODEL_UNROLL
+        for (int32_t i = 0; i < 8; i++) {
+            ((wand_model_any_word_t *)to)[i] = ((const wand_model_any_word_t *)from)[i];
+        }
+    }
+    for (; count >= 4 && is_aligned; count -= 4, from += 4, to += 4) {
+        *(wand_model_any_word_t *)to = *(const wand_model_any_word_t *)from;
+    }
+    for (; count > 0; count--) {
+        *to++ = *from++;
+    }
+}
+
+/* Puts each chunk of a pass in its place among the kept columns. */
+WAND_MODEL_LAYER void wand_model_keep_chunks(const wand_model_chunks_t *chunks, int32_t pass,
+                                             int32_t column_bytes, const void *results, void *kept)
+{
+    const int32_t size = chunks->columns * column_bytes;
+    for (int32_t row = 0; row < chunks->rows; row++) {
+        const int32_t start = wand_model_chunk_start(chunks, pass, row) * column_bytes;
+        wand_model_move_bytes(size, (const char *)results + row * size, (char *)kept + start);
+    }
+}
+
+/* Incremental inference in fixed point. Every chunk gets the exponent of the layer's whole input,
+ * so it rounds as the whole model does. */
+
+/* Results that were computed at another exponent are of no use, here or in any later layer. */
+WAND_MODEL_KERNEL void wand_model_fit_kept_exponent(const wand_model_fixed_fit_t *shape,
+                                                    const wand_model_fixed_floor_t *limit,
+                                                    const int32_t *input,
+                                                    const int32_t *input_exponent,
+                                                    int32_t *kept_exponent,
+                                                    wand_model_history_t *history)
+{
+    const int32_t fitting =
+        *input_exponent - wand_model_unused_bits(shape, input, shape->padding.row_size);
+    const int32_t exponent = wand_model_larger(fitting, wand_model_lowest_exponent(limit));
+    history->is_stale = history->is_stale || exponent != *kept_exponent;
+    *kept_exponent = exponent;
+}
+
+/* As wand_model_gather_chunks, but it brings the mantissas to `exponent` as
+ * wand_model_fixed_tighten does. */
+WAND_MODEL_LAYER void wand_model_gather_mantissas(const wand_model_chunks_t *chunks, int32_t pass,
+                                                  const wand_model_part_t *part,
+                                                  const int32_t *input,
+                                                  const int32_t *input_exponent,
+                                                  const int32_t *exponent, int32_t *output)
+{
+    const int32_t up = *input_exponent - *exponent, down = wand_model_smaller(-up, 31);
+    for (int32_t row = 0; row < chunks->rows; row++) {
+        const wand_model_stretch_t stretch = wand_model_stretch_at(
+            part, wand_model_chunk_start(chunks, pass, row), part->column_bytes / 4);
+        const int32_t *from = input + stretch.start;
+        wand_model_fill_border(output, stretch.before);
+        output += stretch.before;
+        if (up >= 0) {
+            WAND_MODEL_UNROLL_BY_4
+            for (int32_t i = 0; i < stretch.size; i++) {
+                output[i] = (int32_t)((uint32_t)from[i] << up) | 1;
+            }
+        } else {
+            for (int32_t i = 0; i < stretch.size; i++) {
+                output[i] = from[i] >> down | 1;
+            }
+        }
+        wand_model_fill_border(output + stretch.size, stretch.after);
+        output += stretch.size + stretch.after;
     }
 }
 

@@ -7,43 +7,58 @@
 
 /* Holds every tensor. Those that are never needed at the same time share their bytes. */
 typedef union {
-    bool as_bool[3372];
-    float as_float32[843];
-    int32_t as_int32[843];
+    bool as_bool[13504];
+    float as_float32[3376];
+    int32_t as_int32[3376];
 } arena_t;
 
 static arena_t arena_storage;
 static arena_t *const arena = &arena_storage;
 
+static wand_model_history_t history;
+
 /* The arena's map: where each buffer starts, how many values it holds, which layers need it. */
 /* clang-format off */
-#define MODEL_INPUT                (arena->as_float32 + 242) /* 600, layers 0 to 1 */
-#define INPUT_MANTISSAS            (arena->as_int32 + 242)   /* 600, layers 0 to 1 */
-#define INPUT_EXPONENT             (arena->as_int32 + 229)   /*   1, layers 0 to 1 */
-#define LAYER_0_HAS_NAN            (arena->as_bool + 3368)   /*   1, layers 0 to 7 */
-#define LAYER_1_CONVERTED          (arena->as_int32 + 230)   /* 612, layer 1 */
-#define LAYER_1_CONVERTED_EXPONENT (arena->as_int32 + 1)     /*   1, layer 1 */
-#define LAYER_1_STARTS             (arena->as_int32 + 2)     /*   8, layer 1 */
-#define LAYER_1_OUTPUT_EXPONENT    (arena->as_int32 + 0)     /*   1, layers 1 to 2 */
-#define LAYER_1_OUTPUT             (arena->as_int32 + 10)    /* 400, layers 1 to 2 */
-#define LAYER_2_CONVERTED          (arena->as_int32 + 410)   /* 432, layer 2 */
-#define LAYER_2_CONVERTED_EXPONENT (arena->as_int32 + 9)     /*   1, layer 2 */
-#define LAYER_2_STARTS             (arena->as_int32 + 378)   /*  16, layer 2 */
-#define LAYER_2_OUTPUT_EXPONENT    (arena->as_int32 + 377)   /*   1, layers 2 to 4 */
-#define LAYER_2_OUTPUT             (arena->as_int32 + 394)   /* 192, layers 2 to 3 */
-#define LAYER_3_OUTPUT             (arena->as_int32 + 826)   /*  16, layers 3 to 4 */
-#define LAYER_4_CONVERTED          (arena->as_int32 + 762)   /*  16, layer 4 */
-#define LAYER_4_CONVERTED_EXPONENT (arena->as_int32 + 761)   /*   1, layer 4 */
-#define LAYER_4_STARTS             (arena->as_int32 + 810)   /*  32, layer 4 */
-#define LAYER_4_OUTPUT_EXPONENT    (arena->as_int32 + 760)   /*   1, layers 4 to 5 */
-#define LAYER_4_OUTPUT             (arena->as_int32 + 778)   /*  32, layers 4 to 5 */
-#define LAYER_5_CONVERTED          (arena->as_int32 + 810)   /*  32, layer 5 */
-#define LAYER_5_CONVERTED_EXPONENT (arena->as_int32 + 777)   /*   1, layer 5 */
-#define LAYER_5_STARTS             (arena->as_int32 + 807)   /*   3, layer 5 */
-#define LAYER_5_OUTPUT_EXPONENT    (arena->as_int32 + 803)   /*   1, layers 5 to 6 */
-#define LAYER_5_OUTPUT             (arena->as_int32 + 804)   /*   3, layers 5 to 6 */
-#define LAYER_6_CONVERTED          (arena->as_float32 + 839) /*   3, layer 6 */
-#define LAYER_6_OUTPUT             (arena->as_float32 + 839) /*   3, layers 6 to 7 */
+#define MODEL_INPUT                (arena->as_float32 + 439)  /*  600, layers 0 to 12 */
+#define INPUT_MANTISSAS            (arena->as_int32 + 439)    /*  600, layers 0 to 12 */
+#define INPUT_EXPONENT             (arena->as_int32 + 14)     /*    1, layers 0 to 12 */
+#define LAYER_0_HAS_NAN            (arena->as_bool + 13500)   /*    1, layers 0 to 12 */
+#define LAYER_1_CONVERTED          (arena->as_int32 + 427)    /*  612, layer 1 */
+#define LAYER_1_CONVERTED_EXPONENT (arena->as_int32 + 1)      /*    1, layer 1 */
+#define LAYER_1_STARTS             (arena->as_int32 + 7)      /*    8, layer 1 */
+#define LAYER_1_OUTPUT_EXPONENT    (arena->as_int32 + 0)      /*    1, layers 1 to 2 */
+#define LAYER_1_OUTPUT             (arena->as_int32 + 207)    /*  400, layers 1 to 2 */
+#define LAYER_2_CONVERTED          (arena->as_int32 + 607)    /*  432, layer 2 */
+#define LAYER_2_CONVERTED_EXPONENT (arena->as_int32 + 14)     /*    1, layer 2 */
+#define LAYER_2_STARTS             (arena->as_int32 + 591)    /*   16, layer 2 */
+#define LAYER_2_OUTPUT_EXPONENT    (arena->as_int32 + 2)      /*    1, layers 1 to 12 */
+#define LAYER_2_OUTPUT             (arena->as_int32 + 15)     /*  192, layers 1 to 12 */
+#define LAYER_3_OUTPUT             (arena->as_int32 + 1023)   /*   16, layers 3 to 4 */
+#define LAYER_4_CONVERTED          (arena->as_int32 + 959)    /*   16, layer 4 */
+#define LAYER_4_CONVERTED_EXPONENT (arena->as_int32 + 958)    /*    1, layer 4 */
+#define LAYER_4_STARTS             (arena->as_int32 + 1007)   /*   32, layer 4 */
+#define LAYER_4_OUTPUT_EXPONENT    (arena->as_int32 + 957)    /*    1, layers 4 to 5 */
+#define LAYER_4_OUTPUT             (arena->as_int32 + 975)    /*   32, layers 4 to 5 */
+#define LAYER_5_CONVERTED          (arena->as_int32 + 1007)   /*   32, layer 5 */
+#define LAYER_5_CONVERTED_EXPONENT (arena->as_int32 + 974)    /*    1, layer 5 */
+#define LAYER_5_STARTS             (arena->as_int32 + 1004)   /*    3, layer 5 */
+#define LAYER_5_OUTPUT_EXPONENT    (arena->as_int32 + 1000)   /*    1, layers 5 to 6 */
+#define LAYER_5_OUTPUT             (arena->as_int32 + 1001)   /*    3, layers 5 to 6 */
+#define LAYER_6_CONVERTED          (arena->as_float32 + 1036) /*    3, layer 6 */
+#define LAYER_6_OUTPUT             (arena->as_float32 + 1036) /*    3, layers 6 to 7 */
+#define LAYER_8_KEPT               (arena->as_int32 + 1039)   /*  800, layers 0 to 12 */
+#define LAYER_8_KEPT_EXPONENT      (arena->as_int32 + 5)      /*    2, layers 0 to 12 */
+#define LAYER_9_GATHERED           (arena->as_int32 + 115)    /*  324, layer 9 */
+#define LAYER_9_STARTS             (arena->as_int32 + 99)     /*    8, layer 9 */
+#define LAYER_9_OUTPUT_EXPONENT    (arena->as_int32 + 38)     /*    1, layers 8 to 12 */
+#define LAYER_9_OUTPUT             (arena->as_int32 + 107)    /*  144, layer 9 */
+#define LAYER_10_KEPT              (arena->as_int32 + 1839)   /* 1536, layers 0 to 12 */
+#define LAYER_10_KEPT_EXPONENT     (arena->as_int32 + 3)      /*    2, layers 0 to 12 */
+#define LAYER_11_GATHERED          (arena->as_int32 + 119)    /*  320, layer 11 */
+#define LAYER_11_STARTS            (arena->as_int32 + 39)     /*   16, layer 11 */
+#define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 13)     /*    1, layers 10 to 12 */
+#define LAYER_11_OUTPUT            (arena->as_int32 + 55)     /*  320, layer 11 */
+#define LAYER_12_OUTPUT            (arena->as_int32 + 247)    /*  192, layer 12 */
 /* clang-format on */
 
 static const wand_model_fixed_fit_t layer_0_to_fixed_shape = {
@@ -279,8 +294,176 @@ WAND_MODEL_LAYER void layer_7_pass_nan_on(void)
     wand_model_pass_nan_on(3, LAYER_0_HAS_NAN, LAYER_6_OUTPUT);
 }
 
+static const wand_model_fixed_fit_t layer_8_fit_shape = {
+    .padding = {.images = 1, .rows = 1, .row_size = 600},
+    .lowest_bit = 1,
+    .is_fitted = true,
+};
+
+WAND_MODEL_LAYER void layer_8_shift(int32_t phase)
+{
+    /* Moves the kept results back by 15 columns. */
+    wand_model_move_bytes(1120, LAYER_8_KEPT + 120 + 400 * phase, LAYER_8_KEPT + 400 * phase);
+    /* Finds the exponent of the next layer's whole input. */
+    wand_model_fit_kept_exponent(&layer_8_fit_shape, &layer_8_fit_floor, INPUT_MANTISSAS,
+                                 INPUT_EXPONENT, LAYER_8_KEPT_EXPONENT + phase, &history);
+}
+
+/* CONV_2D, MAX_POOL_2D: gives 1 x 9 x 2 x 8 */
+static const wand_model_chunks_t layer_9_gather_chunks = {
+    .length = 50,
+    .columns = 2,
+    .leading = 1,
+    .rows = 9,
+};
+
+static const wand_model_part_t layer_9_gather_part = {
+    .length = 200,
+    .column_bytes = 12,
+    .count = 12,
+    .step = 4,
+    .offset = -2,
+};
+
+static const wand_model_fixed_bias_t layer_9_convolution_bias_shape = {
+    .filters = 8,
+    .terms = 15,
+    .part_shift = 0,
+};
+
+static const wand_model_real_convolve_t layer_9_convolution_shape = {
+    .images = {.count = 1},
+    .rows = {.count = 9, .step = 36},
+    .columns = {.count = 2, .step = 3},
+    .groups = {.count = 1},
+    .filters = 8,
+    .pool_rows = 1,
+    .pool_columns = 4,
+    .tile_rows = 1,
+    .tile_columns = 1,
+    .tile_filters = 4,
+    .channels = {.count = 3, .step = 1},
+    .kernel_rows = {.count = 1},
+    .kernel_columns = {.count = 1},
+    .tap_count = 5,
+    .taps = {0, 3, 6, 9, 12},
+    .relu = true,
+};
+
+WAND_MODEL_LAYER void layer_9_convolution(int32_t pass, int32_t phase)
+{
+    /* Gathers the columns that this pass reads, at that exponent. */
+    wand_model_gather_mantissas(&layer_9_gather_chunks, pass, &layer_9_gather_part, INPUT_MANTISSAS,
+                                INPUT_EXPONENT, LAYER_8_KEPT_EXPONENT + phase, LAYER_9_GATHERED);
+
+    wand_model_fixed_bias(&layer_9_convolution_bias_shape, &layer_9_convolution_parameters,
+                          wand_model_layer_1_convolution_bias, LAYER_9_GATHERED,
+                          LAYER_8_KEPT_EXPONENT + phase, LAYER_9_STARTS, LAYER_9_OUTPUT_EXPONENT);
+    wand_model_real_convolve(&layer_9_convolution_shape, LAYER_9_GATHERED,
+                             wand_model_layer_1_convolution_weights, LAYER_9_STARTS,
+                             LAYER_9_OUTPUT);
+    /* Keeps the results. */
+    wand_model_keep_chunks(&layer_9_gather_chunks, pass, 32, LAYER_9_OUTPUT,
+                           LAYER_8_KEPT + 400 * phase);
+}
+
+static const wand_model_fixed_fit_t layer_10_fit_shape = {
+    .padding = {.images = 1, .rows = 1, .row_size = 400},
+    .lowest_bit = 1,
+    .is_rectified = true,
+};
+
+WAND_MODEL_LAYER void layer_10_shift(int32_t phase)
+{
+    /* Moves the kept results back by 15 columns. */
+    wand_model_move_bytes(2112, LAYER_10_KEPT + 240 + 768 * phase, LAYER_10_KEPT + 768 * phase);
+    /* Finds the exponent of the next layer's whole input. */
+    wand_model_fit_kept_exponent(&layer_10_fit_shape, &layer_10_fit_floor,
+                                 LAYER_8_KEPT + 400 * phase, LAYER_9_OUTPUT_EXPONENT,
+                                 LAYER_10_KEPT_EXPONENT + phase, &history);
+}
+
+/* CONV_2D: gives 1 x 5 x 4 x 16 */
+static const wand_model_chunks_t layer_11_gather_chunks = {
+    .length = 48,
+    .columns = 4,
+    .leading = 1,
+    .rows = 5,
+};
+
+static const wand_model_part_t layer_11_gather_part = {
+    .length = 50,
+    .column_bytes = 32,
+    .count = 8,
+    .step = 1,
+    .offset = -2,
+};
+
+static const wand_model_fixed_bias_t layer_11_convolution_bias_shape = {
+    .filters = 16,
+    .terms = 40,
+    .part_shift = 0,
+};
+
+static const wand_model_real_convolve_t layer_11_convolution_shape = {
+    .images = {.count = 1},
+    .rows = {.count = 5, .step = 64},
+    .columns = {.count = 4, .step = 8},
+    .groups = {.count = 1},
+    .filters = 16,
+    .pool_rows = 1,
+    .pool_columns = 1,
+    .tile_rows = 1,
+    .tile_columns = 4,
+    .tile_filters = 4,
+    .channels = {.count = 8, .step = 1},
+    .kernel_rows = {.count = 1},
+    .kernel_columns = {.count = 1},
+    .tap_count = 5,
+    .taps = {0, 8, 16, 24, 32},
+    .relu = true,
+};
+
+WAND_MODEL_LAYER void layer_11_convolution(int32_t pass, int32_t phase)
+{
+    /* Gathers the columns that this pass reads, at that exponent. */
+    wand_model_gather_mantissas(&layer_11_gather_chunks, pass, &layer_11_gather_part,
+                                LAYER_8_KEPT + 400 * phase, LAYER_9_OUTPUT_EXPONENT,
+                                LAYER_10_KEPT_EXPONENT + phase, LAYER_11_GATHERED);
+
+    wand_model_fixed_bias(&layer_11_convolution_bias_shape, &layer_11_convolution_parameters,
+                          wand_model_layer_2_convolution_bias, LAYER_11_GATHERED,
+                          LAYER_10_KEPT_EXPONENT + phase, LAYER_11_STARTS,
+                          LAYER_11_OUTPUT_EXPONENT);
+    wand_model_real_convolve(&layer_11_convolution_shape, LAYER_11_GATHERED,
+                             wand_model_layer_2_convolution_weights, LAYER_11_STARTS,
+                             LAYER_11_OUTPUT);
+    /* Keeps the results. */
+    wand_model_keep_chunks(&layer_11_gather_chunks, pass, 64, LAYER_11_OUTPUT,
+                           LAYER_10_KEPT + 768 * phase);
+}
+
+/* MAX_POOL_2D: gives 1 x 1 x 12 x 16 */
+static const wand_model_real_pool_t layer_12_max_pool_shape = {
+    .kind = WAND_MODEL_POOL_MAX,
+    .is_fixed = true,
+    .images = 1,
+    .down = {.extent = 1, .taps = 1, .stride = 1, .dilation = 1, .positions = 1},
+    .across = {.extent = 48, .taps = 4, .stride = 4, .dilation = 1, .positions = 12},
+    .channels = 16,
+};
+
+WAND_MODEL_LAYER void layer_12_max_pool(int32_t phase)
+{
+    wand_model_real_pool(&layer_12_max_pool_shape, LAYER_10_KEPT + 768 * phase, LAYER_12_OUTPUT);
+    /* Gives the results to the rest of the model. */
+    wand_model_move_bytes(768, LAYER_12_OUTPUT, LAYER_2_OUTPUT);
+    wand_model_move_bytes(4, LAYER_11_OUTPUT_EXPONENT, LAYER_2_OUTPUT_EXPONENT);
+}
+
 int wand_model_init(void)
 {
+    history.windows = 0;
     return 0;
 }
 
@@ -316,6 +499,27 @@ int wand_model_invoke_on_mantissas(void)
 {
     *INPUT_EXPONENT = WAND_MODEL_INPUT_EXPONENT;
     run_layers();
+    return 0;
+}
+
+int wand_model_invoke_incrementally(bool follows)
+{
+    wand_model_begin_window(&history, 2, follows);
+    const int32_t phase = history.phase;
+    *INPUT_EXPONENT = WAND_MODEL_INPUT_EXPONENT;
+    layer_8_shift(phase);
+    for (int32_t pass = 0; pass < (history.is_stale ? 3 : 1); pass++) {
+        layer_9_convolution(pass, phase);
+    }
+    layer_10_shift(phase);
+    for (int32_t pass = 0; pass < (history.is_stale ? 3 : 1); pass++) {
+        layer_11_convolution(pass, phase);
+    }
+    layer_12_max_pool(phase);
+    layer_3_mean();
+    layer_4_dense();
+    layer_5_dense();
+    layer_6_softmax();
     return 0;
 }
 

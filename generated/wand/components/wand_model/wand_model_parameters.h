@@ -22,6 +22,22 @@ extern const float wand_model_layer_5_dense_bias[];
 extern const int32_t wand_model_layer_5_dense_weights[];
 extern const int8_t wand_model_layer_6_to_float_gains[];
 
+static const wand_model_fixed_floor_t layer_8_fit_floor = {
+    .lowest_exponent = -23,
+};
+
+static const wand_model_fixed_weights_t layer_9_convolution_parameters = {
+    .exponent_rise = -5,
+};
+
+static const wand_model_fixed_floor_t layer_10_fit_floor = {
+    .lowest_exponent = -32,
+};
+
+static const wand_model_fixed_weights_t layer_11_convolution_parameters = {
+    .exponent_rise = 4,
+};
+
 static const wand_model_fixed_floor_t layer_1_rescale_floor = {
     .lowest_exponent = -23,
 };

@@ -9,6 +9,7 @@
 
 /* A negative size here means that the model component is from another build. */
 typedef char input_fits_model[WAND_INPUT_SIZE == WAND_MODEL_INPUT_SIZE ? 1 : -1];
+typedef char hop_fits_model[WAND_WINDOW_HOP == WAND_MODEL_HOP ? 1 : -1];
 
 int wand_pipeline_init(void)
 {
@@ -44,7 +45,7 @@ int wand_pipeline_classify(wand_result_t *result)
 {
     *result = (wand_result_t){.label = -1};
     wand_pipeline_fill_input();
-    const int status = wand_model_invoke_on_mantissas();
+    const int status = wand_model_invoke_incrementally(wand_window_follows());
     if (status == 0) {
         wand_pipeline_decide(wand_model_output(), result);
     }

@@ -8,6 +8,7 @@ wand_window_t wand_window;
 void wand_window_restart(uint32_t lost_samples)
 {
     wand_window.oldest = 0;
+    wand_window.is_unbroken = false;
     (void)lost_samples; /* only a trigger looks across a gap */
     wand_window.due = wand_window.clock + WAND_FIRST_WINDOW;
 }

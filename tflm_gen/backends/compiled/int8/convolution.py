@@ -83,14 +83,24 @@ def convolve(
     count, *_, channels = filters.weights.shape
     size = builder.target.registers.swar_accumulators
     choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
+    layout = builder.weight_layouts.get(filters.op)
+    choices = [choice for choice in choices if choice.layout == layout] or choices
     if not choices:
         raise Unsupported(f"its kernel is larger than {SAFE_TERMS} in both directions")
     tiling = best_tiling(choices, budget, builder.byte_price)
     room = max(budget, tiling.scratch_bytes)
     dots = (t for window in windows for t in dot_tilings(window, channels, count, pool, room))
-    dot = min(dots, key=DotTiling.instructions) if builder.target.has_mac16 else None
+    usable = (dot for dot in dots if builder.target.has_mac16 and layout in (None, dot.layout))
+    dot = min(usable, key=DotTiling.instructions, default=None)
+    if (
+        dot
+        and not layout
+        and dot.instructions() >= builder.target.instruction_factor * tiling.instructions()
+    ):
+        dot = None
+    builder.weight_layouts[filters.op] = (dot or tiling).layout
     with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
-        if dot and dot.instructions() < builder.target.instruction_factor * tiling.instructions():
+        if dot:
             call, lead = dot.call(builder, filters, source, target), dot.lead()
         else:
             call, lead = _in_lanes(builder, filters, tiling, source, target), tiling.lead()

@@ -51,6 +51,11 @@ class DotTiling:
     column_taps: int
 
     @property
+    def layout(self) -> tuple[str, int, bool]:
+        """What decides the order of the weights."""
+        return "quads", self.column_taps, self.window.is_swapped
+
+    @property
     def spacing(self) -> int:
         axis = self.window.columns
         return axis.stride if self.column_taps == axis.taps else axis.dilation

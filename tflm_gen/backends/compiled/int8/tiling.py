@@ -35,6 +35,11 @@ class Tiling:
     channels_a_turn: int
 
     @property
+    def layout(self) -> tuple[str, int, bool]:
+        """What decides the order of the weights."""
+        return "lanes", self.tile_filters, self.window.is_swapped
+
+    @property
     def group(self) -> int:
         return math.lcm(self.pool, self.tile_pixels)
 

@@ -1,6 +1,6 @@
 """Block floating point: 32-bit mantissas that share one exponent, found at run time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -53,6 +53,10 @@ class Fixed:
 
     def to_float(self, mantissas: Place, floats: Place, count: int) -> Call:
         return _TO_FLOAT(count, mantissas, self.exponent, floats)
+
+
+class Fitted(Fixed):
+    """The same, for a tensor that is already fitted for the convolution that reads it."""
 
 
 @dataclass(frozen=True)
@@ -164,14 +168,13 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
     added = window.padded_size - tensor.size
     target = target or new_block(builder, window.padded_size)
     block = stored_block(builder, tensor) if tensor.data is None else constant_block(tensor.data)[0]
-    floor = None
-    if fit.lowest_exponent is not None:
-        fields = {"lowest_exponent": fit.lowest_exponent}
-        floor = ParameterStruct("tg_fixed_floor_t", fields, "floor")
+    if block and isinstance(block.encoding, Fitted):
+        if not added:
+            return block
+        fit = replace(fit, is_fitted=True)
+    floor = None if fit.lowest_exponent is None else floor_struct(fit.lowest_exponent)
     if block:
-        more = {"is_fitted": fit.is_fitted, "is_rectified": fit.is_rectified}
-        shape = _fit_shape(window, fit, **{name: True for name in more if more[name]})
-        source = block.mantissas
+        shape, source = tightening_shape(tensor, fit), block.mantissas
         loops = sum(op.kind == "WHILE" for op in builder.graph.all_operators())
         kernel = _TIGHTEN_INLINE if builder.is_in_loop and loops == 1 else _TIGHTEN
         call = kernel(shape, floor, source, block.exponent, target.mantissas, target.exponent)
@@ -183,6 +186,15 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
     about += ", and adds the padding" * bool(added) + fit.purpose
     builder.step("rescale" if block else "to_fixed", [], call, overlaps=[overlap], about=about)
     return target
+
+
+def floor_struct(lowest_exponent: int) -> ParameterStruct:
+    return ParameterStruct("tg_fixed_floor_t", {"lowest_exponent": lowest_exponent}, "floor")
+
+
+def tightening_shape(tensor: Tensor, fit: Fit) -> ShapeStruct:
+    more = {"is_fitted": fit.is_fitted, "is_rectified": fit.is_rectified}
+    return _fit_shape(fit.window or _flat(tensor), fit, **{k: True for k in more if more[k]})
 
 
 def _flat(tensor: Tensor) -> Window:

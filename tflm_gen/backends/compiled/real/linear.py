@@ -168,9 +168,14 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         in_order=builder.precision.magnifies_rounding and not scaled,
     )
     layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
-    tile = tiles.choose_tile(
-        nest, tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), layers)
+    budget = tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), layers)
+    like = builder.weight_layouts.get(op)
+    tile = (
+        tiles.tile_like(like, nest, budget)
+        if isinstance(like, tiles.Tile)
+        else tiles.choose_tile(nest, budget)
     )
+    builder.weight_layouts[op] = tile
     return _Layer(
         (op, pool) if pool else (op,), window, op in builder.precision.rectified, nest, tile
     )

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from tflm_gen.backends.compiled.precision.precision import Form, computed_floats
+from tflm_gen.backends.compiled.precision.precision import Form, Precision, computed_floats
 from tflm_gen.backends.compiled.program import (
     Call,
     FixedInput,
@@ -35,25 +35,39 @@ _PASS_NAN_ON = Kernel("tg_pass_nan_on", 30)
 
 def screened_program(builder: ProgramBuilder) -> Program:
     """Lowers the whole graph and, if it has any fixed point, adds the steps around it."""
-    graph, precision = builder.graph, builder.precision
+    graph = builder.graph
     entry, program = _fixed_input(builder), builder.program()
-    is_fixed = any(form is not Form.FLOAT for form in precision.forms.values())
-    if not (is_fixed and program.input.dtype == "float32"):
+    if not is_screened(graph, builder.precision):
         return program
     body, after = program.body, []
     if program.output.dtype == "float32" and isinstance(program.output.memory, Region):
-        has_nan = builder.has_nan or builder.allocate("bool", 1, "has_nan")
         if not builder.has_nan:
-            first = _FIND_NAN(graph.input.size, program.input, has_nan)
-            body = [Step("screen_input", (), (first,), about="Looks for NaN"), *body]
-        last = _PASS_NAN_ON(graph.output.size, has_nan, program.output)
+            builder.has_nan = builder.allocate("bool", 1, "has_nan")
+            body = [nan_search(builder, builder.has_nan), *body]
+        last = _PASS_NAN_ON(graph.output.size, builder.has_nan, program.output)
         about = "Makes the output NaN if the input held one"
         after.append(Step("pass_nan_on", (), (last,), about=about))
-    if precision.clears_unread and (calls := tuple(_clearing(graph, program.input))):
-        body = [Step("clear", (), calls, about="Clears what nothing reads"), *body]
+    body = [*clearing_steps(builder), *body]
     if not entry:
         return replace(program, body=[*body, *after])
     return replace(program, body=body, fixed_input=replace(entry, after=after))
+
+
+def is_screened(graph: Graph, precision: Precision) -> bool:
+    is_fixed = any(form is not Form.FLOAT for form in precision.forms.values())
+    return is_fixed and graph.input.dtype == "float32"
+
+
+def nan_search(builder: ProgramBuilder, has_nan: Place) -> Step:
+    call = _FIND_NAN(builder.graph.input.size, builder.input, has_nan)
+    return Step("screen_input", (), (call,), about="Looks for NaN")
+
+
+def clearing_steps(builder: ProgramBuilder) -> list[Step]:
+    calls = tuple(
+        _clearing(builder.graph, builder.input) if builder.precision.clears_unread else ()
+    )
+    return [Step("clear", (), calls, about="Clears what nothing reads")] * bool(calls)
 
 
 def _fixed_input(builder: ProgramBuilder) -> FixedInput | None:

@@ -1,10 +1,11 @@
 """The cost model of tg_real_convolve.h: its register tiles, and the instructions of each."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
+from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.tiling import cheapest, tile_count
 from tflm_gen.backends.target import Registers
 
@@ -72,6 +73,23 @@ def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
         for outputs, unrolled in product(_tile_sizes(nest), _unrollings(nest))
         for option in _tiles(nest, budget, outputs, unrolled)
     )
+    return _best(options)
+
+
+def tile_like(other: Tile, nest: LoopNest, budget: TileBudget) -> Tile:
+    """The best tile that reads its weights in the same order as another."""
+    options = [
+        option
+        for outputs in _tile_sizes(nest)
+        for option in _tiles(nest, budget, outputs, other.unrolled)
+        if (option.filters, option.taps) == (other.filters, other.taps)
+    ]
+    if not options:
+        raise Unsupported("no tile of its shape reads the weights in that order")
+    return _best(options)
+
+
+def _best(options: Iterable[Tile]) -> Tile:
     # A low price for code only breaks near ties.
     return cheapest(options, lambda tile: (tile.instructions, tile.code_bytes), 1 / 8)
 

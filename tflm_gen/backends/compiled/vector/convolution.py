@@ -65,6 +65,11 @@ class _Patch:
     unit: int
 
     @property
+    def layout(self) -> tuple[str, int, int, bool]:
+        """What decides the order of the weights."""
+        return "vectors", self.run, self.run_pitch, self.window.is_swapped
+
+    @property
     def runs(self) -> int:
         return self.window.taps // self.run
 
@@ -105,7 +110,9 @@ def convolve(
     with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
         aligned = alignment(source, channels)
         choices = (patch for window in windows for patch in _patches(window, min(aligned, 4)))
-        patch = min(choices, key=_Patch.instructions)
+        layout = builder.weight_layouts.get(filters.op)
+        patch = min(choices, key=lambda patch: (patch.layout != layout, patch.instructions()))
+        builder.weight_layouts[filters.op] = patch.layout
         window, routine = patch.window, _dot_routine("filter", patch.size, filters.op, pool)
         size = VECTOR * routine.options["vectors"]
         is_direct = _is_own_patch(window, size) and aligned == VECTOR

@@ -19,7 +19,7 @@ esp_err_t wand_i2c_start(const wand_firmware_options_t *options);
 #define WAND_RECOGNITION_STACK_BYTES 4096
 #define WAND_SAMPLING_STACK_BYTES 4096
 #define WAND_CALLBACK_BYTES CONFIG_WAND_CALLBACK_STACK /* more for the recognition task */
-#define WAND_ARENA_BYTES 3372
+#define WAND_ARENA_BYTES 13504
 
 extern const char *const wand_log_tag;
 

@@ -2,6 +2,7 @@
 #ifndef WAND_MODEL_H
 #define WAND_MODEL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -30,6 +31,14 @@ const float *wand_model_output(void);
  * with the exponents of wand_model_quantization.h. */
 int32_t *wand_model_mantissas(void);
 int wand_model_invoke_on_mantissas(void);
+
+#define WAND_MODEL_HOP 30   /* samples */
+#define WAND_MODEL_PHASES 2 /* windows in a row before any results can be reused */
+
+/* The pipeline calls this in place of invoke_on_mantissas, and gets the same output. If `follows`,
+ * the input must be that of its last call, moved on by one hop: it then computes only what has
+ * changed. */
+int wand_model_invoke_incrementally(bool follows);
 
 #ifdef __cplusplus
 }

@@ -42,6 +42,8 @@ typedef struct {
     uint32_t clock;  /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;    /* the clock at the end of the next window */
     uint32_t decided_at; /* the clock at the last decision */
+    uint32_t invoked_at; /* the clock when the model was last given a window */
+    bool is_unbroken;    /* whether there has been no restart since */
     wand_value_t rows[WAND_WINDOW_SIZE][WAND_ROW_SIZE];
 } wand_window_t;
 
@@ -70,6 +72,16 @@ static inline bool wand_window_advance(const wand_sample_t sample[WAND_SAMPLE_SI
     }
     wand_window.due += WAND_WINDOW_HOP;
     return true;
+}
+
+/* Whether the window is that of the last call, moved on by one hop. */
+static inline bool wand_window_follows(void)
+{
+    const bool follows =
+        wand_window.is_unbroken && wand_window.clock - wand_window.invoked_at == WAND_WINDOW_HOP;
+    wand_window.invoked_at = wand_window.clock;
+    wand_window.is_unbroken = true;
+    return follows;
 }
 
 /* The samples since the last call. */

@@ -1,0 +1,1 @@
+"""Incremental inference: keeps the results that overlapping windows have in common."""

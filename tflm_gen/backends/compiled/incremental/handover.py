@@ -1,0 +1,49 @@
+"""Finds the places in a program at which results computed in another way can be put in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from tflm_gen.backends.compiled.incremental.timeline import Timelines
+from tflm_gen.backends.compiled.program import Loop, Place, Program, Region, Step, steps_in
+from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.backends.compiled.real.fixed import Fixed
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Tensor
+
+
+@dataclass(frozen=True)
+class Handover:
+    """The rest of the program needs nothing that was computed before but this tensor."""
+
+    tensor: Tensor
+    rest: list[Step | Loop]
+
+
+def handovers(
+    program: Program, builder: ProgramBuilder, timelines: Timelines
+) -> Iterator[Handover]:
+    """Those that lie between two layers, after a convolution, at a tensor with a timeline."""
+    entry = program.fixed_input
+    given = [program.input, builder.has_nan, entry.exponent if entry else None]
+    steps = list(takewhile(lambda item: isinstance(item, Step), program.body))
+    for count, step in enumerate(steps_in(steps), 1):
+        done, rest = program.body[:count], program.body[count:]
+        tensor = step.operators[-1].output if step.operators else None
+        if tensor not in timelines or any(later.layer == step.layer for later in steps_in(rest)):
+            continue
+        assert tensor
+        passed = _regions(done) & (_regions(rest) | {program.output.memory})
+        allowed = {place.memory for place in (*given, *places_of(builder.value(tensor))) if place}
+        operators = (op for each in steps_in(done) for op in each.operators)
+        if passed <= allowed and any(op.has(Trait.CONVOLUTION) for op in operators):
+            yield Handover(tensor, rest)
+
+
+def places_of(value: Value) -> list[Place]:
+    """Where its elements are and, in fixed point, its exponent."""
+    return [value.place, *([value.encoding.exponent] if isinstance(value.encoding, Fixed) else [])]
+
+
+def _regions(body: Sequence[Step | Loop]) -> set[Region]:
+    return {used for step in steps_in(body) for used in step.memories() if isinstance(used, Region)}

@@ -1,0 +1,174 @@
+"""Chooses which tensors to keep, and in what chunks to compute their new columns."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tflm_gen.backends.compiled.incremental.handover import Handover
+from tflm_gen.backends.compiled.incremental.segments import ChunkPart, Segment, segments_of
+from tflm_gen.backends.compiled.incremental.timeline import TensorTimeline, Timelines
+from tflm_gen.backends.compiled.int8.lanes import LANES
+from tflm_gen.backends.compiled.tiling import tile_count
+from tflm_gen.backends.memory import align
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Graph, Operator, Tensor
+
+Cost = Callable[[Operator], int]
+"""About how many instructions an operator takes."""
+
+_MOST_PHASES = 8
+_PASS, _CHUNK = 300, 100
+"""Instructions to start a pass, and to find a chunk's columns in one tensor."""
+_MOVED_BYTE = 0.7
+_GATHERED_VALUE = 6
+"""To gather a value, and to pack or shift it for its reader."""
+_KEPT_BYTE = 0.5
+"""The instructions that a byte of RAM must save."""
+
+
+@dataclass(frozen=True)
+class Chunking:
+    """How a segment's output is computed. The chunks at its start come first, and then the others
+    from its end backwards, so the first passes compute all that a hop changes."""
+
+    segment: Segment
+    length: int
+    """Of the output, like the next two in columns."""
+    shift: int
+    """How far it moves between two windows of one phase."""
+    columns: int
+    """In a chunk."""
+    leading: int
+    """The chunks that padding touches at the start."""
+    trailing: int
+    """The chunks that are new, or that padding touches at the end."""
+    rows: int
+    """The chunks in a pass."""
+
+    @property
+    def new_passes(self) -> int:
+        return (self.leading + self.trailing) // self.rows
+
+    @property
+    def all_passes(self) -> int:
+        return tile_count(self.rows * self.columns, self.length)
+
+    @property
+    def column_bytes(self) -> int:
+        return self.segment.timelines.column_bytes(self.segment.output)
+
+    @property
+    def nbytes(self) -> int:
+        return self.length * self.column_bytes
+
+
+@dataclass(frozen=True)
+class Schedule:
+    handover: Handover
+    pool: Segment | None
+    """A last pool that runs on all columns, because the hop does not suit its stride."""
+    phases: int
+    """A window has its columns in common with the one so many hops before it."""
+    chunkings: list[Chunking]
+    instructions: float
+    """By estimate, for the whole of a window."""
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether no layer's exponent depends on the signal."""
+        return not any(
+            part.fitted_for and not each.segment.timelines.precision.is_fitted(part.fitted_for)
+            for each in self.chunkings
+            for part in each.segment.parts(each.columns)
+        )
+
+    @property
+    def kept_bytes(self) -> int:
+        return self.phases * sum(chunking.nbytes for chunking in self.chunkings)
+
+
+class Scheduler:
+    def __init__(
+        self, graph: Graph, timelines: Timelines, handovers: Sequence[Handover], cost: Cost
+    ) -> None:
+        self.timelines = timelines
+        self._costs = {op: 0 if op.has(Trait.RESHAPE) else cost(op) for op in graph.operators}
+        self.whole_instructions = sum(self._costs.values())
+        self._options = [option for handover in handovers for option in self._ways_to(handover)]
+
+    @property
+    def strides(self) -> set[int]:
+        """A hop that is a multiple of one of these needs one phase, up to some layer."""
+        return {self._stride(segments) for _, _, segments in self._options}
+
+    def schedules(self, hop: int) -> list[Schedule]:
+        """Every schedule that keeps anything, the best first."""
+        found = filter(None, (self._schedule(hop, *option) for option in self._options))
+        return sorted(found, key=lambda each: each.instructions + _KEPT_BYTE * each.kept_bytes)
+
+    def _ways_to(
+        self, handover: Handover
+    ) -> Iterator[tuple[Handover, Segment | None, list[Segment]]]:
+        """The last kept tensor is the one that is handed over, or the input of its pool."""
+        timelines = self.timelines
+        ends: dict[Tensor, Segment | None] = {handover.tensor: None}
+        result, _, _ = timelines.behind_views(handover.tensor)
+        if pool := timelines.uses.producer(result, Trait.POOL):
+            ends[pool.source] = Segment(timelines, result, {result: pool})
+        for end, pooling in ends.items():
+            last, before, after = timelines.behind_views(end)
+            is_padded = (
+                before or after or timelines[result].length != timelines[handover.tensor].length
+            )
+            if last is not timelines.origin and not is_padded:
+                yield handover, pooling, segments_of(timelines, last)
+
+    def _stride(self, segments: list[Segment]) -> int:
+        return math.lcm(*(self.timelines[segment.output].stride for segment in segments))
+
+    def _schedule(
+        self, hop: int, handover: Handover, pool: Segment | None, segments: list[Segment]
+    ) -> Schedule | None:
+        moved = math.lcm(hop, self._stride(segments))
+        if moved > _MOST_PHASES * hop:
+            return None
+        chunkings, instructions = [], self.whole_instructions + _MOVED_BYTE * handover.tensor.nbytes
+        for segment in segments:
+            line = self.timelines[segment.output]
+            if pool and segment is segments[-1]:
+                pooled, _ = pool.parts(self.timelines[pool.output].length)
+                line = replace(line, length=pooled.count)
+            if not (choices := list(_chunkings(segment, line, moved // line.stride))):
+                return None
+            chunkings.append(best := min(choices, key=self._instructions))
+            instructions += self._instructions(best)
+            instructions -= sum(self._costs[op] for op in segment.operators.values())
+        return Schedule(handover, pool, moved // hop, chunkings, instructions)
+
+    def _instructions(self, chunking: Chunking) -> float:
+        segment, rows = chunking.segment, chunking.rows
+
+        def of_part(part: ChunkPart) -> float:
+            columns, length = rows * part.count, self.timelines[part.tensor].length
+            if not (op := segment.operators.get(part.tensor)):
+                return rows * _CHUNK + _GATHERED_VALUE * columns * self.timelines.column_size(
+                    part.tensor
+                )
+            if op.kind == "CONV_2D" and op.output.dtype == "int8":
+                columns = align(rows * chunking.columns, LANES) * part.count // chunking.columns
+            return self._costs[op] * columns / length
+
+        each = _PASS + rows * _CHUNK + sum(map(of_part, segment.parts(chunking.columns)))
+        return chunking.new_passes * each + _MOVED_BYTE * chunking.nbytes
+
+
+def _chunkings(segment: Segment, line: TensorTimeline, shift: int) -> Iterator[Chunking]:
+    """The ways to cover the columns that cannot be kept, if any can."""
+    kept_end = min(line.end, line.length) - shift
+    edges, is_one_pass = (line.first, line.length - kept_end), segment.keeps_rows_apart()
+    sizes = {tile_count(parts, edge) for edge in edges if edge for parts in (1, 2, 3, 4, 6)}
+    for columns in sorted({1, 2, *sizes}) if kept_end > line.first else ():
+        leading, trailing = (tile_count(columns, edge) for edge in edges)
+        if (leading + trailing) * columns < line.length:
+            rows = leading + trailing if is_one_pass else 1
+            yield Chunking(segment, line.length, shift, columns, leading, trailing, rows)
