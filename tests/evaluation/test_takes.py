@@ -108,3 +108,50 @@ def test_labels_may_be_in_a_file_of_their_own(samples, name, text, tmp_path):
     assert [take.label for take in takes] == [LABELS[1], LABELS[0]]
     with pytest.raises(InputError, match="2 labels, and the file of samples has 3 takes"):
         loaded(tmp_path, samples, rows(windows))
+
+
+def test_what_the_firmware_calibrated_is_not_calibrated_again(tmp_path):
+    sensor = SENSOR | {"channels": ["gyro_x"], "gyro": {"range_dps": 32768, "unit": "dps"}}
+    keys = {"sensor": sensor, "calibration": {"samples": 3}, "recordings": {"calibrated": False}}
+    spec = load_spec(write_spec(tmp_path, **keys))
+    raw = Recording(LABELS[0], np.array([[5, 6, 7, 16, 26, 36, 46]], float).T)
+    collected = Recording(LABELS[0], np.array([[1, 2, 3, 4]], float).T, is_calibrated=True)
+    save_recordings(spec, [raw, collected], tmp_path / "data")
+    inputs, _ = model_inputs(spec, load_recordings(spec, tmp_path / "data"))
+    assert inputs.ravel().tolist() == [10, 20, 30, 40, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("damaged", [0, 4, 9], ids=["first", "inner", "last"])
+@pytest.mark.parametrize("start", [{}, {"length": 10, "button": {"pin": 4}}], ids=["open", "count"])
+def test_a_damaged_row_costs_its_own_marked_take_and_no_other(damaged, start, tmp_path):
+    takes = [[f"{n}.25,{row}.5,{row}.75" for row in range(10)] for n in range(3)]
+    takes[1][damaged] = "1.25,4"
+    text = "".join("\n".join(["Recording", *take, ""]) for take in takes)
+    with pytest.warns(RecordingWarning, match="damaged row"):
+        found = loaded(
+            tmp_path, f"{LABELS[0]}.log", text, window={"size": 4, "fit": "resample"} | start
+        )
+    with pytest.warns(RecordingWarning, match="lacks samples"):
+        inputs, _ = model_inputs(load_spec(tmp_path / "spec.yaml"), found)
+    assert inputs[:, 0, 0].tolist() == [0.25, 2.25]
+
+
+def test_a_take_is_read_as_it_was_collected_despite_a_rise_before_its_trigger(tmp_path):
+    trigger = {"threshold": 1, "before": 3, "hold_off_ms": 200}
+    window = {"size": 6, "fit": "pad_zero", "length": 6, "trigger": trigger}
+    spec = load_spec(write_spec(tmp_path, sensor=SENSOR, window=window))
+    values = np.outer([0, 2, 0, 3, 4, 0], [1.0, 0, 0])
+    inputs, _ = model_inputs(spec, [Recording(LABELS[0], values)])
+    assert inputs[0].tolist() == values.tolist()
+
+
+def test_windows_that_start_from_zeros_have_their_recording_s_label(tmp_path):
+    spec = write_spec(tmp_path, sensor=SENSOR, window={"size": 12, "hop": 4, "zero_start": 5})
+    takes = [Recording(LABELS[1], np.ones((length, 3))) for length in (5, 8, 9, 10)]
+    assert model_inputs(load_spec(spec), takes)[1].tolist() == [1] * 6
+
+
+def test_several_marked_takes_in_one_recording_are_not_lost_in_silence(tmp_path):
+    spec = write_spec(tmp_path, sensor=SENSOR, window={"size": 4, "button": {"pin": 4}})
+    with pytest.warns(RecordingWarning, match="the rest is left out"):
+        model_inputs(load_spec(spec), [Recording(LABELS[0], np.ones((12, 3)))])

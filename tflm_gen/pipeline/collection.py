@@ -67,6 +67,7 @@ class Collection(Device):
             "range_g": sensor.accel.range_g if sensor.accel and "accel" in kinds else None,
             "range_dps": sensor.gyro.full_scale if sensor.gyro and "gyro" in kinds else None,
             "range": sensor.range,
+            "calibrated": bool(self.spec.calibration),
         }
         fields = [f"{name}={value:.9g}" for name, value in numbers.items() if value]
         return " ".join([f"channels={channels}", *fields, f"axes={','.join(sensor.axes)}"])

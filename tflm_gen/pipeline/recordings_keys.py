@@ -20,7 +20,7 @@ class Recordings(Section):
     rate_hz: float | None = Field(default=None, gt=0, le=100_000)
     """The rate of files that state none, whatever their times suggest. By default, the sensor's."""
     calibrated: bool = True
-    """With `calibration`: whether its offsets are subtracted already, as in what `collect` saves.
+    """With `calibration`: whether its offsets are subtracted already, in files that do not say.
     If not, each recording must open with the board at rest."""
     sensor: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
     """Which to read, where files, columns or lines hold several sensors: its name there."""

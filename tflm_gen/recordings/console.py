@@ -142,7 +142,7 @@ def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes)
     for number, line in enumerate(lines, start=1):
         for message in reader.feed(f"{line}\n".encode()):
             if isinstance(message, Captured):
-                runs.append(Run(rows, f":{number}"))
+                runs.append(Run(rows, f":{number}", is_calibrated=bool(spec.calibration)))
                 rows += len(message.values)
                 windows.append(message.values)
             elif isinstance(message, Dropped):

@@ -25,6 +25,8 @@ class Run:
     rate_hz: float | None = None
     """As the file states it, or its clock shows it."""
     follows_loss: bool = False
+    precedes_loss: bool = False
+    is_calibrated: bool = False
 
 
 @dataclass

@@ -32,6 +32,10 @@ class Recording:
     """In order. No gesture is known for the samples between them."""
     follows_loss: bool = False
     """Samples were lost just before it, so a movement at its start sets off no trigger."""
+    precedes_loss: bool = False
+    """Samples were lost just after it, so a take that is open at its end is incomplete."""
+    is_calibrated: bool = False
+    """The firmware has subtracted its offsets, whatever `recordings.calibrated` says."""
 
     @property
     def labelled(self) -> tuple[Span, ...]:

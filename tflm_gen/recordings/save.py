@@ -25,7 +25,8 @@ def save_recordings(spec: Spec, recordings: Iterable[Recording], folder: str | P
         check_recording(expected, recording)
         # One array holds a camera's clips, so they must be alike.
         form = (recording.values.shape, recording.spans) if expected.is_camera else ()
-        groups.setdefault((recording.label, recording.split, form), []).append(recording)
+        key = recording.label, recording.split, recording.is_calibrated, form
+        groups.setdefault(key, []).append(recording)
     paths = []
     for takes in groups.values():
         suffix = ".npz" if expected.is_camera else ".csv"

@@ -44,11 +44,20 @@ def cut_takes(
         return found
 
     split = last_split((*file.folders, file.path.stem))
-    for first, spans in _streams(contents, labels, expected.size):
+    for first, last, spans in _streams(contents, labels, expected.size):
         start, end = spans[0].start, spans[-1].end
         source = f"{file.path}{first.place}"
         values, own_split = contents.values[start:end], first.split or split
-        take = Recording("", values, source, own_split, follows_loss=first.follows_loss)
+        take = Recording(
+            "",
+            values,
+            source,
+            own_split,
+            (),
+            first.follows_loss,
+            last.precedes_loss,
+            first.is_calibrated,
+        )
         spans = [Span(span.label, span.start - start, span.end - start) for span in spans]
         yield at_spec_rate(_recording(take, spans, default_label), first.rate_hz, expected, notes)
 
@@ -85,24 +94,25 @@ def _recording(take: Recording, spans: list[Span], default: Callable[[], str]) -
 
 def _streams(
     contents: Contents, labels: dict[str, str], size: int
-) -> Iterator[tuple[Run, list[Span]]]:
-    """Each unbroken stretch: its first run, and a span for each change of label."""
-    streams: list[list[tuple[Run, Span]]] = []
+) -> Iterator[tuple[Run, Run, list[Span]]]:
+    """Each unbroken stretch: its first and last run, and a span for each change of label."""
+    streams: list[list[tuple[Run, Run, Span]]] = []
     ends = [*(run.start for run in contents.runs[1:]), len(contents.values)]
     for run, end in zip(contents.runs, ends, strict=True):
         span = Span(labels[run.label], run.start, end)
         if not run.continues or not streams:
-            streams.append([(run, span)])
-        elif (last := streams[-1][-1])[1].label == span.label:
-            streams[-1][-1] = (last[0], Span(span.label, last[1].start, end))
+            streams.append([(run, run, span)])
+        elif streams[-1][-1][2].label == span.label:
+            first = streams[-1][-1][0]
+            streams[-1][-1] = (first, run, replace(span, start=first.start))
         else:
-            streams[-1].append((run, span))
+            streams[-1].append((run, run, span))
     for stream in streams:
         # Windows that were put end to end were never one movement.
-        if all(span.label and span.end - span.start == size for _, span in stream):
-            yield from ((run, [span]) for run, span in stream)
+        if all(span.label and span.end - span.start == size for *_, span in stream):
+            yield from ((first, last, [span]) for first, last, span in stream)
         else:
-            yield stream[0][0], [span for _, span in stream]
+            yield stream[0][0], stream[-1][1], [span for *_, span in stream]
 
 
 def spec_labels(file: DataFile, contents: Contents, expected: Expected) -> dict[str, str]:

@@ -72,8 +72,8 @@ class Windower:
             raise InputError(*self.notes.problems(), Problem(cause, cure))
 
     def _long_enough(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
-        expected = expected_by(self.spec)
-        window = self.spec.window
+        expected, window = expected_by(self.spec), self.spec.window
+        first = f"the {'first ' * (window.first < window.size)}window of {window.first} samples"
         cure = "correct `window.size`, or set `window.fit` to pad or resample them as in training"
         for recording in recordings:
             check_recording(expected, recording)
@@ -84,18 +84,16 @@ class Windower:
                 continue
             self.left_out["short_takes"] += 1
             self._lose(recording, 1)
-            cause = f"takes shorter than the window of {expected.size} samples are left out"
-            self.notes.add(recording.source, cause, cure)
+            self.notes.add(recording.source, f"takes shorter than {first} are left out", cure)
         # What remains would not stand for the set.
         if (short := self.left_out["short_takes"]) > self.takes / 2:
-            cause = f"{short} of {self.takes} takes are shorter than the window"
-            problem = Problem(f"{cause} of {expected.size} samples", cure)
+            problem = Problem(f"{short} of {self.takes} takes are shorter than {first}", cure)
             raise InputError(*self.notes.problems(), problem)
 
     def _calibrated(self, recording: Recording) -> Recording:
         """The recording as the chip's calibration would leave it, unless it is so already."""
         calibration, sample = self.pipeline.calibration, self.pipeline.sample
-        if not calibration or self.spec.recordings.calibrated:
+        if not calibration or self.spec.recordings.calibrated or recording.is_calibrated:
             return recording
         values = calibration.apply(sample.stored(recording.values)) * sample.units
         if not len(values):
@@ -150,20 +148,42 @@ class Windower:
         parts = [(s.start, s.end) for s in recording.spans if window.is_marked]
         for start, end in parts or [(0, len(recording.values))]:
             (samples,), (rows,), (rejected,) = pipeline.rows(recording.values[None, start:end])
-            spans = (
-                pipeline.window.spans(samples) if window.slides else self._takes(recording, samples)
-            )
+            if window.slides:
+                spans = pipeline.window.spans(samples)
+            else:
+                follows_loss = recording.follows_loss and start == 0
+                precedes_loss = recording.precedes_loss and end == len(recording.values)
+                spans = self._takes(recording.source, samples, follows_loss, precedes_loss)
             done = 0
             for windows in pipeline.windows_at(spans, rows, rejected):
                 own, done = spans[done : done + len(windows.ends)] + start, done + len(windows.ends)
                 yield own, replace(windows, ends=own[:, 1])
 
-    def _takes(self, recording: Recording, samples: Array) -> Array:
+    def _takes(self, source: str, samples: Array, follows_loss: bool, precedes_loss: bool) -> Array:
         """The spans of the takes that the chip would classify. It notes the others."""
         window, takes = self.spec.window, self.pipeline.window.takes
-        found = takes.find(samples, is_take=not recording.follows_loss)
+        # What `collect` saved may open with a rise that the chip ignored, as in a hold-off.
+        found = takes.find(
+            samples, not follows_loss, window.trigger.before if window.trigger else 0
+        )
+        if found.tolist() != [[0, len(samples)]]:
+            found = takes.find(samples, not follows_loss)
         is_unfinished = found[:, 1] > len(samples)
-        spans = found.clip(0, len(samples)) if window.fit else found[~is_unfinished]
+        is_broken = precedes_loss & is_unfinished
+        if window.is_marked:
+            is_broken |= follows_loss or (precedes_loss and found[0, 1] >= len(samples))
+        if is_broken.any():
+            self.left_out["broken_takes"] += 1
+            cause = "a take that lacks samples is left out, as on the chip"
+            self.notes.add(source, cause, "record it again if it matters")
+            return found[:0] if is_broken.all() else self._fitting(source, found[:-1], len(samples))
+        return self._fitting(source, found, len(samples))
+
+    def _fitting(self, source: str, found: Array, count: int) -> Array:
+        """Those of the takes in `count` samples that are long enough, and not too long."""
+        window, takes = self.spec.window, self.pipeline.window.takes
+        is_unfinished = found[:, 1] > count
+        spans = found.clip(0, count) if window.fit else found[~is_unfinished]
         lengths = spans[:, 1] - spans[:, 0]
         is_short, is_long = lengths < window.shortest, lengths > takes.longest
         for kind, is_faulty, key, bound in (
@@ -173,15 +193,18 @@ class Windower:
             if is_faulty.any():
                 self.left_out[f"too_{kind}_takes"] += int(is_faulty.sum())
                 cause = f"takes {kind}er than {bound} samples are left out, as on the chip"
-                self.notes.add(recording.source, cause, f"set `window.{key}`")
+                self.notes.add(source, cause, f"set `window.{key}`")
         if window.fit and (is_unfinished & ~is_short & ~is_long).any():
             cause = "the recording ends before its take does, so the chip would see more samples"
-            self.notes.add(recording.source, cause, "check `window.length` and `window.quiet`")
+            self.notes.add(source, cause, "check `window.length` and `window.quiet`")
+        if window.is_marked and count >= 2 * found[0, 1]:
+            cause = "its take ends within its first half, and the rest is left out"
+            self.notes.add(source, cause, "if it holds several takes, put blank lines between them")
         if not len(spans):
             self.left_out["untriggered_takes" if window.trigger else "short_takes"] += 1
         if not len(spans) and window.trigger:
             cause = "the trigger starts no whole window here, so the take is left out"
-            self.notes.add(recording.source, cause, "check `window.trigger`")
+            self.notes.add(source, cause, "check `window.trigger`")
         return np.asarray(spans[~is_short & ~is_long])
 
     def _reject(self, recording: Recording, count: int) -> None:
@@ -203,13 +226,13 @@ class _Spans:
 
         A triggered window needs only half of either, since it starts where the trigger says.
         """
-        starts, ends = spans.T
+        starts, ends = spans.clip(min=0).T  # A start from zeros lies before the recording.
         size = ends - starts
         share = 1.0 if self._window.slides else 0.5
         label, overlap, length, touched = _overlap(self._gestures, starts, ends)
         is_gesture = (touched == 1) & (overlap >= share * np.minimum(length, size))
         rest, overlap, _, _ = _overlap(self._all, starts, ends)
-        is_rest = (touched == 0) & (overlap >= share * np.minimum(size, ends))
+        is_rest = (touched == 0) & (overlap >= share * size)
         return np.select([is_gesture, is_rest], [label, rest], NO_LABEL)
 
 

@@ -16,12 +16,13 @@ class Recorder:
     expected: Expected
     label: str
     folder: Path
+    is_calibrated: bool = False
     count: int = 0
     path: Path | None = None
     """A new file, made with the first window."""
 
     def add(self, values: Array) -> None:
-        take = Recording(self.label, values)
+        take = Recording(self.label, values, is_calibrated=self.is_calibrated)
         text = rows_text(take, self.count + 1)
         if not self.path:
             with create_file(self.folder, self.label, ".csv") as file:

@@ -34,7 +34,7 @@ def collect(
     """Records until there are `count` windows, or until Ctrl-C."""
     expected = expected_by(spec)
     refuse(map(spec.origin.locate, _problems(spec, connection)))
-    recorder = Recorder(expected, known_label(label, expected), folder)
+    recorder = Recorder(expected, known_label(label, expected), folder, bool(spec.calibration))
     # A folder that cannot be made should fail before the user has made a gesture.
     folder.mkdir(parents=True, exist_ok=True)
     console = Console(soft_wrap=True)

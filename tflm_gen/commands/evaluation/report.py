@@ -17,6 +17,7 @@ from tflm_gen.commands.evaluation.scores import Confusion
 _LEFT_OUT = {
     "short_takes": "takes shorter than a window",
     "too_short_takes": "takes shorter than `window.shortest`",
+    "broken_takes": "takes that lack samples",
     "too_long_takes": "takes longer than `window.longest`",
     "untriggered_takes": "takes in which the trigger starts no whole window",
     "unlabelled_windows": "windows between labels",

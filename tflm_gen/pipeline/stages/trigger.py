@@ -69,12 +69,13 @@ class Takes:
         trigger = self.spec.window.trigger
         return in_samples(self.spec, trigger.hold_off_ms) if trigger else 0
 
-    def find(self, samples: Array, is_take: bool) -> Array:
+    def find(self, samples: Array, is_take: bool, free_from: int = 0) -> Array:
         """[takes, 2]: the start and end of each, whatever its length. One that is still open at
         the last sample ends beyond it.
 
         Where takes are marked, the samples are one take. Otherwise the first sample may be a rise
-        only if `is_take`: after a start or a loss it may be mid-burst.
+        only if `is_take`: after a start or a loss it may be mid-burst. A rise before
+        `free_from` is ignored.
         """
         window, beyond = self.spec.window, len(samples) + 1
         wait = self.quiet_samples
@@ -94,7 +95,7 @@ class Takes:
             end = end_of(0, moving[0] if moving.size else beyond)
             return np.array([[0, min(end, len(samples)) if is_ended_by_mark else end]])
         is_active, before = self.rise.is_active(samples), window.trigger.before
-        found, free_from, hold_off = [], 0, self.hold_off
+        found, hold_off = [], self.hold_off
         for rise in np.flatnonzero(is_active & ~np.append(False, is_active[:-1])).tolist():
             if rise >= free_from:
                 end = end_of(rise - before, rise)

@@ -168,8 +168,7 @@ class _Table:
         is_labelled = self.columns.having("label") and not self.columns.having("time")
         is_cut = steps > 1 or (size == 1 and is_labelled)
         breaks = np.ones(len(rows.lines), bool) if is_cut else self._breaks()
-        places = np.searchsorted(rows.lines, np.array(list(rows.damaged), rows.lines.dtype))
-        after_damage = set(rows.lines[places[places < len(rows.lines)]].tolist())
+        before_damage, after_damage = self._beside_damage()
         rates: dict[int, float | None] = {}
         if rows.clock and not is_cut:
             if rows.clock.runs_backwards:
@@ -181,7 +180,8 @@ class _Table:
         starts = np.flatnonzero(breaks | np.append(True, rows.keys[1:] != rows.keys[:-1]))
         in_force = np.searchsorted(list(rows.settings), rows.lines[starts]) - 1
         all_settings = list(rows.settings.values())
-        for start, index in zip(starts.tolist(), in_force.tolist(), strict=True):
+        lasts = rows.lines[np.append(starts[1:], 0) - 1].tolist()
+        for start, last, index in zip(starts.tolist(), lasts, in_force.tolist(), strict=True):
             settings = all_settings[index]
             label, split = (self._cell(start, key, settings) for key in ("label", "split"))
             yield Run(
@@ -192,7 +192,19 @@ class _Table:
                 continues=not breaks[start],
                 rate_hz=rates.get(start) or _setting(settings, "rate_hz"),
                 follows_loss=int(rows.lines[start]) in after_damage,
+                precedes_loss=last in before_damage,
+                is_calibrated=SIGNATURE in settings and settings.get("calibrated") == "true",
             )
+
+    def _beside_damage(self) -> tuple[set[int], set[int]]:
+        """The nearest line before and after each damaged one that is a row, or ends a take."""
+        rows = self.rows
+        if not rows.damaged:
+            return set(), set()
+        ends = {*rows.separators.get("blank", ()), *rows.separators.get("text", ())}
+        sound = np.sort([0, *rows.lines, *(ends - rows.damaged.keys()), np.iinfo(np.int64).max])
+        places = np.searchsorted(sound, list(rows.damaged))
+        return set(sound[places - 1].tolist()), set(sound[places].tolist())
 
     def _cell(self, row: int, role: str, settings: dict[str, str]) -> str:
         columns = self.columns.having(role)
