@@ -9,7 +9,7 @@ from benchmarks.estimates import tflm_comparisons
 from tests.support.graphs import gesture_cnn
 from tests.support.pipeline import ACCEL, CAMERA, classifier, frame_encoder, write_spec
 from tflm_gen.commands.main import program
-from tflm_gen.project.pace import pace_warning
+from tflm_gen.project.pace import pace_warning, slow_to_recover
 from tflm_gen.project.planner import make_plan
 
 C3 = {"board": None, "target": "esp32c3"}
@@ -51,3 +51,12 @@ def test_a_longer_hop_is_not_offered_for_work_that_every_frame_needs(tmp_path):
 def test_estimates_for_tflm_are_near_its_recorded_counts(corpus):
     ratios = [estimate / count for *_, estimate, count in tflm_comparisons(corpus)]
     assert 0.8 < min(ratios) <= max(ratios) < 1.25
+
+
+def test_a_first_window_that_overflows_the_queue_is_warned_of(tmp_path):
+    keys = C3 | {"window": {"size": 200, "hop": 16}, "sensor": ACCEL | {"rate_hz": 200}}
+    plan = make_plan(write_spec(tmp_path, gesture_cnn(window=200), engine="compiled", **keys))
+    second = plan.spec.chip.mhz * 1e6
+    assert plan.model.deployment.reuse.phases == 1
+    assert slow_to_recover(plan) is slow_to_recover(plan, 0.9 * second) is None
+    assert "1,100 ms, and samples can wait for 1,000 ms" in slow_to_recover(plan, 1.1 * second)

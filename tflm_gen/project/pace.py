@@ -17,6 +17,8 @@ from tflm_gen.project.speed import model_instructions
 _TIGHT_SHARE = 0.5
 """Above this, cache misses and drivers may take the rest of the time."""
 _FAR_FASTER = 4
+_AFRESH_FACTOR = 1.6
+"""A window with nothing kept, beside the whole model."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,29 @@ def pace_warning(plan: Plan) -> str | None:
     """A warning if the chip cannot keep up with sliding windows. Takes set no pace."""
     if not plan.spec.sensor or not plan.spec.window.slides:
         return None
-    return too_slow(plan, estimated_timing(plan.spec, plan.deployments), "by estimate")
+    slow = too_slow(plan, estimated_timing(plan.spec, plan.deployments), "by estimate")
+    return slow or slow_to_recover(plan)
+
+
+def slow_to_recover(plan: Plan, afresh: float | None = None) -> str | None:
+    """A sentence if the windows after a gap overflow the queue, which makes the next gap.
+
+    `afresh` is the instructions of each such window, if they were counted.
+    """
+    spec, deployment = plan.spec, plan.model.deployment
+    if not (reuse := deployment.reuse):
+        return None
+    whole = model_instructions(deployment.graph, spec.engine, spec.chip.target)
+    room = plan.pipeline.source.backlog() + (reuse.phases - 1) * reuse.hop
+    timing = timing_of(spec, reuse.phases * (afresh or _AFRESH_FACTOR * whole), room)
+    if timing.share <= 1:
+        return None
+    return (
+        f"the chip may drop samples again and again: with nothing kept, as after a gap, inference "
+        f"takes about {_rough(timing.estimated_ms)} ms, and samples can wait for "
+        f"{_rough(timing.period_ms)} ms; lower `sensor.rate_hz` and train for that rate, or use a "
+        "smaller model"
+    )
 
 
 def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:

@@ -12,7 +12,7 @@ from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator
 from tflm_gen.pipeline.stages.scaling import Scaling
-from tflm_gen.project.pace import Timing, timing_of, too_slow
+from tflm_gen.project.pace import Timing, slow_to_recover, timing_of, too_slow
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.speed import layer_instructions, model_instructions
 from tflm_gen.verify.emulator.loading import emulated_isa
@@ -72,6 +72,8 @@ def profile(plan: Plan) -> Profile:
     estimated = [stage for stage in stages if stage in modelled or not is_counted]
     timing = timing_of(spec, sum(stages.values()), decision.samples) if spec.sensor else None
     slow = timing and too_slow(plan, timing, "by estimate" if estimated else "by these counts")
+    afresh = round(factor * decision.afresh)
+    slow = slow or slow_to_recover(plan, afresh if is_linked else None)
     return Profile(
         name=spec.name,
         target=spec.chip.name,
@@ -89,7 +91,7 @@ def profile(plan: Plan) -> Profile:
         ram_bytes=machine.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
-        notes=[*_reuse_notes(plan, round(factor * decision.afresh), is_linked), *_notes(plan, isa)],
+        notes=[*_reuse_notes(plan, afresh, is_linked), *_notes(plan, isa)],
         warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
     )
 
