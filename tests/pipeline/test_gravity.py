@@ -89,6 +89,16 @@ def test_whole_turns_through_the_vertical_and_upside_down_leave_little(axis):
     assert np.abs(streamed(values, sensor=IMU, remove_gravity=BODY)[:, :3]).max() < 0.06
 
 
+@pytest.mark.parametrize("axes", ["-x y z", "y x z", "-x -y -z", "y -x z", "z x y", "z -x y"])
+def test_turned_and_mirrored_axes_leave_as_little(axes):
+    matrix = np.array([np.eye(3)["xyz".index(a[-1])] * (-1) ** ("-" in a) for a in axes.split()])
+    own = turning(2 * np.sin(np.arange(300)[:, None] / 100 * [5, 7, 3]), (0.3, 0.4, 0.8))
+    values = np.hstack([own[:, :3] @ matrix.T, own[:, 3:] @ matrix.T])
+    found = streamed(values, sensor=IMU | {"axes": axes.split()}, remove_gravity=BODY)
+    assert np.abs(found[:, :3]).max() < 0.06
+    assert found[:, 3:] == pytest.approx(values[:, 3:])
+
+
 def test_kept_channels_come_in_their_order_and_make_pairs():
     values, keys = waving(), BODY | {"keep": ["gyro_x", "accel_z"]}
     found = streamed(values, sensor=IMU, remove_gravity=keys)
@@ -102,11 +112,12 @@ def test_kept_channels_come_in_their_order_and_make_pairs():
     scope="module",
     params=[
         {"remove_gravity": BODY},
+        {"remove_gravity": BODY, "sensor": IMU | {"axes": ["-x", "y", "z"]}},
         {"remove_gravity": {"frame": "world", "kalman": KALMAN, "wrap": False}, "board": NO_FPU},
         {"remove_gravity": {"frame": "world", "gain": 0.0001, "keep": ["accel_y", "gyro_z"]}}
         | {"sensor": IMU | {"channels": IMU["channels"][::-1], "rate_hz": 1.4}},
     ],
-    ids=["body", "world", "at the limits"],
+    ids=["body", "mirrored", "world", "at the limits"],
 )
 def pipeline(request, tmp_path_factory):
     keys = {"sensor": IMU, "window": {"size": 20}} | request.param

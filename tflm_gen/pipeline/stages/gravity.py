@@ -107,7 +107,15 @@ class Gravity(Stage):
         """The angle from one sample to the next at a rate of one count, times 2^16."""
         assert self.spec.sensor and self.spec.sensor.gyro
         turns = self.spec.sensor.gyro.range_dps / 360 / self.spec.sensor.rate_hz
-        return round(turns * (TURN << 16) / FULL_SCALE_COUNTS)
+        return self.handedness * round(turns * (TURN << 16) / FULL_SCALE_COUNTS)
+
+    @property
+    def handedness(self) -> int:
+        """-1 if `sensor.axes` is a mirror image, in which each rate turns the other way."""
+        assert self.spec.sensor
+        axes = self.spec.sensor.axes
+        is_swapped = "".join(axis[-1] for axis in axes) not in "xyzxy"
+        return -1 if (is_swapped + "".join(axes).count("-")) % 2 else 1
 
     @cached_property
     def output(self) -> Signal:
