@@ -79,3 +79,14 @@ def test_a_static_name_is_not_kept_for_another_files_sake():
     texts = {"a.c": "static int oldest;\n", "b.c": "static int oldest;\nint s_f = oldest;\n"}
     live = live_statements(texts, ["s_f"])
     assert [pruned(text, live) for text in texts.values()] == ["", texts["b.c"]]
+
+
+def test_a_headers_static_name_is_kept_only_for_files_that_include_it():
+    texts = {
+        "lib/inner.h": "static int used;\nstatic int logarithm;\n",
+        "lib/outer.h": '#include "inner.h"\n',
+        "a.c": '#include "outer.h"\nint s_a = used;\n',
+        "b.c": "int s_b(int logarithm) { return logarithm; }\n",
+    }
+    live = live_statements(texts, ["s_a", "s_b"])
+    assert pruned(texts["lib/inner.h"], live) == "static int used;\n"

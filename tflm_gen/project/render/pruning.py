@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 
 _NOT_CODE = re.compile(r"/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'", re.DOTALL)
 _USED_NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*")
+_INCLUDED = re.compile(r'#include "(?:.*/)?(.*?)"')
 _INNERMOST = re.compile(r"\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]")
 _ALWAYS_KEPT = ("#", "}", 'extern ""', "typedef char", "__attribute__")
 """Directives, the ends of `extern "C"`, static assertions, and what only the linker calls."""
@@ -66,11 +67,36 @@ def statements(text: str) -> list[Statement]:
     return found
 
 
+def _translation_units(texts: Mapping[str, str]) -> dict[str, set[str]]:
+    """For each file, the .c files that it is compiled into."""
+    named: dict[str, list[str]] = defaultdict(list)
+    for path in texts:
+        named[path.rpartition("/")[2]].append(path)
+    included = {path: _INCLUDED.findall(text) for path, text in texts.items()}
+    units: dict[str, set[str]] = defaultdict(set)
+    pending = [(path, path) for path in texts if path.endswith(".c")]
+    while pending:
+        unit, path = pending.pop()
+        if unit not in units[path]:
+            units[path].add(unit)
+            pending += [(unit, header) for name in included[path] for header in named[name]]
+    return units
+
+
 def live_statements(texts: Mapping[str, str], roots: Iterable[str]) -> set[Statement]:
     """The statements that the names `roots` lead to, in these files.
 
-    What a .c file defines is seen elsewhere only if it has external linkage.
+    What a .c file defines is seen elsewhere only if it has external linkage. What is static
+    in a header is seen only by the files that are compiled with it, where those are known.
     """
+    units = _translation_units(texts)
+
+    def sees(user: str, path: str, statement: Statement) -> bool:
+        if path.endswith(".c"):
+            return path == user or not statement.code.startswith(LOCAL)
+        is_apart = units[user] and units[path] and units[user].isdisjoint(units[path])
+        return not (is_apart and statement.code.startswith("static"))
+
     definitions: dict[str, list[tuple[str, Statement]]] = defaultdict(list)
     pending = [("", name) for name in roots]
     live = set()
@@ -84,8 +110,7 @@ def live_statements(texts: Mapping[str, str], roots: Iterable[str]) -> set[State
     while pending:
         user, name = pending.pop()
         for path, statement in definitions.get(name, ()):
-            is_local = path.endswith(".c") and statement.code.startswith(LOCAL)
-            if statement not in live and (path == user or not is_local):
+            if statement not in live and sees(user, path, statement):
                 live.add(statement)
                 pending += [(path, used) for used in statement.uses]
     return live
