@@ -68,6 +68,17 @@ def test_what_cannot_fit_is_refused_with_the_cure_for_that_chip():
     assert refusal(1, window_kb=300).startswith("window: the window needs 300 KB")
 
 
+@pytest.mark.parametrize("key", ["longest", "length"])
+@pytest.mark.parametrize(("arena_kb", "window_kb"), [(1, 300), (40, 110)])
+def test_a_take_that_crowds_out_the_model_is_blamed_alone(key, arena_kb, window_kb):
+    sensor = {"type": "custom", "rate_hz": 100, "channels": ["a"]}
+    window = {"size": 20, "fit": "resample", key: 16384}
+    text = refusal(arena_kb, window_kb=window_kb, sensor=sensor, window=window)
+    assert text.startswith(f"window.{key}: the window and a take of 16,384 samples need")
+    assert f"set a lower `window.{key}`" in text
+    assert "arena" not in text
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 def test_only_cures_that_can_work_are_offered(dtype):
     spec = FullSpec.model_validate({"name": "a", "model": "a.tflite", "target": "esp32"})

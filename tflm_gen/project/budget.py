@@ -67,8 +67,14 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
     )
     refuse(
         [
-            *_window_problems(spec, devices, window),
-            *_psram_problems(spec, devices, deployments, outside, budget.ram_bytes),
+            *(
+                list(
+                    _window_problems(
+                        spec, devices, window, 0 if spec.psram_size_mb else sum(arenas)
+                    )
+                )
+                or _psram_problems(spec, devices, deployments, outside, budget.ram_bytes)
+            ),
             *_flash_problems(spec, deployments, program, flash_mb),
             *_own_limit_problems(spec, budget),
         ]
@@ -85,10 +91,22 @@ def _internal_room(spec: Spec, devices: list[Device]) -> int:
     return min(left, framework.block_kb.get(spec.chip.name, room.block_kb) * KB)
 
 
-def _window_problems(spec: Spec, devices: list[Device], window: int) -> Iterator[Problem]:
-    if window > _internal_room(spec, devices):
-        cause = f"the window needs {_kb(window)} of RAM, and {_has_left(spec, devices, 0)}"
-        yield Problem(cause, "shorten it, or use fewer or smaller channels", ("window",))
+def _window_problems(
+    spec: Spec, devices: list[Device], window: int, arenas: int
+) -> Iterator[Problem]:
+    """The window is also to blame for crowding out smaller `arenas` that have no other place."""
+    taken = arenas if arenas < min(window, _internal_room(spec, devices)) else 0
+    if window + taken <= _internal_room(spec, devices):
+        return
+    what, cure, key = "the window needs", "shorten it", ["window"]
+    if spec.sensor and spec.window.fit:
+        longest = spec.window.most_samples(spec.sensor.rate_hz)
+        if longest >= spec.window.size:
+            key.append("length" if spec.window.length else "longest")
+            what = f"the window and a take of {longest:,} samples need"
+            cure = f"set a lower `{'.'.join(key)}`"
+    cause = f"{what} {_kb(window)} of RAM, and {_has_left(spec, devices, taken)}"
+    yield Problem(cause, f"{cure}, or use fewer or smaller channels", tuple(key))
 
 
 def _place(arenas: list[int], window: int, room: int, most_static: int) -> tuple[Placement, ...]:
