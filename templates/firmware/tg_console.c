@@ -100,7 +100,11 @@ static void check_take(void)
 static void end_take(void)
 {
     if (rows_in_take > 0) {
+#if TG_USE_MARKS
         tg_feed_mark(TG_COMMAND_END_TAKE);
+#else
+        tg_feed_command(TG_COMMAND_END_TAKE);
+#endif
         rows_in_take = 0;
     }
 }
@@ -111,9 +115,9 @@ static void take_empty_lines(void)
 
     if (lines > ends.follows_line) {
         tg_feed_end_take(lines - ends.follows_line);
-#if TG_USE_MARKS
+#if TG_USE_FIT
         end_take();
-#elif !TG_USE_LANDMARKS && !TG_USE_FIT
+#elif !TG_USE_LANDMARKS
         if (rows_in_take > 0) {
             check_take();
         }
@@ -173,7 +177,7 @@ static void take(char character)
 #if TG_USE_SERIAL
         ends.feeds = tg_samples_sum(ends.feeds, character == '\n');
         ends.returns = tg_samples_sum(ends.returns, character == '\r');
-#if TG_USE_MARKS
+#if TG_USE_FIT
         if (ends.feeds > ends.follows_line) {
             end_take();
         }

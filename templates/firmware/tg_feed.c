@@ -112,6 +112,9 @@ void tg_feed_command(tg_command_t command)
     static tg_entry_t entry;
 
     entry.command = (uint8_t)command;
+#if TG_USE_SERIAL && TG_USE_TRIGGER && TG_USE_FIT
+    entry.gap = gap_is_counted; /* tells the end of a take whether its last rows were lost */
+#endif
     if (!tg_port_send(&entry)) {
         tg_port_warn("command dropped: too many are waiting");
     }

@@ -47,6 +47,15 @@ SPECS = {
     "quiet": {"sensor": GYRO, "window": FIT | {"trigger": {"threshold": 1}, "quiet": {"ms": 50}}},
     "marked": {"sensor": OWN | {"type": "custom"}, "window": FIT},
     "lines": {"sensor": OWN | {"type": "serial"}, "window": FIT},
+    "risen": {
+        "sensor": OWN | {"type": "serial"},
+        "window": FIT | {"trigger": {"threshold": 1}, "quiet": {"ms": 50}},
+    },
+    "counted": {
+        "sensor": GYRO,
+        "window": {"size": 3, "fit": "resample", "length": 100, "button": {"pin": 3}},
+        "calibration": {"samples": 100},
+    },
     "calibrated": {
         "sensor": GYRO,
         "window": {"size": 3, "trigger": {"threshold": 3}},
@@ -144,6 +153,44 @@ def test_an_empty_line_ends_a_take_at_once(end):
     text = end.join(["9", "0", "", "", "0", "0", "9", "0", "0", "", ""])
     run = board("lines").run(2, (1, f"send {board('lines').file(text.encode())}"))
     assert (run.gestures, run.warnings) == (["first", "middle"], [])
+
+
+def send(name, text):
+    return board(name).run(2, (1, f"send {board(name).file(text.encode())}"))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_empty_line_ends_a_triggered_take_before_its_quiet(end):
+    text = end.join(["", "", "9", "2", "0", "", "0", "2", "9", "0", "", "stats", ""])
+    run = send("risen", text)
+    assert (run.gestures, run.warnings, run.stats["dropped_takes"]) == (["first", "middle"], [], 0)
+    assert collected("risen", send("risen", f"stream{end}{text}")) == [3, 3]
+
+
+@pytest.mark.parametrize("rest", ["lost\n9\n0\n0\n0\n0\n0\n", "lost\n\n0\n", "lost\n9\nlost\n\n"])
+def test_a_triggered_take_that_lacks_a_sample_is_counted_once(rest):
+    run = send("risen", f"0\n9\n9\n{rest}stats\n")
+    assert run.warnings.count("take dropped: samples are missing") == 1
+    assert (run.gestures, run.stats["dropped_takes"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason", "windows"),
+    [
+        (press(0.9, 2.5), "it began during calibration", 0),
+        ([*press(3, 3.1), (3.5, "type selftest")], "the self-test interrupted it", 0),
+        ([*press(3, 3.1), *press(3.5, 3.6)], "the next began before its end", 1),
+        (
+            [(2, "type collect"), *press(3, 3.1), (3.5, "type infer")],
+            "it began during collection",
+            0,
+        ),
+    ],
+)
+def test_an_interrupted_take_is_counted_once(steps, reason, windows):
+    run = board("counted").run(7, *steps, (6, "type stats"), motion=np.zeros((800, 1)))
+    assert run.warnings == [f"take dropped: {reason}"]
+    assert (run.stats["dropped_takes"], run.stats["windows"]) == (1, windows)
 
 
 def test_calibration_waits_for_rest_and_the_trigger_sees_calibrated_samples():
