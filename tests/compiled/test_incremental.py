@@ -10,8 +10,12 @@ from tests.support.compiled import needs_xtensa
 from tests.support.graphs import Net
 from tests.support.host import compile_c, write_files
 from tests.support.pipeline import ACCEL, NO_FPU, portable_files, run_golden, write_spec
+from tflm_gen.backends.compiled import engine
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
+from tflm_gen.backends.compiled.precision.precision import Form
 from tflm_gen.commands.profiling.profile import profile
 from tflm_gen.commands.profiling.program import build_program
+from tflm_gen.ir.definition import Trait
 from tflm_gen.project.planner import make_plan
 from tflm_gen.project.render.files import File, Role
 from tflm_gen.project.render.program import program_files
@@ -21,6 +25,11 @@ from tflm_gen.reference.interpreter import run_model
 SEEDS = range(
     int(os.environ.get("TFLM_GEN_FIRST_SEED", 0)), int(os.environ.get("TFLM_GEN_SEEDS", 12))
 )
+NO_RANGE = {"type": "custom", "rate_hz": 100, "channels": ["a", "b", "c"]}
+GYRO = NO_RANGE | {
+    "channels": ["gyro_x", "gyro_y", "gyro_z"],
+    "gyro": {"range_dps": 2000, "unit": "dps"},
+}
 PUSH, CLASSIFY, RESTART, INVOKE, INIT, LEND = range(6)
 
 MAIN = """
@@ -139,15 +148,14 @@ class RandomNet(Net):
 def random_plan(seed, folder):
     """The first random network of this seed that gets incremental inference."""
     random = np.random.default_rng(seed)
-    dtype, board, has_range = [
-        ("int8", NO_FPU, True),
-        ("float32", NO_FPU, True),
-        ("float32", "esp32-s3-eye", True),
-        ("quantized", "esp32-s3-eye", True),
-        ("float32", NO_FPU, False),
-        ("float32", NO_FPU, True),
+    dtype, board, sensor = [
+        ("int8", NO_FPU, ACCEL),
+        ("float32", NO_FPU, ACCEL),
+        ("float32", "esp32-s3-eye", ACCEL),
+        ("quantized", "esp32-s3-eye", ACCEL),
+        ("float32", NO_FPU, NO_RANGE),
+        ("float32", NO_FPU, GYRO),
     ][seed % 6]
-    sensor = ACCEL if has_range else {"type": "custom", "rate_hz": 100, "channels": ["a", "b", "c"]}
     for _ in range(30):
         size, is_turned = int(random.integers(90, 160)), bool(random.random() < 0.2)
         window = {"size": size, "hop": int(random.integers(1, 17)), "channels_first": is_turned}
@@ -167,7 +175,9 @@ def random_script(seed, plan):
     count = 4 * window.size + 50 * window.step
     levels = np.repeat(random.choice([0, 0.01, 0.5, 1, 1, 4], count), window.size * 5 // 4)[:count]
     values = random.uniform(-1, 1, (count, 3)) * levels[:, None]
-    if not sample.is_counts:
+    if sample.is_counts:
+        values *= sample.units * sample.full_scales / 4
+    else:
         values[random.integers(count, size=3), 0] = 1e30, np.inf, np.nan
     for row in sample.stored(values) if sample.is_counts else values.astype(np.float32):
         yield bytes([PUSH]) + row.tobytes() + bytes([random.random() > 0.03])
@@ -177,8 +187,20 @@ def random_script(seed, plan):
             yield bytes([random.choice([RESTART, LEND]), CLASSIFY][: random.integers(1, 3)])
 
 
+def random_forms(graph, given):
+    """Few models need the wider forms of fixed point, so this gives them at random."""
+    random, forms = np.random.default_rng(len(graph.operators)), fastest_forms(graph)
+    for op, form in forms.items():
+        wider = [Form.FINE, Form.PATCHWISE if op.has(Trait.LINEAR) else Form.FINE]
+        if form is Form.BLOCK and not op.matches("SOFTMAX", "CONCATENATION"):
+            forms[op] = [form, form, *wider][random.integers(4)]
+    return with_forms(graph, forms, given), None
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_networks_give_the_whole_models_outputs(seed, tmp_path):
+def test_random_networks_give_the_whole_models_outputs(seed, tmp_path, monkeypatch):
+    if seed % 6 == 5:
+        monkeypatch.setattr(engine, "choose_forms", random_forms)
     plan = random_plan(seed, tmp_path)
     whole = "demo_model_invoke" + "_on_mantissas" * bool(plan.model.deployment.input_exponents)
     main = {"main.c": File(MAIN.replace("WHOLE", whole))}

@@ -43,6 +43,11 @@ def with_reuse(
             f"{chosen.flash_bytes - whole.flash_bytes:,} of flash, incremental inference would "
             f"leave {_work(chosen.reuse)}."
         )
+    if not chosen and sliding.would_pay(window.step):
+        advice.append(
+            "Each window is computed in full: incremental inference would need more code or "
+            "weights than the flash limit allows."
+        )
     other = sliding.draft(hop) if (hop := sliding.better_hop(window.step)) else None
     if other and other.reuse and fitted(other):
         advice.append(

@@ -22,6 +22,8 @@ _PASS, _CHUNK = 300, 100
 _MOVED_BYTE = 0.7
 _GATHERED_VALUE = 6
 """To gather a value, and to pack or shift it for its reader."""
+_SCANNED_VALUE, _CONVERTED_VALUE = 3, 15
+"""To fit an exponent to mantissas, and to floats."""
 _KEPT_BYTE = 0.5
 """The instructions that a byte of RAM must save."""
 
@@ -76,11 +78,7 @@ class Schedule:
     @property
     def is_steady(self) -> bool:
         """Whether no layer's exponent depends on the signal."""
-        return not any(
-            part.fitted_for and not each.segment.timelines.precision.is_fitted(part.fitted_for)
-            for each in self.chunkings
-            for part in each.segment.parts(each.columns)
-        )
+        return all(fit.is_fitted for each in self.chunkings for _, fit in each.segment.fits())
 
     @property
     def kept_bytes(self) -> int:
@@ -113,7 +111,8 @@ class Scheduler:
         timelines = self.timelines
         ends: dict[Tensor, Segment | None] = {handover.tensor: None}
         result, _, _ = timelines.behind_views(handover.tensor)
-        if pool := timelines.uses.producer(result, Trait.POOL):
+        pool = timelines.uses.producer(result, Trait.POOL)
+        if pool and not timelines.fit(pool, 0):
             ends[pool.source] = Segment(timelines, result, {result: pool})
         for end, pooling in ends.items():
             last, before, after = timelines.behind_views(end)
@@ -141,9 +140,17 @@ class Scheduler:
             if not (choices := list(_chunkings(segment, line, moved // line.stride))):
                 return None
             chunkings.append(best := min(choices, key=self._instructions))
-            instructions += self._instructions(best)
+            instructions += self._instructions(best) + self._fitting(segment)
             instructions -= sum(self._costs[op] for op in segment.operators.values())
         return Schedule(handover, pool, moved // hop, chunkings, instructions)
+
+    def _fitting(self, segment: Segment) -> float:
+        blocks = self.timelines.precision.slacks
+        return sum(
+            tensor.size * (_SCANNED_VALUE if tensor in blocks else _CONVERTED_VALUE)
+            for tensor, fit in segment.fits()
+            if not fit.is_fitted
+        )
 
     def _instructions(self, chunking: Chunking) -> float:
         segment, rows = chunking.segment, chunking.rows

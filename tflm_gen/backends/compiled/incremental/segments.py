@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tflm_gen.backends.compiled.incremental.timeline import Timelines, computed_inputs
+from tflm_gen.backends.compiled.real.fixed import Fit
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator, Tensor
 from tflm_gen.ir.window import Window
@@ -21,8 +22,8 @@ class ChunkPart:
     count: int
     step: int = 1
     offset: int = 0
-    fitted_for: Operator | None = None
-    """The convolution in fixed point that reads it."""
+    fitted_for: tuple[Operator, int] | None = None
+    """The operator and operand, if the tensor gets an exponent for it."""
 
 
 @dataclass(eq=False)
@@ -46,15 +47,23 @@ class Segment:
     def operands(self, part: ChunkPart) -> list[ChunkPart]:
         """What goes into a part that the segment computes: one for each computed input."""
         op, timelines = self.operators[part.tensor], self.timelines
+        count, step, offset = part.count, part.step, part.offset
         if op.has(WINDOWED):
             axis = timelines.window_axis(op)
-            offset = part.offset * axis.stride - axis.before
-            reader = op if _is_fitted_for(timelines, op) else None
-            part = ChunkPart(
-                op.source, axis.span(part.count), part.step * axis.stride, offset, reader
-            )
-        sources = map(timelines.behind_views, computed_inputs(op))
-        return [replace(part, tensor=t, offset=part.offset - before) for t, before, _ in sources]
+            count, step = axis.span(count), step * axis.stride
+            offset = offset * axis.stride - axis.before
+        found = []
+        for tensor in computed_inputs(op):
+            source, before, _ = timelines.behind_views(tensor)
+            operand = op.inputs.index(tensor)
+            reader = (op, operand) if timelines.fit(op, operand) else None
+            found.append(ChunkPart(source, count, step, offset - before, reader))
+        return found
+
+    def fits(self) -> list[tuple[Tensor, Fit]]:
+        """The inputs that get an exponent."""
+        readers = ((part.tensor, part.fitted_for) for part in self.parts(1) if part.fitted_for)
+        return [(tensor, fit) for tensor, reader in readers if (fit := self.timelines.fit(*reader))]
 
     def parts(self, columns: int) -> list[ChunkPart]:
         """All that a chunk of so many columns needs, each after its operands."""
@@ -73,7 +82,8 @@ class Segment:
 def segments_of(timelines: Timelines, last: Tensor) -> list[Segment]:
     """The segments that lead to a tensor, in order.
 
-    A tensor is kept if a reader's windows overlap or are padded, or if two segments read it.
+    A tensor is kept if a reader's windows overlap or are padded, if an exponent is fitted to it,
+    or if two segments read it.
     """
     readers: dict[Tensor, set[Segment | None]] = defaultdict(set, {last: {None}})
     segments = []
@@ -87,7 +97,8 @@ def segments_of(timelines: Timelines, last: Tensor) -> list[Segment]:
         segment.operators[tensor] = op
         for operand in computed_inputs(op):
             source, before, after = timelines.behind_views(operand)
-            is_kept = before or after or _overlaps(timelines, op) or _is_fitted_for(timelines, op)
+            is_fitted = timelines.fit(op, op.inputs.index(operand))
+            is_kept = before or after or is_fitted or _overlaps(timelines, op)
             readers[source].add(None if is_kept else segment)
     return segments[::-1]
 
@@ -95,8 +106,3 @@ def segments_of(timelines: Timelines, last: Tensor) -> list[Segment]:
 def _overlaps(timelines: Timelines, op: Operator) -> bool:
     axis = timelines.window_axis(op) if op.has(WINDOWED) else None
     return axis is not None and (axis.span() > axis.stride or axis.padding > 0)
-
-
-def _is_fitted_for(timelines: Timelines, op: Operator) -> bool:
-    """Whether the operator's whole input is needed, to fit an exponent to it."""
-    return op.has(Trait.CONVOLUTION) and timelines.precision.is_fixed(op)

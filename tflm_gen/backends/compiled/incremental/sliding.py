@@ -14,8 +14,9 @@ from tflm_gen.backends.deployment import Reuse
 
 _MOST_SHARE = 0.75
 """Of the whole model's instructions."""
-_PRICE_FACTORS = (1, 8, 40, 200)
-"""For a byte of code. The first is taken that keeps within the flash allowed."""
+_PRICE_FACTORS = {1: _MOST_SHARE, 8: _MOST_SHARE, 40: 0.6, 200: 0.5}
+"""For a byte of code. The first is taken that keeps within the flash allowed. Smaller code is
+slower, so each comes with the largest share at which it still pays."""
 _SHARED_BYTES = 600
 """Of the functions that move columns."""
 _NEARBY = 0.25
@@ -58,6 +59,9 @@ class SlidingModel:
                 )
         return None
 
+    def would_pay(self, hop: int) -> bool:
+        return bool(self._worthwhile(hop))
+
     def better_hop(self, hop: int) -> int | None:
         """The nearest hop that takes much less, for each window and for each sample."""
         now = min(map(self._share, self._worthwhile(hop)[:1]), default=1)
@@ -79,9 +83,9 @@ class SlidingModel:
         return self._schedules[hop]
 
     def _program(self, schedule: Schedule, hop: int) -> Program | None:
-        whole = self._whole
-        for factor in _PRICE_FACTORS:
-            price = factor * self._share(schedule) * whole.builder.byte_price
+        whole, share = self._whole, self._share(schedule)
+        for factor in (factor for factor, most in _PRICE_FACTORS.items() if share <= most):
+            price = factor * share * whole.builder.byte_price
             updater = Updater(whole.builder, whole.program, self._timelines, price)
             try:
                 program = replace(whole.program, incremental=updater.incremental(schedule, hop))

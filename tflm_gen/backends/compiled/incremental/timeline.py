@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision
+from tflm_gen.backends.compiled.real.fixed import Fit
+from tflm_gen.backends.compiled.real.functions import is_gate
 from tflm_gen.backends.compiled.real.screening import is_screened, unread_elements
 from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.ir.definition import Trait
@@ -89,6 +91,23 @@ class Timelines(dict[Tensor, TensorTimeline]):
         window = Window.of(op)
         return window.rows if self.time_axis(op.source) == 1 else window.columns
 
+    def fit(self, op: Operator, operand: int) -> Fit | None:
+        """How an operand gets an exponent of its own, which depends on all of its columns."""
+        precision = self.precision
+        if not precision.is_fixed(op):
+            return None
+        gains = precision.gains(op, operand)
+        if op.has(Trait.CONVOLUTION):
+            return Fit(
+                gains=gains,
+                lowest_exponent=precision.layers[op].lowest_input_exponent,
+                is_rectified=op in precision.rectified,
+                is_fitted=precision.is_fitted(op),
+            )
+        is_block = op.input(operand) in precision.slacks
+        is_fitted = (op, operand) in precision.refitted if is_block else not is_gate(op)
+        return Fit(gains=gains) if is_fitted else None
+
     def _margins(self, pad: Operator) -> tuple[int, int]:
         """The columns that a PAD puts before and after."""
         before, after = pad.constant("paddings")[self.time_axis(pad.source)].tolist()
@@ -139,20 +158,15 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return replace(lines[0], first=first, end=end)
 
     def _rounds_alike(self, op: Operator) -> bool:
-        """Whether a part of its input gives what the whole does. In fixed point that needs the same
-        exponents, and only a convolution's are fitted to the whole beforehand."""
-        precision, sources = self.precision, computed_inputs(op)
+        """Whether a part of its input gives what the whole does, at the same exponents."""
+        precision = self.precision
         if not precision.is_fixed(op):
             return True
-        column = math.gcd(*map(self.column_size, sources))
-        if op.has(Trait.CONVOLUTION):
-            return column % len(precision.gains(op, 0)) == 0
-        operands = range(len(op.inputs))
-        return (
-            all(tensor in precision.slacks for tensor in sources)
-            and not any((op, operand) in precision.refitted for operand in operands)
-            and all(column % len(precision.gains(op, n)) == 0 for n in (*operands, OUTPUT))
-        )
+        column = math.gcd(*map(self.column_size, computed_inputs(op)))
+        operands = [0] if op.has(Trait.CONVOLUTION) else [*range(len(op.inputs)), OUTPUT]
+        # A pool that is folded into a convolution is not refitted, whatever its form.
+        is_unsure = op.has(Trait.POOL) and (op, 0) in precision.refitted
+        return not is_unsure and all(column % len(precision.gains(op, n)) == 0 for n in operands)
 
 
 def computed_inputs(op: Operator) -> list[Tensor]:

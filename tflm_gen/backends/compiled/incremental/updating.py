@@ -1,5 +1,7 @@
 """Lowers a schedule to the steps that bring the kept tensors up to date."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tflm_gen.backends.compiled.incremental.chunk_graph import ChunkGraph
@@ -101,19 +103,12 @@ class Updater(ProgramBuilder):
 
     def _source(self, part: ChunkPart) -> tuple[Value, Place | None]:
         """Where a part is gathered from, and any exponent that it is to get."""
-        if not (op := part.fitted_for):
+        if not (fit := part.fitted_for and self._timelines.fit(*part.fitted_for)):
             return self.value(part.tensor), None
-        floor = self.precision.layers[op].lowest_input_exponent
-        stored = fixed.stored_block(self, part.tensor)
-        block = stored or fixed.fitted(
-            self, part.tensor, fixed.Fit(gains=self.precision.gains(op, 0), lowest_exponent=floor)
-        )
-        fit = fixed.Fit(
-            is_fitted=not stored or self.precision.is_fitted(op),
-            is_rectified=op in self.precision.rectified,
-        )
+        if not (block := fixed.stored_block(self, part.tensor)):
+            block, fit = fixed.fitted(self, part.tensor, fit), replace(fit, is_fitted=True)
         exponent = self._kept("int32", 1, "kept_exponent")
-        shape, limit = fixed.tightening_shape(part.tensor, fit), fixed.floor_struct(floor)
+        shape, limit = fixed.tightening_shape(part.tensor, fit), fixed.floor_struct(fit)
         call = _FIT(shape, limit, block.mantissas, block.exponent, exponent, _HISTORY)
         self.step("fit", [], call, about="Finds the exponent of the next layer's whole input")
         return block.value, exponent
@@ -173,7 +168,7 @@ class Updater(ProgramBuilder):
 
     def _hand_over(self, tensor: Tensor, result: Value) -> None:
         target = self._whole.value(tensor)
-        if type(result.encoding) is not type(target.encoding):
+        if len(places_of(result)) != len(places_of(target)):
             raise Unsupported("its results are in another format")
         sizes = tensor.nbytes, fixed.WORD_BYTES
         calls = map(_MOVE, sizes, places_of(result), places_of(target))

@@ -56,7 +56,7 @@ class Fixed:
 
 
 class Fitted(Fixed):
-    """The same, for a tensor that is already fitted for the convolution that reads it."""
+    """The same, for a tensor that is already fitted for its one reader."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
         if not added:
             return block
         fit = replace(fit, is_fitted=True)
-    floor = None if fit.lowest_exponent is None else floor_struct(fit.lowest_exponent)
+    floor = floor_struct(fit)
     if block:
         shape, source = tightening_shape(tensor, fit), block.mantissas
         loops = sum(op.kind == "WHILE" for op in builder.graph.all_operators())
@@ -188,8 +188,10 @@ def fitted(builder: ProgramBuilder, tensor: Tensor, fit: Fit, target: Block | No
     return target
 
 
-def floor_struct(lowest_exponent: int) -> ParameterStruct:
-    return ParameterStruct("tg_fixed_floor_t", {"lowest_exponent": lowest_exponent}, "floor")
+def floor_struct(fit: Fit) -> ParameterStruct | None:
+    if fit.lowest_exponent is None:
+        return None
+    return ParameterStruct("tg_fixed_floor_t", {"lowest_exponent": fit.lowest_exponent}, "floor")
 
 
 def tightening_shape(tensor: Tensor, fit: Fit) -> ShapeStruct:
