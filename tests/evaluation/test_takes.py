@@ -21,9 +21,11 @@ from tflm_gen.errors import InputError
 from tflm_gen.recordings.resampling import resample
 
 
-def evaluated(folder, takes, **window):
+def evaluated(folder, takes, source="custom", **window):
     write_largest_channel_model(folder / "model.tflite")
-    spec = write_spec(folder, sensor=SENSOR, window={"size": 4, "fit": "resample"} | window)
+    spec = write_spec(
+        folder, sensor=SENSOR | {"type": source}, window={"size": 4, "fit": "resample"} | window
+    )
     save_recordings(load_spec(spec), takes, folder / "data")
     return scores(spec, folder / "data")
 
@@ -43,11 +45,12 @@ def test_each_label_of_a_stream_is_a_marked_take(tmp_path):
     assert (found["correct"], found["samples"], found["continuous"]["hits"]) == (2, 2, 2)
 
 
-def test_a_take_that_its_recording_cuts_short_is_scored_with_a_warning(tmp_path):
+@pytest.mark.parametrize(("source", "warns"), [("custom", True), ("serial", False)])
+def test_a_take_that_its_recording_cuts_short_is_scored(source, warns, tmp_path):
     takes = [Recording(LABELS[0], looks_like(0, 6))]
-    found = evaluated(tmp_path, takes, trigger={"threshold": 1}, quiet={"ms": 200})
+    found = evaluated(tmp_path, takes, source, trigger={"threshold": 1}, quiet={"ms": 200})
     assert found["correct"] == 1
-    assert any("ends before its take does" in warning for warning in found["warnings"])
+    assert any("ends before its take does" in warning for warning in found["warnings"]) == warns
 
 
 @pytest.mark.parametrize("start", [{}, {"zero_start": 3}], ids=["empty", "zeros"])

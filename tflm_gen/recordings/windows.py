@@ -194,7 +194,8 @@ class Windower:
                 self.left_out[f"too_{kind}_takes"] += int(is_faulty.sum())
                 cause = f"takes {kind}er than {bound} samples are left out, as on the chip"
                 self.notes.add(source, cause, f"set `window.{key}`")
-        if window.fit and (is_unfinished & ~is_short & ~is_long).any():
+        is_ended = self.spec.sensor and self.spec.sensor.type == "serial"  # by an empty line
+        if window.fit and not is_ended and (is_unfinished & ~is_short & ~is_long).any():
             cause = "the recording ends before its take does, so the chip would see more samples"
             self.notes.add(source, cause, "check `window.length` and `window.quiet`")
         if window.is_marked and count >= 2 * found[0, 1]:
