@@ -1,6 +1,7 @@
 """Reads NumPy's .npz: samples and labels in a pair of arrays, or an array for each label."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +18,15 @@ from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.npz import StoredArray, list_arrays
 from tflm_gen.recordings.recording import Split
 from tflm_gen.recordings.spelling import Name, last_split, parse_name, parse_split, words
+from tflm_gen.recordings.take_numbers import changes, spare_role, unclear_change
 
 _SAMPLES = ("x", "data", "values", "windows", "samples", "inputs", "clips", "frames", "arr0")
 _LABELS = ("y", "label", "labels", "target", "targets", "arr1")
 _CLASS_NAMES = ("classes", "classnames", "labelnames", "names", "labels")
 _RATES = ("ratehz", "rate", "fs", "samplerate", "samplingrate")
+_LENGTHS = re.compile(
+    r"(?:x|seq|sequence|take|true|valid|orig|original)?len(?:gth)?s?|(?:n|num)samples"
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,14 @@ def read_arrays(path: Path, expected: Expected, notes: Notes) -> Iterator[Conten
         first = 0
         for takes in pieces:
             values = takes.reshape(-1, *takes.shape[2:])
+            spans = [slice(0, length)] * len(takes)
+            if marks.lengths:
+                spans = [
+                    _unpadded(path, x, marks.lengths[i], i) for i, x in enumerate(takes, first)
+                ]
+                values = np.concatenate([x[span] for x, span in zip(takes, spans, strict=True)])
             values = values[:, list(names)] if names else values
-            runs = list(marks.runs(first, len(takes), length))
+            runs = list(marks.runs(first, spans))
             values = values[::-1] if marks.is_reversed else values
             yield Contents(values, runs, Declared(tuple(names.values())), class_names)
             first += len(takes)
@@ -115,19 +126,31 @@ def _takes(
         shape = shape[:3]
     pieces = map(_as_float, samples.pieces())
     if samples.dtype.kind in "iuf" and samples.size:
-        if (len(shape) == 3 and shape[2] == width) or shape[1:] == (size * width,):
+        is_flat = len(shape) == 2 and expected.is_flat_take(shape[1] / width)
+        if (len(shape) == 3 and shape[2] == width) or is_flat:
             length = math.prod(shape[1:]) // width
             return shape[0], length, (piece.reshape(-1, length, width) for piece in pieces)
         if len(shape) < 3 and math.prod(shape[1:]) == width:
             return 1, shape[0], iter([_joined(pieces, samples.size).reshape(1, -1, width)])
-        if shape[1:] == (width, size):
-            return (
-                shape[0],
-                size,
-                (piece.reshape(-1, width, size).swapaxes(1, 2) for piece in pieces),
-            )
+        if len(shape) == 3 and shape[1] == width and expected.is_flat_take(length := shape[2]):
+            takes = (piece.reshape(-1, width, length).swapaxes(1, 2) for piece in pieces)
+            return shape[0], length, takes
     cure = f"save [takes, samples, {width}], [windows, {size * width}] or [samples, {width}]"
     raise bad_file(path, found, cure)
+
+
+def _unpadded(path: Path, take: Array, length: int, index: int) -> slice:
+    """The take's own samples. Padding follows them or, as Keras has it, comes first."""
+    spare = len(take) - length
+    if spare <= 0:
+        return slice(0, len(take))
+    sides = ((slice(0, length), take[length:]), (slice(spare, len(take)), take[:spare]))
+    blank = (own for own, padding in sides if not np.nan_to_num(padding).any())
+    constant = (own for own, padding in sides if (padding == padding[0]).all())
+    if own := next(blank, None) or next(constant, None):
+        return own
+    cause = f"take {index} is said to have {length} of its {len(take)} samples, but is not padded"
+    raise bad_file(path, cause, "correct the array of lengths, or leave it out")
 
 
 def _as_float(piece: Array) -> Array:
@@ -154,22 +177,28 @@ class _Marks:
     """One for all, or one for each take."""
     rate_hz: float | None
     breaks: dict[int, float | None]
-    """The samples at which the clock of a single take starts anew, and its rate from there."""
+    """Where takes start in one array of samples, each with the rate that a clock gives it."""
     is_reversed: bool
+    lengths: list[int]
+    """Of each take without its padding. Empty if all of its samples count."""
 
-    def runs(self, first: int, count: int, length: int) -> Iterator[Run]:
-        for take in range(first, first + count):
+    def runs(self, first: int, spans: list[slice]) -> Iterator[Run]:
+        """The runs of these parts of the takes from `first` on, put end to end."""
+        offset = 0
+        for take, span in enumerate(spans, first):
             row, split = self.labels[take], self.splits[take % len(self.splits)]
-            changes = (np.flatnonzero(row[1:] != row[:-1]) + 1).tolist() if len(row) > 1 else []
-            for start in sorted({0, *changes, *self.breaks}):
+            row = row[span] if len(row) > 1 else row
+            changed = np.flatnonzero(changes(row)).tolist() if len(row) > 1 else [0]
+            for start in sorted({*changed, *self.breaks}):
                 yield Run(
-                    (take - first) * length + start,
+                    offset + start,
                     f"[{take or start}]" if self.breaks else f"[{take}]",
                     _text(row[start % len(row)].item()),
                     split,
                     continues=start > 0 and start not in self.breaks,
                     rate_hz=self.breaks.get(start) or self.rate_hz,
                 )
+            offset += span.stop - span.start
 
 
 def _marks(
@@ -178,8 +207,20 @@ def _marks(
     labels = one.labels
     if labels.ndim > 1 and labels.shape[-1] == len(expected.labels) and _is_one_hot(labels):
         labels = labels.argmax(axis=-1)
+    lengths = _lengths(path, one, count, length, expected)
+    is_start, unknown = _starts(one, length, expected) if count == 1 else (np.ones(1, bool), {})
+    if count == 1 and len(lengths) > 1:
+        is_start[np.cumsum(lengths[:-1])], lengths = True, []
+    starts = np.flatnonzero(is_start)
+    if labels.size == len(starts) > 1:
+        labels = labels.ravel()[np.cumsum(is_start) - 1]
     if labels.size not in (1, count, count * length):
-        cause = f"it has {labels.size} labels for {count} takes of {length} samples"
+        takes = (
+            f"{count} takes of {length}"
+            if len(starts) == 1
+            else f"{len(starts)} takes with {length}"
+        )
+        cause = f"it has {labels.size} labels for {takes} samples"
         raise bad_file(path, cause, "give one label a take or one a sample, in an array `y`")
     labels = labels.reshape(count if labels.size > 1 else 1, -1)
     labels = np.broadcast_to(labels, (count, labels.shape[1]))
@@ -194,13 +235,54 @@ def _marks(
     rate = next(
         (float(r.read().item()) for r in rates if r.size == 1 and r.dtype.kind in "iuf"), None
     )
-    clock = _clock(one, length) if count == 1 else None
-    if not clock:
-        return _Marks(labels, splits, rate, {}, False)
-    if is_reversed := clock.runs_backwards:
+    clock = _clock(one, length) if count == 1 and not lengths else None
+    is_reversed = False
+    if clock and (is_reversed := clock.runs_backwards):
         clock, labels = clock.reversed(), labels[:, ::-1]
-    timing = read_clock(path, clock, np.zeros(length, bool), expected, notes)
-    return _Marks(labels, splits, rate, timing, is_reversed)
+        is_start = np.append(True, is_start[:0:-1])
+        unknown = {key: values[::-1] for key, values in unknown.items()}
+    breaks: dict[int, float | None] = dict.fromkeys((np.flatnonzero(is_start[1:]) + 1).tolist())
+    if clock:
+        breaks |= read_clock(path, clock, is_start, expected, notes)
+    for key, values in unknown.items():
+        explained = {*np.flatnonzero(changes(labels[0])).tolist(), *breaks}
+        if not explained.issuperset(np.flatnonzero(changes(values)).tolist()):
+            raise bad_file(
+                path, unclear_change(key), "call it `take` if it does, and `skip` if not"
+            )
+    return _Marks(labels, splits, rate, breaks, is_reversed, lengths)
+
+
+def _lengths(path: Path, one: _Set, count: int, length: int, expected: Expected) -> list[int]:
+    """The stated lengths of takes that are padded, or that are put end to end."""
+    key = next(filter(_LENGTHS.fullmatch, one.beside), None)
+    if not key or not expected.fits_takes:
+        return []
+    lengths = one.beside[key].read().ravel()
+    if len(lengths) == 1 < one.samples.shape[0]:
+        return []  # A setting, such as the window's size.
+    is_whole = lengths.dtype.kind in "iuf" and ((lengths >= 1) & (lengths == lengths.round())).all()
+    if not is_whole or not (len(lengths) == count or (count == 1 and lengths.sum() == length)):
+        cause = f"{key!r} does not give the lengths of its {count} takes of {length} samples"
+        raise bad_file(path, cause, "give a whole number above 0 for each take, or leave it out")
+    return [int(min(value, length)) for value in lengths.tolist()]
+
+
+def _starts(one: _Set, length: int, expected: Expected) -> tuple[Array, dict[str, Array]]:
+    """Whether each sample starts a take by the other arrays, and those that may say so too."""
+    is_start, unknown = np.arange(length) == 0, {}
+    for key, array in one.beside.items():
+        if array is one.samples or array.shape not in ((length,), (length, 1)) or length < 2:
+            continue
+        name, values = parse_name(key), array.read().ravel()
+        is_number = name.role == "counter" and values[0] == values[1]
+        is_known = is_number or name.role in ("take", "group")
+        role = "group" if is_known else spare_role(name, values, expected)
+        if role == "group":
+            is_start |= changes(values)
+        elif role and name.role != "time":
+            unknown[key] = values
+    return is_start, unknown
 
 
 def _clock(one: _Set, length: int) -> Clock | None:

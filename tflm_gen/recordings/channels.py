@@ -1,6 +1,7 @@
 """Finds a spec's channels among the names that a file gives its columns."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def find_channels(names: Names, expected: Expected) -> list[int] | None:
     found = channel_columns(names, expected)
     columns = [column for candidates in found for column in candidates]
     if not all(found) or len(set(columns)) != len(columns) or len(columns) != expected.width:
-        return None
+        return _flat_take(names, expected)
     # The axes of one sensor must not come from two.
     origins = {
         (parse_name(channel).sensor, names[column].sensor, names[column].qualifiers & VARIANTS)
@@ -39,6 +40,16 @@ def find_channels(names: Names, expected: Expected) -> list[int] | None:
         if parse_name(channel).axis and parse_name(channel).plain != names[column].plain
     }
     return columns if len({sensor for sensor, *_ in origins}) == len(origins) else None
+
+
+def _flat_take(names: Names, expected: Expected) -> list[int] | None:
+    """The columns of a flattened take that is not as long as the window."""
+    if not expected.fits_takes:
+        return None
+    stems = Counter(name.unnumbered for name in names.values() if name.number is not None)
+    lengths = filter(expected.is_flat_take, sorted(set(stems.values())))
+    takes = (_interleaved(names, expected.channels, steps, expected) for steps in lengths)
+    return next(filter(None, takes), None)
 
 
 def channel_columns(names: Names, expected: Expected) -> list[list[int]]:
@@ -66,8 +77,9 @@ def given_names(names: Names, count: int, expected: Expected) -> Names | None:
     given = [parse_name(text) for text in expected.given.columns]
     places = [index for index, name in enumerate(given) if name.text in expected.channels]
     start, end = min(places, default=0), max(places, default=-1) + 1
-    if count != len(given) and count == len(given) + (end - start) * (expected.size - 1):
-        steps = range(expected.size)
+    length = 1 + (count - len(given)) / (end - start) if places else 1
+    if length > 1 and expected.is_flat_take(length):
+        steps = range(int(length))
         window = [parse_name(f"{name.text} {step}") for step in steps for name in given[start:end]]
         given[start:end] = window
     if not given or count != len(given):
@@ -121,6 +133,12 @@ def columns_cure(count: int, expected: Expected) -> str:
     spare = count - expected.width * (
         expected.size if count >= expected.width * expected.size else 1
     )
+    if (
+        expected.fits_takes
+        and count >= expected.width
+        and expected.is_flat_take(count // expected.width)
+    ):
+        spare = count % expected.width
     example = ["time"][:spare] + channels + ["skip"] * min(spare - 1, 6) if spare > 0 else channels
     return f"say what each holds, as in {spec_key('columns', '[' + ', '.join(example) + ']')}"
 

@@ -27,6 +27,10 @@ class Run:
     follows_loss: bool = False
     precedes_loss: bool = False
     is_calibrated: bool = False
+    samples: int = 0
+    """How many it has, in a table."""
+    is_reversed: bool = False
+    """The file has its newest row first, and was turned round."""
 
 
 @dataclass

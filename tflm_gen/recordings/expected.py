@@ -15,6 +15,9 @@ from tflm_gen.recordings.spelling import MOTION, parse_name
 
 LANDMARK_CHANNELS = tuple(f"{axis}{point}" for point in range(21) for axis in "xy")
 
+_FEWEST_FLAT_SAMPLES = 8
+_MOST_SAMPLE_CELLS = 24
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -29,6 +32,15 @@ class Expected:
     """What the spec says that the files hold."""
     has_marked_takes: bool = False
     """Each recording is one take of any length, from its first sample to its last."""
+    fits_takes: bool = False
+    """A take of any length is fitted to the window."""
+    has_whole_takes: bool = False
+    """Takes are fitted or marked, so it matters where each one starts and ends."""
+
+    def is_flat_take(self, samples: float) -> bool:
+        """Whether a row may hold this many samples, and is too long to be one with spare cells."""
+        is_long = samples >= _FEWEST_FLAT_SAMPLES and samples * self.width > _MOST_SAMPLE_CELLS
+        return samples == self.size or (self.fits_takes and is_long and samples % 1 == 0)
 
     @property
     def width(self) -> int:
@@ -59,9 +71,17 @@ def expected_by(spec: Spec) -> Expected:
         raise InputError(spec.origin.locate(problem))
     channels = LANDMARK_CHANNELS if spec.landmarks else spec.sensor.channels
     shape = Pipeline(spec).sample.shape
-    is_marked = spec.window.is_marked and bool(spec.window.fit)
+    is_marked, fits = spec.window.is_marked, bool(spec.window.fit)
     return Expected(
-        spec.sensor, channels, spec.window.size, spec.labels, shape, spec.recordings, is_marked
+        spec.sensor,
+        channels,
+        spec.window.size,
+        spec.labels,
+        shape,
+        spec.recordings,
+        has_marked_takes=is_marked and fits,
+        fits_takes=fits,
+        has_whole_takes=is_marked or fits,
     )
 
 

@@ -12,7 +12,7 @@ from tflm_gen.errors import refuse
 from tflm_gen.recordings.contents import bad_file, spec_key
 from tflm_gen.recordings.edge_impulse import INDEX_NAME, Entry, is_sample, read_index
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.label_files import label_file
+from tflm_gen.recordings.label_files import LabelFile, label_file
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import NO_NAME, Name
 
@@ -47,7 +47,7 @@ class DataFile:
     entry: Entry | None = None
     source: Name = NO_NAME
     """The sensor that it is named after."""
-    labels: Path | None = None
+    labels: LabelFile | None = None
     """A file beside it that labels its takes."""
 
 
@@ -67,7 +67,7 @@ def find_files(root: Path, expected: Expected, notes: Notes) -> list[DataFile]:
             entries |= read_index(parent / INDEX_NAME)
     texts = (path for path in paths if path.suffix.lower() in TEXT_SUFFIXES)
     label_files = {path: label_file(path, expected.labels) for path in texts}
-    taken = {path.resolve() for path in label_files.values() if path}
+    taken = {file.path.resolve() for file in label_files.values() if file}
     return [
         DataFile(
             path,

@@ -16,7 +16,7 @@ _FILLER = re.compile(
 )
 """Words of a file's name that say nothing about its class."""
 
-_CLASS_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*(?:e\+00)?)?", re.ASCII)
+_CLASS_NUMBER = re.compile(r"\d{1,9}(?:[.,]0*|(?:[.,]\d*)?[eE]\+?0?\d)?", re.ASCII)
 
 
 @lru_cache(maxsize=4096)
@@ -42,8 +42,10 @@ def cell_label(text: str, labels: tuple[str, ...], class_names: Mapping[int, str
 
 
 def class_number(text: str) -> int | None:
-    found = _CLASS_NUMBER.fullmatch(text)
-    return int(found[1]) if found else None
+    if not _CLASS_NUMBER.fullmatch(text):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() else None
 
 
 def path_label(path: Path, folders: Sequence[str], labels: tuple[str, ...], notes: Notes) -> str:

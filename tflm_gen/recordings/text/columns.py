@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tflm_gen.errors import suggest
@@ -125,15 +126,34 @@ def _number_roles(
         elif len(others) == expected.width + 1 and others[0] not in ends[:1]:
             is_clock = runs_one_way(sample.column(others[0]))
             readings += [reading | {others[0]: "time"}] if is_clock else []
+    readings = readings or [ids | one for one in _take_readings(layout, rest, ends)]
     if len(readings) == 1:
         return readings[0]
     if readings:
         raise layout.refusal("either the first or the last column could be no channel")
     cause = f"a row has {len(numbers)} numbers, but the spec's samples have {widths[0]}"
     cause += f" and its windows {widths[1]}"
+    if expected.fits_takes and expected.is_flat_take(len(numbers) // expected.width):
+        cause = f"a row has {len(numbers)} numbers, and not all of them seem to be a take's"
+        cause += f" samples of {expected.width} channels"
     if sample.delimiter == "," and len(numbers) == 2 * expected.width:
         cause += " (decimal commas need semicolons between the cells)"
     raise layout.refusal(cause)
+
+
+def _take_readings(
+    layout: TableLayout, numbers: list[int], ends: list[int]
+) -> Iterator[dict[int, str]]:
+    """The ways to read a row as a take of any length. A class number may be at one of `ends`."""
+    sample, expected = layout.sample, layout.expected
+    for class_column in (None, *ends) if expected.fits_takes else ():
+        values = [column for column in numbers if column != class_column]
+        if not expected.is_flat_take(len(values) / expected.width):
+            continue
+        # Whole numbers beside fractions are more likely to count something than to be a channel.
+        first, later = (sample.column(values[i]) for i in (0, expected.width))
+        if not all(map(str.isdecimal, first)) or not any("." in cell for cell in later):
+            yield {} if class_column is None else {class_column: "label"}
 
 
 def _is_class(layout: TableLayout, column: int) -> bool:

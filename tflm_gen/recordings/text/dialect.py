@@ -74,6 +74,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_counted(cells: list[str]) -> bool:
+    """Whether the cells are 0, 1 and so on."""
+    return cells == [str(index) for index in range(max(2, len(cells)))]
+
+
 def to_number(cell: str) -> float:
     return float(cell.replace(",", "."))
 

@@ -8,7 +8,14 @@ from urllib.parse import unquote
 from tflm_gen.recordings.channels import given_names
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit
-from tflm_gen.recordings.text.dialect import DELIMITERS, Sample, is_number, split_line, trimmed
+from tflm_gen.recordings.text.dialect import (
+    DELIMITERS,
+    Sample,
+    is_counted,
+    is_number,
+    split_line,
+    trimmed,
+)
 
 _TEXT_LINES_ABOVE = 8
 """How many lines of text may stand between the rows and a header that names no channels."""
@@ -90,20 +97,16 @@ def _aligned(names: list[Name], width: int, expected: Expected) -> dict[int, Nam
     return dict(enumerate(names))
 
 
-def _is_counted(numbers: list[str]) -> bool:
-    return numbers == [str(index) for index in range(max(2, len(numbers)))]
-
-
 def _counts_columns(cells: list[str], sample: Sample) -> bool:
     """Whether the cells are 0, 1, 2 and so on, as pandas heads unnamed columns."""
     has_fractions = any("." in cell for column in sample.numeric for cell in sample.column(column))
     numbers = [cells[column] for column in sample.numeric]
-    return _is_counted(numbers) and (len(numbers) > 3 or has_fractions)
+    return is_counted(numbers) and (len(numbers) > 3 or has_fractions)
 
 
 def _is_text(cells: list[str]) -> bool:
     numbers = [cell for cell in cells if is_number(cell)]
-    return bool(cells) and (not numbers or _is_counted(numbers))
+    return bool(cells) and (not numbers or is_counted(numbers))
 
 
 def _score(cells: list[str], sample: Sample, expected: Expected) -> int:

@@ -22,6 +22,8 @@ class Columns:
     clock: Name | None = None
     """The heading of the column whose role is "time" or "counter"."""
     label_is_guessed: bool = False
+    names: Names = field(default_factory=dict)
+    """The headings of the columns that hold no channel."""
 
     def having(self, *roles: str) -> list[int]:
         return [column for column, role in self.roles.items() if role in roles]

@@ -12,6 +12,7 @@ from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.sensors import is_asked_for
 from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit, sensors_in
+from tflm_gen.recordings.take_numbers import spare_role
 from tflm_gen.recordings.text.dialect import Sample, to_number
 from tflm_gen.recordings.text.layout import Columns, TableLayout
 
@@ -70,12 +71,23 @@ def with_roles(layout: TableLayout, columns: Columns, names: Names) -> Columns:
         cause = f"{sample.column(column)[0][:40]!r} under {names[column].text!r} is no time"
         raise layout.refusal(cause, "write it as a number or as in ISO 8601")
     spare = {*clocks, *(c for c in roles if roles[c] == "label")} - {clock, *labels}
+    roles = {column: role for column, role in roles.items() if column not in spare}
+    roles |= {c: _spare_role(layout, c, names[c]) for c in names if not roles.get(c)}
     return replace(
         columns,
+        names=names,
         channels=columns.channels[: layout.expected.width],
-        roles={column: role for column, role in roles.items() if column not in spare},
+        roles=roles,
         clock=None if clock is None else clocks[clock],
     )
+
+
+def _spare_role(layout: TableLayout, column: int, name: Name) -> str:
+    cells = layout.sample.column(column)
+    if len(cells) < len(layout.sample.rows):
+        return ""
+    values = [*map(to_number, cells)] if column in layout.sample.numeric else cells
+    return spare_role(name, np.array(values), layout.expected)
 
 
 def _role(layout: TableLayout, column: int, name: Name) -> str:

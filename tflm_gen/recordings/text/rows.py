@@ -139,7 +139,7 @@ class RowReader:
 
     @property
     def _key_columns(self) -> list[int]:
-        return self.columns.having("label", "split", "take", "group")
+        return self.columns.having("label", "split", "take", "group", "unknown")
 
     @property
     def _clock_column(self) -> int | None:
@@ -173,7 +173,7 @@ class RowReader:
 
     @property
     def _starts_with_spare_number(self) -> bool:
-        is_used = 0 in self.columns.values or self.columns.roles.get(0)
+        is_used = 0 in self.columns.values or self.columns.roles.get(0, "") not in ("", "unknown")
         return self.sample.numeric[0] == 0 and not is_used
 
     def _read_block(self, block: LineBlock) -> tuple[Array, Array, Array, Array]:

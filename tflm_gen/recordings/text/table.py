@@ -1,27 +1,31 @@
 """Reads tables and serial logs: one sample or one flattened window a row."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
+from tflm_gen.errors import InputError
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import read_clock
-from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
+from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file, spec_key
 from tflm_gen.recordings.expected import Expected, sensor_ranges
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.own_format import SIGNATURE, VERSION
 from tflm_gen.recordings.spelling import Name, parse_split
+from tflm_gen.recordings.take_numbers import changes, stays_in_runs, unclear_change
 from tflm_gen.recordings.text.columns import find_columns
 from tflm_gen.recordings.text.dialect import Sample, is_number, sample_rows, to_number
 from tflm_gen.recordings.text.header import Header, find_header
 from tflm_gen.recordings.text.layout import Columns, TableLayout
 from tflm_gen.recordings.text.lines import LOG_PREFIX, LineBlock, read_blocks
 from tflm_gen.recordings.text.pairing import pair_rows
+from tflm_gen.recordings.text.ragged import find_ragged
 from tflm_gen.recordings.text.roles import sensor_column
 from tflm_gen.recordings.text.rows import RowReader, Rows, Separator
 from tflm_gen.recordings.text.streams import SensorCell, Stream, streams_by_cell, streams_by_form
@@ -45,6 +49,12 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     """Reads a table or a serial log, or gives None if no line is a row of numbers."""
     path = text.path
     _check_text(text, expected)
+    ragged = find_ragged(path, text.head, expected)
+    ragged = None if ragged and _has_sample_rows(text, expected) else ragged
+    if ragged:
+        text = replace(
+            text, head=ragged.stretched(text.head), rest=map(ragged.stretched, text.rest)
+        )
     readers = list(_readers(text, expected))
     if not readers:
         return None
@@ -62,6 +72,12 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     table = _Table(path, rows, readers[0].columns, expected, _printed_label(readers[0].stream))
     runs = list(table.runs(notes))
     values = rows.values.reshape(-1, expected.width)
+    if ragged:
+        is_own = ragged.own_values(rows.lines, table.columns.values)
+        values = rows.values[is_own].reshape(-1, expected.width)
+        lengths = (is_own.sum(axis=1) // expected.width).tolist()
+        takes = zip(runs, accumulate(lengths, initial=0), lengths, strict=False)
+        runs = [replace(run, start=start, samples=length) for run, start, length in takes]
     return Contents(values, runs, declared, labels_are_guessed=table.columns.label_is_guessed)
 
 
@@ -78,6 +94,13 @@ def _check_text(text: Text, expected: Expected) -> None:
         cause = f"a row has more than {most:,} cells"
         cure = "write one sample or one window a line"
         raise bad_file(text.path, cause, cure, lines.index(longest) + 1)
+
+
+def _has_sample_rows(text: Text, expected: Expected) -> bool:
+    """Whether a row is one sample, however many other cells it has."""
+    with suppress(InputError):
+        return any(len(one.columns.values) <= expected.width for one in _readers(text, expected))
+    return False
 
 
 def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
@@ -170,18 +193,21 @@ class _Table:
         breaks = np.ones(len(rows.lines), bool) if is_cut else self._breaks()
         before_damage, after_damage = self._beside_damage()
         rates: dict[int, float | None] = {}
+        is_reversed = False
         if rows.clock and not is_cut:
-            if rows.clock.runs_backwards:
+            if is_reversed := bool(rows.clock.runs_backwards):
                 breaks = np.append(True, breaks[:0:-1])
                 rows.lines, rows.keys = rows.lines[::-1], rows.keys[::-1]
                 rows.values, rows.clock = rows.values[::-1], rows.clock.reversed()
             rates = read_clock(self.path, rows.clock, breaks, self.expected, notes)
             breaks[list(rates)] = True
-        starts = np.flatnonzero(breaks | np.append(True, rows.keys[1:] != rows.keys[:-1]))
+        is_start = breaks | self._changes("label")
+        self._check_unknown(is_start)
+        starts = np.flatnonzero(is_start)
+        lengths = np.diff(starts, append=len(rows.lines)).tolist()
         in_force = np.searchsorted(list(rows.settings), rows.lines[starts]) - 1
         all_settings = list(rows.settings.values())
-        lasts = rows.lines[np.append(starts[1:], 0) - 1].tolist()
-        for start, last, index in zip(starts.tolist(), lasts, in_force.tolist(), strict=True):
+        for start, length, index in zip(starts.tolist(), lengths, in_force.tolist(), strict=True):
             settings = all_settings[index]
             label, split = (self._cell(start, key, settings) for key in ("label", "split"))
             yield Run(
@@ -192,8 +218,10 @@ class _Table:
                 continues=not breaks[start],
                 rate_hz=rates.get(start) or _setting(settings, "rate_hz"),
                 follows_loss=int(rows.lines[start]) in after_damage,
-                precedes_loss=last in before_damage,
+                precedes_loss=int(rows.lines[start + length - 1]) in before_damage,
                 is_calibrated=SIGNATURE in settings and settings.get("calibrated") == "true",
+                samples=length * steps,
+                is_reversed=is_reversed,
             )
 
     def _beside_damage(self) -> tuple[set[int], set[int]]:
@@ -206,6 +234,36 @@ class _Table:
         places = np.searchsorted(sound, list(rows.damaged))
         return set(sound[places - 1].tolist()), set(sound[places].tolist())
 
+    def _changes(self, *roles: str) -> Array:
+        """Whether each row differs from the one before it in a column with one of these roles."""
+        changed = np.zeros(len(self.rows.lines), bool)
+        for column in self.columns.having(*roles):
+            changed |= self._column_changes(column)
+        return changed
+
+    def _column_changes(self, column: int) -> Array:
+        _, numbers = np.unique([cells[column] for cells in self.rows.cells], return_inverse=True)
+        return changes(numbers.astype(np.uint32)[self.rows.keys])
+
+    def _check_unknown(self, is_start: Array) -> None:
+        """Refuses a column that may tell apart takes which would be read as one."""
+        for column in self.columns.having("unknown"):
+            changed, name = self._column_changes(column), self.columns.names[column]
+            if stays_in_runs(changed) and (within := changed & ~is_start).any():
+                cure = "call it `take` if it does and `skip` if not, in the header"
+                # `recordings.columns` cannot overrule a heading that has a meaning.
+                cure += "" if name.role else f" or as in {self._with_take(column)}"
+                line = int(self.rows.lines[within.argmax()])
+                raise bad_file(self.path, unclear_change(name.text), cure, line)
+
+    def _with_take(self, column: int) -> str:
+        """The `recordings.columns` that makes this column the take's."""
+        names = {c: role for c, role in self.columns.roles.items() if role in ("time", "label")}
+        names |= dict.fromkeys((column, *self.columns.having("take", "group")), "take")
+        names |= dict(zip(self.columns.values, self.expected.channels, strict=False))
+        listed = ", ".join(names.get(c, "skip") for c in range(self.columns.count))
+        return spec_key("columns", f"[{listed}]")
+
     def _cell(self, row: int, role: str, settings: dict[str, str]) -> str:
         columns = self.columns.having(role)
         return (
@@ -214,7 +272,7 @@ class _Table:
 
     def _breaks(self) -> Array:
         """Whether each row starts a take."""
-        rows, size = self.rows, self.expected.size
+        size = self.expected.size
         blanks, logs = self._lines_between("blank"), self._lines_between("log")
         breaks = self._lines_between("text") > 0
         if not self.columns.having("take"):
@@ -223,11 +281,7 @@ class _Table:
             breaks |= blanks > spacing
             # Log messages and comments separate takes only in a file where nothing else does.
             breaks = _without_stray(breaks if breaks.any() else logs > 0, size)
-        for column in self.columns.having("take", "group", "split"):
-            _, takes = np.unique([cells[column] for cells in rows.cells], return_inverse=True)
-            changes = np.flatnonzero(rows.keys[1:] != rows.keys[:-1])
-            breaks[changes] |= takes[rows.keys[changes]] != takes[rows.keys[changes + 1]]
-        return np.append(True, breaks)
+        return np.append(True, breaks | self._changes("take", "group", "split")[1:])
 
     def _lines_between(self, kind: Separator) -> Array:
         """How many lie between each row and the next, up to 255."""
