@@ -161,6 +161,7 @@ PAIRS = {
         "circle,idle,left swipe\n" + rows(np.eye(3, dtype=bool)[[0, 2, 1]]),
     ),
     "one-hot by number": (WINDOWS, "0,1,2\n" + rows(np.eye(3, dtype=int))),
+    "a column of remarks": (WINDOWS, "label,remark\n0,slow\n1,\n2,fast\n"),
     "exponents": (WINDOWS, "0E+00\n1E+00\n2.00e0\n"),
     "one a sample": (rows(SAMPLES), rows(np.repeat([[0], [1], [2]], 4, axis=0))),
     "newest first": (
@@ -181,7 +182,7 @@ def test_label_files(tmp_path, spec, x, y):
     [
         (WINDOWS, "0\n0\n1\n2\n", "may be a label or pandas' header"),
         (WINDOWS, "0\n1.0e+01\n2\n", "class 10 is not one"),
-        (WINDOWS, "circle\ncircel\nidle\n", "'circel' is not one"),
+        (WINDOWS, "circle\ncircel\nidle\n", "y_train.csv:2: 'circel' is not one"),
         (WINDOWS, rows(np.full((3, 3), 0.3)), "nor one-hot"),
         (rows(SAMPLES), "0\n1\n2\n", "one unbroken take of 12 samples"),
     ],

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 
+from tflm_gen.errors import suggest
 from tflm_gen.recordings.contents import Run, bad_file
 from tflm_gen.recordings.labels import class_number, named_label
-from tflm_gen.recordings.spelling import parse_split, words
+from tflm_gen.recordings.spelling import parse_name, parse_split, words
 from tflm_gen.recordings.text.dialect import DELIMITERS, is_counted, split_line, trimmed
 from tflm_gen.recordings.text.lines import read_blocks
 
@@ -52,10 +53,15 @@ def _is_training_set(path: Path) -> bool:
 
 def labelled_runs(runs: list[Run], file: LabelFile, labels: tuple[str, ...]) -> list[Run]:
     """The runs with their labels, of which the file has one a take or one a sample."""
-    column = _column([line for block in read_blocks(file.path) for line in block.lines], labels)
+    lines = [line for block in read_blocks(file.path) for line in block.lines]
+    column = _column(lines, labels)
     if not column:
         cause = "its rows are neither one label each, nor one-hot with a column for each label"
-        raise bad_file(file.path, cause, "write one label or class number a line")
+        raise bad_file(file.path, cause, "write one label a line, under at most a header")
+    for cell in (cell for cell in dict.fromkeys(column.cells) if not _are_labels([cell], labels)):
+        line = next((number for number, text in enumerate(lines, 1) if cell in text), 0)
+        cause = f"{cell[:63]!r} is not one of the spec's labels"
+        raise bad_file(file.path, cause, suggest(cell[:63], labels), line)
     cells, samples = column.cells, sum(run.samples for run in runs)
     has_spare_line = column.may_be_headed and len(cells) - 1 in (len(runs), samples)
     if has_spare_line and len(cells) not in (len(runs), samples):
@@ -112,6 +118,11 @@ def _column(lines: list[str], labels: tuple[str, ...]) -> _Column | None:
     header, rows = (rows[0], rows[1:]) if is_headed else ([], rows)
     if column := _table(rows, header, labels):
         return replace(column, may_be_headed=not header and is_counted(rows[0]))
+    roles = [parse_name(cell).role for cell in header]
+    # Rows that have a key of their own may be in another order than the samples.
+    if roles.count("label") == 1 and not {"counter", "take"} & set(roles):
+        place = roles.index("label")
+        return _table([row[place : place + 1] for row in rows], [], labels)
     index = [row[0] for row in rows]
     if is_counted(index) or is_counted(["0", *index]):
         return _table([row[1:] for row in rows], header[1:], labels)
