@@ -45,8 +45,8 @@ def with_reuse(
         )
     if not chosen and sliding.would_pay(window.step):
         advice.append(
-            "Each window is computed in full: incremental inference would need more code or "
-            "weights than the flash limit allows."
+            "Each window is computed in full: incremental inference would need over 12 KB of code, "
+            "or a second copy of some weights."
         )
     other = sliding.draft(hop) if (hop := sliding.better_hop(window.step)) else None
     if other and other.reuse and fitted(other):

@@ -45,7 +45,6 @@ class CompiledDeployment(Deployment):
     """In bytes from the start of the arena."""
     builder: ProgramBuilder
     """The one that made the program, which knows where each tensor is."""
-    most_flash_bytes: int
 
     @property
     def input_exponents(self) -> tuple[int, ...]:
@@ -100,7 +99,6 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Com
         program=program,
         offsets=offsets,
         builder=builder,
-        most_flash_bytes=allowance,
     )
 
 

@@ -17,6 +17,8 @@ _MOST_SHARE = 0.75
 _PRICE_FACTORS = {1: _MOST_SHARE, 8: _MOST_SHARE, 40: 0.6, 200: 0.5}
 """For a byte of code. The first is taken that keeps within the flash allowed. Smaller code is
 slower, so each comes with the largest share at which it still pays."""
+_MOST_ADDED_BYTES = 12 * 1024
+"""Of flash."""
 _SHARED_BYTES = 600
 """Of the functions that move columns."""
 _NEARBY = 0.25
@@ -91,6 +93,6 @@ class SlidingModel:
                 program = replace(whole.program, incremental=updater.incremental(schedule, hop))
             except Unsupported:
                 return None
-            if program.flash_bytes + _SHARED_BYTES <= whole.most_flash_bytes:
+            if program.flash_bytes + _SHARED_BYTES <= whole.flash_bytes + _MOST_ADDED_BYTES:
                 return program
         return None
