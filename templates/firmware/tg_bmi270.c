@@ -73,18 +73,22 @@ bool tg_driver_knows(uint8_t id)
     return id == TG_DRIVER_ID;
 }
 
+/* Leaves it suspended: both parts are off, and it saves power. */
 static bool reset(void)
 {
     tg_port_sleep(1); /* while it saves power, it needs 450 us between transfers */
-    if (!tg_imu_set(CMD, SOFT_RESET)) {
-        return false;
-    }
+    const bool is_reset = tg_imu_set(CMD, SOFT_RESET);
+
     tg_port_sleep(2);
-    if (!tg_imu_set(PWR_CONF, 0)) { /* power saving off */
-        return false;
-    }
+    return is_reset;
+}
+
+static bool stop_saving_power(void)
+{
+    const bool is_set = tg_imu_set(PWR_CONF, 0);
+
     tg_port_sleep(1);
-    return true;
+    return is_set;
 }
 
 /* A reset clears the firmware, so this also shows that the settings still hold. */
@@ -154,11 +158,16 @@ static bool configure(void)
 tg_driver_status_t tg_driver_start(uint8_t id)
 {
     (void)id; /* it knows only one */
-    if (!reset() || !load_firmware() || !configure()) {
+    if (!reset() || !stop_saving_power() || !load_firmware() || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);
     return TG_DRIVER_OK;
+}
+
+bool tg_driver_stop(void)
+{
+    return reset();
 }
 
 tg_driver_status_t tg_driver_flush(void)

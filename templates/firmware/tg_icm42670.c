@@ -30,6 +30,7 @@ enum {
 #define I3C_BITS 0x0C      /* with these clear, it filters spikes on the bus */
 #define CLOCK_ON 0x10
 #define CLOCK_READY 0x08
+#define GYRO_OFF_MS 20 /* the least time until it may be turned on again */
 #define STOP_ON_FULL 0x02
 #define FIFO_CONFIG5 0x01 /* in bank MREG1, which is written through MADDR_W and M_W */
 #define BOTH_IN_FIFO 0x23
@@ -104,6 +105,14 @@ tg_driver_status_t tg_driver_start(uint8_t id)
     }
     tg_port_sleep(TG_SETTLING_MS);
     return TG_DRIVER_OK;
+}
+
+bool tg_driver_stop(void)
+{
+    const bool is_off = tg_imu_set(PWR_MGMT0, 0);
+
+    tg_port_sleep(GYRO_OFF_MS);
+    return is_off;
 }
 
 tg_driver_status_t tg_driver_flush(void)

@@ -24,6 +24,7 @@ static const char *const causes[] = {
 
 static uint8_t sensor_address;
 static uint8_t sensor_id;
+static bool may_be_on; /* since a start, even one that failed */
 static bool has_ever_run;
 static int64_t read_until_us; /* all that was measured before this time is accounted for */
 static int64_t last_reading_us;
@@ -269,6 +270,7 @@ static void start(void)
     tg_driver_status_t status = find(&sensor_address, &sensor_id);
 
     if (status == TG_DRIVER_OK) {
+        may_be_on = true;
         status = tg_driver_start(sensor_id);
     }
     if (status == TG_DRIVER_OK) {
@@ -338,4 +340,16 @@ unsigned tg_imu_poll(void)
         start();
     }
     return tg_driver_poll_ms();
+}
+
+/* Powers the sensor down. The next poll starts it afresh, and the time until then is no loss. */
+void tg_imu_stop(void)
+{
+    for (int attempt = 0; may_be_on && attempt < MOST_MISSES; attempt++) {
+        uint8_t id;
+        may_be_on = identify(sensor_address, &id) != TG_DRIVER_OK || id != sensor_id || !tg_driver_stop();
+    }
+    tg_losses.sensor_is_running = false;
+    has_ever_run = false;
+    retry_us = 0;
 }

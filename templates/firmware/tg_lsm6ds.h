@@ -30,14 +30,19 @@ static inline tg_driver_status_t check_running(void)
     return tg_imu_check(CTRL3_C, WHOLE_WORDS);
 }
 
+/* Leaves both parts off. */
+static inline bool reset(void)
+{
+    const bool is_reset = tg_imu_set(CTRL3_C, SW_RESET);
+
+    tg_port_sleep(20);
+    return is_reset;
+}
+
 /* A part that is given no rate stays off. */
 static inline tg_driver_status_t reset_and_set(const tg_setting_t *settings, size_t count)
 {
-    if (!tg_imu_set(CTRL3_C, SW_RESET)) {
-        return TG_DRIVER_START_FAILED;
-    }
-    tg_port_sleep(20);
-    if (!tg_imu_set(CTRL3_C, WHOLE_WORDS) || !tg_imu_set_each(settings, count)) {
+    if (!reset() || !tg_imu_set(CTRL3_C, WHOLE_WORDS) || !tg_imu_set_each(settings, count)) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);

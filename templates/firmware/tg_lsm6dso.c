@@ -58,6 +58,11 @@ tg_driver_status_t tg_driver_start(uint8_t id)
     return reset_and_set(settings, sizeof settings / sizeof *settings);
 }
 
+bool tg_driver_stop(void)
+{
+    return reset();
+}
+
 tg_driver_status_t tg_driver_flush(void)
 {
     parts_read = 0;

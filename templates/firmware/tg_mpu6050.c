@@ -25,6 +25,7 @@ enum {
 };
 
 #define DEVICE_RESET 0x80
+#define SLEEP 0x40
 #define ACCEL_STANDBY 0x38
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
@@ -151,6 +152,11 @@ tg_driver_status_t tg_driver_start(uint8_t id)
         tg_port_warn("the sensor has no usable FIFO; reading its registers instead");
     }
     return TG_DRIVER_OK;
+}
+
+bool tg_driver_stop(void)
+{
+    return tg_imu_set(PWR_MGMT_1, SLEEP);
 }
 
 tg_driver_status_t tg_driver_flush(void)

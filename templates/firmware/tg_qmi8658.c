@@ -25,6 +25,7 @@ enum {
 
 #define SOFT_RESET 0xB0
 #define AUTO_INCREMENT 0x40 /* and little-endian */
+#define OSCILLATOR_OFF 0x01
 #define POLLED_COMMANDS 0x80
 #define ACKNOWLEDGE 0x00
 #define RESET_FIFO 0x04
@@ -97,6 +98,7 @@ tg_driver_status_t tg_driver_start(uint8_t id)
     };
 
     (void)id; /* it knows only one */
+    (void)tg_imu_set(CTRL1, AUTO_INCREMENT); /* a stop turned its oscillator off */
     (void)tg_imu_set(RESET, SOFT_RESET); /* it may reset before it acknowledges */
     tg_port_sleep(20);
     if (tg_imu_check(CTRL7, 0) != TG_DRIVER_OK || !tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
@@ -104,6 +106,11 @@ tg_driver_status_t tg_driver_start(uint8_t id)
     }
     tg_port_sleep(TG_SETTLING_MS);
     return TG_DRIVER_OK;
+}
+
+bool tg_driver_stop(void)
+{
+    return tg_imu_set(CTRL7, 0) && tg_imu_set(CTRL1, AUTO_INCREMENT | OSCILLATOR_OFF);
 }
 
 tg_driver_status_t tg_driver_flush(void)
