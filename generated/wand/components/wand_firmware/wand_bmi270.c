@@ -49,18 +49,22 @@ bool wand_driver_knows(uint8_t id)
     return id == WAND_DRIVER_ID;
 }
 
+/* Leaves it suspended: both parts are off, and it saves power. */
 static bool reset(void)
 {
     wand_port_sleep(1); /* while it saves power, it needs 450 us between transfers */
-    if (!wand_imu_set(CMD, SOFT_RESET)) {
-        return false;
-    }
+    const bool is_reset = wand_imu_set(CMD, SOFT_RESET);
+
     wand_port_sleep(2);
-    if (!wand_imu_set(PWR_CONF, 0)) { /* power saving off */
-        return false;
-    }
+    return is_reset;
+}
+
+static bool stop_saving_power(void)
+{
+    const bool is_set = wand_imu_set(PWR_CONF, 0);
+
     wand_port_sleep(1);
-    return true;
+    return is_set;
 }
 
 /* A reset clears the firmware, so this also shows that the settings still hold. */
@@ -122,7 +126,7 @@ static bool configure(void)
 wand_driver_status_t wand_driver_start(uint8_t id)
 {
     (void)id; /* it knows only one */
-    if (!reset() || !load_firmware() || !configure()) {
+    if (!reset() || !stop_saving_power() || !load_firmware() || !configure()) {
         return WAND_DRIVER_START_FAILED;
     }
     wand_port_sleep(WAND_SETTLING_MS);

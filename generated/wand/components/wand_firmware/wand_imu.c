@@ -25,6 +25,7 @@ static const char *const causes[] = {
 
 static uint8_t sensor_address;
 static uint8_t sensor_id;
+static bool may_be_on; /* since a start, even one that failed */
 static bool has_ever_run;
 static int64_t read_until_us; /* all that was measured before this time is accounted for */
 static int64_t last_reading_us;
@@ -194,6 +195,7 @@ static void start(void)
     wand_driver_status_t status = find(&sensor_address, &sensor_id);
 
     if (status == WAND_DRIVER_OK) {
+        may_be_on = true;
         status = wand_driver_start(sensor_id);
     }
     if (status == WAND_DRIVER_OK) {
