@@ -17,9 +17,7 @@ enum {
     ACCEL_OUT = 0x3B,
     USER_CTRL = 0x6A,
     PWR_MGMT_1 = 0x6B,
-#if !TG_USE_ACCEL
     PWR_MGMT_2 = 0x6C,
-#endif
     FIFO_COUNT = 0x72,
     FIFO_R_W = 0x74,
 };
@@ -27,6 +25,7 @@ enum {
 #define DEVICE_RESET 0x80
 #define SLEEP 0x40
 #define ACCEL_STANDBY 0x38
+#define GYRO_STANDBY 0x07
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
 #define FIFO_OVERFLOW 0x10
@@ -36,19 +35,24 @@ enum {
 typedef struct {
     uint8_t fifo_bits; /* for FIFO_EN */
     uint8_t frame_bytes;
-    uint8_t running; /* for PWR_MGMT_1: awake on the gyroscope's clock, and unlike its reset value */
+    uint8_t running; /* for PWR_MGMT_1, and unlike its reset value */
 } family_t;
 
-/* These put in the FIFO only what is asked for. */
+/* The first family has its thermometer off. The second always puts the temperature in the FIFO,
+ * between the two parts. Both run on the gyroscope's clock if that is on. */
 #if TG_USE_ACCEL && TG_USE_GYRO
-static const family_t mpu60x0 = {.fifo_bits = 0x78, .frame_bytes = 12, .running = 0x03};
-#elif TG_USE_GYRO
-static const family_t mpu60x0 = {.fifo_bits = 0x70, .frame_bytes = 6, .running = 0x03};
-#else
-static const family_t mpu60x0 = {.fifo_bits = 0x08, .frame_bytes = 6, .running = 0x03};
-#endif
-/* These always add the temperature, and have one bit for the whole gyroscope. */
+static const family_t mpu60x0 = {.fifo_bits = 0x78, .frame_bytes = 12, .running = 0x0B};
 static const family_t icm2060x = {.fifo_bits = 0x18, .frame_bytes = LONGEST_FRAME, .running = 0x01};
+#define STANDBY_BITS 0
+#elif TG_USE_GYRO
+static const family_t mpu60x0 = {.fifo_bits = 0x70, .frame_bytes = 6, .running = 0x0B};
+static const family_t icm2060x = {.fifo_bits = 0x10, .frame_bytes = 8, .running = 0x01};
+#define STANDBY_BITS ACCEL_STANDBY
+#else
+static const family_t mpu60x0 = {.fifo_bits = 0x08, .frame_bytes = 6, .running = 0x08};
+static const family_t icm2060x = {.fifo_bits = 0x08, .frame_bytes = 8, .running = 0x01};
+#define STANDBY_BITS GYRO_STANDBY
+#endif
 
 typedef struct {
     uint8_t id;
@@ -95,6 +99,15 @@ static tg_driver_status_t check_running(void)
     return tg_imu_check(PWR_MGMT_1, part->family->running);
 }
 
+static bool reset(void)
+{
+    if (!tg_imu_set(PWR_MGMT_1, DEVICE_RESET)) {
+        return false;
+    }
+    tg_port_sleep(100);
+    return tg_imu_check(TG_DRIVER_ID_REGISTER, part->id) == TG_DRIVER_OK;
+}
+
 static bool configure(void)
 {
     /* With filter 0 an MPU6050 divides 8 kHz, not 1 kHz. A later part would ignore the divider, so
@@ -102,6 +115,7 @@ static bool configure(void)
     const bool is_at_8_khz = TG_FILTER_CODE == 0 && !part->has_accel_filter;
     const tg_setting_t settings[] = {
         {PWR_MGMT_1, part->family->running},
+        {PWR_MGMT_2, STANDBY_BITS},
         {CONFIG, TG_FILTER_CODE == 0 && !is_at_8_khz ? 1 : TG_FILTER_CODE},
         {SMPLRT_DIV, (uint8_t)((is_at_8_khz ? 8 : 1) * (1 + TG_RATE_CODE) - 1)},
 #if TG_USE_GYRO
@@ -109,20 +123,13 @@ static bool configure(void)
 #endif
 #if TG_USE_ACCEL
         {ACCEL_CONFIG, TG_ACCEL_RANGE_CODE << 3},
-#else
-        {PWR_MGMT_2, part->family == &mpu60x0 ? ACCEL_STANDBY : 0},
 #endif
         {INT_ENABLE, FIFO_OVERFLOW},
         {FIFO_EN, part->family->fifo_bits},
         {USER_CTRL, FIFO_ON},
     };
 
-    if (!tg_imu_set(PWR_MGMT_1, DEVICE_RESET)) {
-        return false;
-    }
-    tg_port_sleep(100);
-    if (tg_imu_check(TG_DRIVER_ID_REGISTER, part->id) != TG_DRIVER_OK ||
-        !tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+    if (!tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
         return false;
     }
 #if TG_USE_ACCEL
@@ -137,7 +144,7 @@ tg_driver_status_t tg_driver_start(uint8_t id)
     uint8_t count[2];
 
     part = part_with(id);
-    if (!configure()) {
+    if (!reset() || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);

@@ -28,6 +28,9 @@ def built(tmp_path):
     ("kind", "rate_hz", "keys", "settings"),
     [
         ("mpu6500", 50, GYRO % 250 + "\n  low_pass_hz: 92", "accel=0 gyro=50 low_pass=98"),
+        ("mpu6050", 100, ACCEL, "accel=100 gyro=0 low_pass=42"),
+        ("mpu6886", 100, ACCEL, "accel=100 gyro=0 low_pass=42"),
+        ("icm20602", 100, GYRO % 250, "accel=0 gyro=100 low_pass=42"),
         ("lsm6ds3", 104, GYRO % 2000, "accel=0 gyro=104 low_pass=0"),
         ("lsm6dso", 400, GYRO % 125, "accel=0 gyro=833 low_pass=0"),
         ("lsm6dso", 104, ACCEL + "\n  low_pass_hz: 2.3", "accel=104 gyro=0 low_pass=2.31"),

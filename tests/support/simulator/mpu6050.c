@@ -171,7 +171,9 @@ static void write_register(uint8_t address, uint8_t value)
         note("mpu filters=%d,%d", REGISTER(0x1A), REGISTER(is_true_6050() ? 0x1A : 0x1D));
         static const double bandwidths[8] = {0, 188, 98, 42, 20, 10, 5, 0};
         const double hertz = 1e6 / (double)reading_period_us();
-        note_settings(REGISTER(0x6C) & 0x38 ? 0 : hertz, hertz, bandwidths[REGISTER(0x1A) & 7]);
+        demand(!(REGISTER(0x6C) & 0x07) || (REGISTER(0x6B) & 7) <= !is_true_6050(), "its clock is a gyroscope that is off");
+        note_settings(REGISTER(0x6C) & 0x38 ? 0 : hertz, REGISTER(0x6C) & 0x07 ? 0 : hertz,
+                      bandwidths[REGISTER(0x1A) & 7]);
     }
     if (address == 0x6A && value & 0x04) {
         demand(!((REGISTER(0x6A) | value) & 0x40), "a FIFO reset while the FIFO is on");
