@@ -12,11 +12,13 @@ enum {
     ACCEL_OUT = 0x3B,
     USER_CTRL = 0x6A,
     PWR_MGMT_1 = 0x6B,
+    PWR_MGMT_2 = 0x6C,
     FIFO_COUNT = 0x72,
     FIFO_R_W = 0x74,
 };
 
 #define DEVICE_RESET 0x80
+#define GYRO_STANDBY 0x07
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
 #define FIFO_OVERFLOW 0x10
@@ -26,14 +28,14 @@ enum {
 typedef struct {
     uint8_t fifo_bits; /* for FIFO_EN */
     uint8_t frame_bytes;
-    uint8_t
-        running; /* for PWR_MGMT_1: awake on the gyroscope's clock, and unlike its reset value */
+    uint8_t running; /* for PWR_MGMT_1, and unlike its reset value */
 } family_t;
 
-/* These put in the FIFO only what is asked for. */
-static const family_t mpu60x0 = {.fifo_bits = 0x08, .frame_bytes = 6, .running = 0x03};
-/* These always add the temperature, and have one bit for the whole gyroscope. */
-static const family_t icm2060x = {.fifo_bits = 0x18, .frame_bytes = LONGEST_FRAME, .running = 0x01};
+/* The first family has its thermometer off. The second always puts the temperature in the FIFO,
+ * between the two parts. Both run on the gyroscope's clock if that is on. */
+static const family_t mpu60x0 = {.fifo_bits = 0x08, .frame_bytes = 6, .running = 0x08};
+static const family_t icm2060x = {.fifo_bits = 0x08, .frame_bytes = 8, .running = 0x01};
+#define STANDBY_BITS GYRO_STANDBY
 
 typedef struct {
     uint8_t id;
@@ -75,6 +77,15 @@ static motion_driver_status_t check_running(void)
     return motion_imu_check(PWR_MGMT_1, part->family->running);
 }
 
+static bool reset(void)
+{
+    if (!motion_imu_set(PWR_MGMT_1, DEVICE_RESET)) {
+        return false;
+    }
+    motion_port_sleep(100);
+    return motion_imu_check(MOTION_DRIVER_ID_REGISTER, part->id) == MOTION_DRIVER_OK;
+}
+
 static bool configure(void)
 {
     /* With filter 0 an MPU6050 divides 8 kHz, not 1 kHz. A later part would ignore the divider, so
@@ -82,6 +93,7 @@ static bool configure(void)
     const bool is_at_8_khz = MOTION_FILTER_CODE == 0 && !part->has_accel_filter;
     const motion_setting_t settings[] = {
         {PWR_MGMT_1, part->family->running},
+        {PWR_MGMT_2, STANDBY_BITS},
         {CONFIG, MOTION_FILTER_CODE == 0 && !is_at_8_khz ? 1 : MOTION_FILTER_CODE},
         {SMPLRT_DIV, (uint8_t)((is_at_8_khz ? 8 : 1) * (1 + MOTION_RATE_CODE) - 1)},
         {ACCEL_CONFIG, MOTION_ACCEL_RANGE_CODE << 3},
@@ -90,12 +102,7 @@ static bool configure(void)
         {USER_CTRL, FIFO_ON},
     };
 
-    if (!motion_imu_set(PWR_MGMT_1, DEVICE_RESET)) {
-        return false;
-    }
-    motion_port_sleep(100);
-    if (motion_imu_check(MOTION_DRIVER_ID_REGISTER, part->id) != MOTION_DRIVER_OK ||
-        !motion_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+    if (!motion_imu_set_each(settings, sizeof settings / sizeof *settings)) {
         return false;
     }
     return !part->has_accel_filter || motion_imu_set(ACCEL_CONFIG_2, MOTION_FILTER_CODE);
@@ -106,7 +113,7 @@ motion_driver_status_t motion_driver_start(uint8_t id)
     uint8_t count[2];
 
     part = part_with(id);
-    if (!configure()) {
+    if (!reset() || !configure()) {
         return MOTION_DRIVER_START_FAILED;
     }
     motion_port_sleep(MOTION_SETTLING_MS);
