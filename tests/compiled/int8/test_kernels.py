@@ -212,3 +212,31 @@ def test_an_optimised_build_equals_tflite_micro(tmp_path):
     inputs = random_inputs(graph, 50)
     outputs = run_compiled(graph, inputs, tmp_path, flags=["-O2"])
     np.testing.assert_array_equal(outputs, run_micro(write_model(graph), inputs))
+
+
+def channelwise_chain(kinds, zero_point, channels=40, seed=0):
+    """With an input that gives every channel every value."""
+    net = Net((1, 256, channels), "int8", seed)
+    net.input.quantization = per_tensor(1 / 127, zero_point)
+    x = net.input
+    for kind in kinds:
+        x = net.binary(kind, x, (channels,), "RELU6" if kind == "SUB" else "NONE")
+    return net.finish(x), EVERY_BYTE.T.repeat(channels, axis=1)[None]
+
+
+@pytest.mark.parametrize("zero_point", [-128, 11])
+def test_constants_for_each_channel_become_exact_lines(zero_point, tmp_path):
+    graph, inputs = channelwise_chain(["MUL", "ADD", "MUL", "SUB"], zero_point)
+    assert step_names(graph) == ["channelwise", "subtract"]
+    assert ".lines = NULL" not in files_of(graph)["net_parameters.h"].text
+    assert_exact(graph, tmp_path, inputs)
+
+
+def test_an_operator_without_exact_lines_changes_no_logic(tmp_path):
+    graph, inputs = channelwise_chain(["MUL", "ADD"], 0)
+    layers = files_of(graph)["net_layers.c"]
+    rescale(graph.operators[0].output, 2**-22)
+    files = files_of(graph)
+    assert files["net_parameters.h"].text.count(".lines = NULL") == 1
+    assert files["net_layers.c"] == layers
+    assert_exact(graph, tmp_path, inputs)

@@ -57,7 +57,7 @@ class _CommonScale:
 def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
     inputs, output = (op.input(0), op.input(1)), op.output
     shape, is_in_order = _shape(op)
-    parameters = _parameters(op)
+    constants = parameters(op)
     a, b, target = *map(builder.read, inputs), builder.write(output)
     # Two views of one region could be overwritten through each other.
     are_apart = a.memory is not b.memory or (a == b and inputs[0].shape == inputs[1].shape)
@@ -67,7 +67,7 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
         if tensor.size == output.size and are_apart
     ]
     kernel = replace(_ELEMENTWISE, switches=(Switch.DIVISION,) * (op.kind == "DIV"))
-    call = vectorized(builder, kernel(shape, parameters, a, b, target), op, partial(evaluate, op))
+    call = vectorized(builder, kernel(shape, constants, a, b, target), op, partial(evaluate, op))
     builder.step(OPERATIONS[op.kind], [op], call, overlaps=overlaps)
 
 
@@ -85,6 +85,11 @@ def evaluate(op: Operator, a: Array, b: Array) -> Array:
     return np.asarray(np.clip(result, *bounds))
 
 
+def operation(op: Operator) -> str:
+    """Its tg_operation_t."""
+    return f"TG_{OPERATIONS[op.kind].upper()}"
+
+
 def _shape(op: Operator) -> tuple[ShapeStruct, bool]:
     """The loops, and whether they write the output from front to back."""
     numbers = (
@@ -97,13 +102,13 @@ def _shape(op: Operator) -> tuple[ShapeStruct, bool]:
     inner = max(steady, default=3)
     levels.append(levels.pop(inner))
     fields: dict[str, Argument] = {
-        "operation": f"TG_{OPERATIONS[op.kind].upper()}",
+        "operation": operation(op),
         "loops": loop_fields(levels, "a_stride", "b_stride", "output_stride"),
     }
     return ShapeStruct("tg_elementwise_shape_t", fields), inner == 3
 
 
-def _parameters(op: Operator) -> ParameterStruct:
+def parameters(op: Operator) -> ParameterStruct:
     a, b, output = (quantization(tensor) for tensor in (op.input(0), op.input(1), op.output))
     if len(a.scales) > 1 or len(b.scales) > 1:
         raise Unsupported("an input has a scale for each channel", FULL_INT8)

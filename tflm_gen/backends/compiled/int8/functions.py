@@ -9,6 +9,7 @@ import numpy as np
 from tflm_gen.backends.compiled.int8 import conversions, elementwise
 from tflm_gen.backends.compiled.int8.activations import ACTIVATIONS, in_float32
 from tflm_gen.backends.compiled.int8.arithmetic import factor_of, scale
+from tflm_gen.backends.compiled.int8.channelwise import lower_channelwise
 from tflm_gen.backends.compiled.int8.conversions import BYTES
 from tflm_gen.backends.compiled.int8.requantization import quantization
 from tflm_gen.backends.compiled.lowering import Unsupported
@@ -36,7 +37,8 @@ def lower_function(builder: ProgramBuilder, op: Operator) -> None:
             values[member.output] = _applied(member, values)
         conversions.look_up(builder, group, variables[0], values[group[-1].output])
     elif op.kind in elementwise.OPERATIONS:
-        elementwise.lower_elementwise(builder, op)
+        if not lower_channelwise(builder, op):
+            elementwise.lower_elementwise(builder, op)
     elif op.kind == "DEQUANTIZE":
         conversions.lower_dequantize(builder, op)
     else:

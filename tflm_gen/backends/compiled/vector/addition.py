@@ -18,7 +18,7 @@ from tflm_gen.backends.compiled.program import (
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.backends.compiled.vector.layout import VECTOR, alignment, can_load
-from tflm_gen.ir.graph import Array, Operator
+from tflm_gen.ir.graph import Array, Operator, Tensor
 
 _FRACTION_BITS = 27
 _LOW_BITS = 15
@@ -33,10 +33,8 @@ def vectorized(
 
     `exact` gives TFLite's result, with all three less their zero points.
     """
-    size, pattern = op.output.size, _pattern(op)
-    whole = [op.input(0), *[op.input(1)] * (pattern is None)]
-    are_whole = all(tensor.size == size >= 2 * VECTOR for tensor in whole)
-    if not (op.kind in ("ADD", "SUB") and are_whole and can_load(builder, *whole)):
+    size, pattern, whole = op.output.size, _pattern(op), _streamed(op)
+    if not (is_vectorized(builder, op) and can_load(builder, *whole)):
         return call
     if any(alignment(builder.read(tensor)) < VECTOR for tensor in (*whole, op.output)):
         return call
@@ -54,10 +52,28 @@ def vectorized(
     return replace(call, kernel=kernel, arguments=(*call.arguments, size, parameters))
 
 
-def _pattern(op: Operator) -> Array | None:
-    """A constant for each channel, as the second input, repeated to fill several whole vectors."""
+def is_vectorized(builder: ProgramBuilder, op: Operator) -> bool:
+    """Whether it has a vector form, should its tensors be aligned."""
+    are_whole = all(tensor.size == op.output.size >= 2 * VECTOR for tensor in _streamed(op))
+    return builder.target.has_vectors and op.kind in ("ADD", "SUB") and are_whole
+
+
+def channel_constants(op: Operator) -> Array | None:
+    """The second input, if it is a constant for each channel."""
     values, channels = op.input(1).data, op.output.shape[-1:]
-    if values is None or not values.shape[-1:] == channels == (values.size,):
+    return (
+        values if values is not None and values.shape[-1:] == channels == (values.size,) else None
+    )
+
+
+def _streamed(op: Operator) -> list[Tensor]:
+    """The inputs that are loaded from their own places."""
+    return [op.input(0), *[op.input(1)] * (_pattern(op) is None)]
+
+
+def _pattern(op: Operator) -> Array | None:
+    """The constants for the channels, repeated to fill several whole vectors."""
+    if (values := channel_constants(op)) is None:
         return None
     period = math.lcm(values.size, VECTOR)
     period *= tile_count(period, _SHORTEST_PATTERN)
