@@ -273,19 +273,30 @@ def test_the_golden_tests_notice_results_that_are_kept_wrongly(tmp_path):
     assert "FAIL stream" in run_golden(plan, files, tmp_path / "wrong", ("-O0",)).stdout
 
 
+def odd_cnn():
+    """Its columns are no whole words, and it has a batch norm."""
+    net = Net((1, 96, 3), "int8")
+    x = net.conv(net.reshape(net.input, (1, 1, 96, 3)), 11, (1, 7), activation="RELU")
+    x = net.pool(net.binary("ADD", net.binary("MUL", x, (11,)), (11,)), (1, 3))
+    return net.finish(net.dense(net.reduce("MEAN", net.conv(x, 13, (1, 5)), (1, 2)), 3))
+
+
 @pytest.mark.parametrize("chip", ["esp32", "esp32s3"])
-def test_xtensa_kernels_take_chunks(chip, tmp_path):
+@pytest.mark.parametrize("network", [pooled_cnn, odd_cnn])
+def test_xtensa_kernels_take_chunks(chip, network, tmp_path):
     needs_xtensa()
-    plan = plan_of(tmp_path, window={"hop": 6}, board=None, target=chip)
+    plan = plan_of(tmp_path, network(), {"hop": 6}, board=None, target=chip)
     machine, graph = build_program(plan, chip), plan.model.graph
     stream = np.random.default_rng(0).integers(-128, 128, (96 + 5 * 6, 3), np.int8)
     windows = np.array([stream[start : start + 96] for start in range(0, 31, 6)])
     machine.run("demo_model_init")
     for window, expected in zip(windows, run_model(graph, windows[:, None]), strict=True):
         machine.write(machine.run("demo_model_input"), window)
-        machine.run("demo_model_invoke_incrementally", True)
+        call = machine.call("demo_model_invoke_incrementally", True)
         found = machine.read(machine.run("demo_model_output"), np.int8, 3)
         np.testing.assert_array_equal(found, expected)
+    share = call.instructions / machine.call("demo_model_invoke").instructions
+    assert share == pytest.approx(plan.model.deployment.reuse.share, abs=0.1)
 
 
 def test_profile_counts_the_incremental_path(tmp_path):

@@ -2,7 +2,7 @@
  *
  * Each output row is cut into runs of pixels. What a run reads is widened into a patch, column by
  * column, so that each window is one stretch of it. One filter at a time is widened too, and slides
- * along the patch.
+ * along the patch. Short rows share a patch, so that the filters are widened less often.
  */
 #ifndef TG_DOT_CONVOLUTION_H
 #define TG_DOT_CONVOLUTION_H
@@ -19,6 +19,8 @@ typedef struct {
     int32_t filters;
     int32_t pool;          /* pixels that give one output, their largest */
     int32_t run;           /* pixels; a multiple of the pool */
+    int32_t patch_rows;    /* runs in a patch; more than one only if each is a whole row */
+    int32_t run_values;    /* in the patch, for each of them */
     int32_t column_taps;   /* in one column of the patch: 1, or all if windows share no columns */
     int32_t spacing;       /* pixels of the input from one such column to the next */
     int32_t column_values; /* in one column of the patch; with a spare one, if that aligns the windows */
@@ -84,25 +86,29 @@ TG_KERNEL void tg_widen_filter(int32_t terms, const uint32_t *quads, uint32_t *f
 
 /* Slides filter `f` along the patch. Requantizing keeps the order, so pooling may come first. */
 TG_KERNEL void tg_slide_filter(const tg_window_t *window, const tg_dot_convolution_shape_t *shape,
-                               const tg_channels_t *channels, int32_t f, int32_t length,
+                               const tg_channels_t *channels, int32_t f, int32_t height, int32_t length,
                                const int16_t *patch, const uint32_t *filter, int8_t *output)
 {
     const int32_t step = window->columns.stride / shape->spacing * shape->column_values;
     const int32_t bias = channels->biases[f];
     const tg_factor_t factor = tg_channel_factor(channels, f);
     const tg_range_t range = tg_held_range(channels->range);
-    const int16_t *end = patch + length * step;
-    do {
-        int32_t largest = tg_dot(shape->terms, patch, filter);
-        TG_UNROLL
-        for (int32_t p = 1; p < shape->pool; p++) {
-            const int32_t sum = tg_dot(shape->terms, patch + p * step, filter);
-            largest = sum > largest ? sum : largest;
-        }
-        *output = tg_requantize(tg_biased(largest, bias), factor, &range);
-        output += window->columns.output_pitch;
-        patch += shape->pool * step;
-    } while (patch != end);
+    for (int32_t row = 0; row < height; row = tg_next(row, shape->patch_rows)) {
+        const int16_t *end = patch + length * step;
+        do {
+            int32_t largest = tg_dot(shape->terms, patch, filter);
+            TG_UNROLL
+            for (int32_t p = 1; p < shape->pool; p++) {
+                const int32_t sum = tg_dot(shape->terms, patch + p * step, filter);
+                largest = sum > largest ? sum : largest;
+            }
+            *output = tg_requantize(tg_biased(largest, bias), factor, &range);
+            output += window->columns.output_pitch;
+            patch += shape->pool * step;
+        } while (patch != end);
+        patch += shape->run_values - length * step;
+        output += window->rows.output_pitch - length / shape->pool * window->columns.output_pitch;
+    }
 }
 
 /* The window's output size counts pixels before pooling. `filter` has room for a widened one. */
@@ -111,16 +117,21 @@ TG_KERNEL void tg_dot_convolution(const tg_window_t *window, const tg_dot_convol
                                   int16_t *patch, uint32_t *filter)
 {
     const int32_t runs = tg_tile_count(shape->run, window->columns.positions);
-    for (int32_t y = 0; y < window->rows.positions; y = tg_next(y, window->rows.positions)) {
+    const int32_t rows = window->rows.positions, bands = tg_tile_count(shape->patch_rows, rows);
+    for (int32_t band = 0; band < bands; band = tg_next(band, bands)) {
+        const int32_t y = band * shape->patch_rows;
+        const int32_t height = rows % shape->patch_rows ? tg_at_most(rows - y, shape->patch_rows) : shape->patch_rows;
         for (int32_t run = 0; run < runs; run = tg_next(run, runs)) {
             const int32_t x = run * shape->run;
             const int32_t length = tg_at_most(window->columns.positions - x, shape->run);
-            tg_widen_patch(window, shape, layer->padding, length, y * window->rows.stride - window->rows.before,
-                           x * window->columns.stride - window->columns.before, input, patch);
+            for (int32_t row = 0; row < height; row = tg_next(row, shape->patch_rows)) {
+                tg_widen_patch(window, shape, layer->padding, length, (y + row) * window->rows.stride - window->rows.before,
+                               x * window->columns.stride - window->columns.before, input, patch + row * shape->run_values);
+            }
             int8_t *first = output + y * window->rows.output_pitch + x / shape->pool * window->columns.output_pitch;
             for (int32_t f = 0; f < shape->filters; f = tg_next(f, shape->filters)) {
                 tg_widen_filter(shape->terms, layer->weights + f * (shape->terms / 4), filter);
-                tg_slide_filter(window, shape, &layer->channels, f, length, patch, filter, first + f);
+                tg_slide_filter(window, shape, &layer->channels, f, height, length, patch, filter, first + f);
             }
         }
     }

@@ -15,11 +15,14 @@
 /* Widens `count` words, each with weights 0, 2, 1 and 3 from its lowest byte up, to two each. */
 TG_KERNEL void tg_widen_weights(int32_t count, const uint32_t *quads, uint32_t *pairs)
 {
+    uint32_t mask = 0xFF00FF00u;
+    TG_SETTLE(mask);
+    TG_SETTLE(pairs);
     TG_UNROLL
     for (int32_t i = 0; i < count; i++) {
         const uint32_t quad = quads[i];
-        pairs[2 * i] = quad << 8 & 0xFF00FF00u;
-        pairs[2 * i + 1] = quad & 0xFF00FF00u;
+        pairs[2 * i] = quad << 8 & mask;
+        pairs[2 * i + 1] = quad & mask;
     }
 }
 

@@ -41,9 +41,15 @@ TG_KERNEL void tg_copy_vectors(int8_t *to, const int8_t *from, int32_t count, in
     }
 #else
     for (int32_t run = 0; run < count; run++) {
-        memcpy(to + run * to_step, from + run * from_step, (size_t)(TG_VECTOR * vectors));
+        memmove(to + run * to_step, from + run * from_step, (size_t)(TG_VECTOR * vectors));
     }
 #endif
+}
+
+/* From front to back, and on to the end of the last vector. `source` need not be aligned. */
+TG_KERNEL void tg_move_vectors(int32_t count, const void *source, void *target)
+{
+    tg_copy_vectors(target, source, (count + TG_VECTOR - 1) / TG_VECTOR, TG_VECTOR, TG_VECTOR, 1);
 }
 
 /* Both addresses and the size are multiples of `unit`, which is 1, 2 or 4. */

@@ -1,13 +1,14 @@
 """Convolutions on the MAC16 unit: the assembly in the interpreter, and the plain C on the host."""
 
 import random
+import re
 
 import numpy as np
 import pytest
 
 from tests.compiled.int8.test_kernels import rescale
 from tests.compiled.int8.test_random_graphs import convolution
-from tests.support.compiled import assert_exact, run_on_xtensa, trial_inputs
+from tests.support.compiled import assert_exact, files_of, run_on_xtensa, trial_inputs
 from tests.support.graphs import Net, gesture_cnn
 from tflm_gen.backends.compiled.engine import deploy
 from tflm_gen.backends.compiled.int8.dot_convolution import uses_mac16
@@ -37,6 +38,14 @@ def random_convolutions(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_convolutions_are_exact(seed, tmp_path):
     assert_exact_on_both(random_convolutions(seed), tmp_path)
+
+
+def test_short_rows_share_a_patch(tmp_path):
+    net = Net((1, 23, 4, 5), "int8")
+    graph = net.finish(net.pool(net.conv(net.input, 18, (3, 3)), (1, 2)))
+    rows = re.search(r"\.patch_rows = (\d+)", files_of(graph, "esp32")["net_layers.c"].text)
+    assert 1 < int(rows[1]) < 23
+    assert_exact_on_both(graph, tmp_path)
 
 
 @pytest.mark.parametrize("terms", [4, 508, 512, 1500])

@@ -65,6 +65,9 @@ class ProgramBuilder:
         """Sentences for the report."""
         self.byte_price = byte_price
         """Instructions that one more byte of code must save, as the flash cache is small."""
+        largest = max((x.nbytes for op in graph.operators for x in op.outputs), default=0)
+        self.scratch_bytes = min(max(largest // 2, 512), 4096)
+        """The most for a kernel's copy of its input. It grows with the largest tensor."""
         self.variables: dict[tuple[str, str], Region] = {}
         self.weight_layouts: dict[Operator, object] = {}
         """What decides the order of each layer's weights. A lowering follows any that is given."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from tflm_gen.backends.compiled.program import Fields, ShapeStruct, in_place_lead
-from tflm_gen.ir.graph import Graph
 from tflm_gen.ir.window import Axis, Window
 
 
@@ -25,9 +24,3 @@ def pixelwise_lead(window: Window) -> int:
     images = np.arange(window.images) * window.pixels * window.channels
     first_read = sum(np.ix_(images, rows, columns), np.zeros((), int))
     return in_place_lead(first_read, np.arange(1, first_read.size + 1) * window.filters)
-
-
-def scratch_budget(graph: Graph) -> int:
-    """The most scratch bytes for a kernel's copy of its input. It grows with the largest tensor."""
-    largest = max(tensor.nbytes for op in graph.operators for tensor in op.outputs)
-    return min(max(largest // 2, 512), 4096)

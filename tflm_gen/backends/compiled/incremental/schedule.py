@@ -1,29 +1,18 @@
 """Chooses which tensors to keep, and in what chunks to compute their new columns."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tflm_gen.backends.compiled.incremental.costs import Costs
 from tflm_gen.backends.compiled.incremental.handover import Handover
-from tflm_gen.backends.compiled.incremental.segments import ChunkPart, Segment, segments_of
+from tflm_gen.backends.compiled.incremental.segments import Segment, segments_of
 from tflm_gen.backends.compiled.incremental.timeline import TensorTimeline, Timelines
-from tflm_gen.backends.compiled.int8.lanes import LANES
 from tflm_gen.backends.compiled.tiling import tile_count
-from tflm_gen.backends.memory import align
 from tflm_gen.ir.definition import Trait
-from tflm_gen.ir.graph import Graph, Operator, Tensor
-
-Cost = Callable[[Operator], int]
-"""About how many instructions an operator takes."""
+from tflm_gen.ir.graph import Tensor
 
 _MOST_PHASES = 8
-_PASS, _CHUNK = 300, 100
-"""Instructions to start a pass, and to find a chunk's columns in one tensor."""
-_MOVED_BYTE = 0.7
-_GATHERED_VALUE = 6
-"""To gather a value, and to pack or shift it for its reader."""
-_SCANNED_VALUE, _CONVERTED_VALUE = 3, 15
-"""To fit an exponent to mantissas, and to floats."""
 _KEPT_BYTE = 0.5
 """The instructions that a byte of RAM must save."""
 
@@ -86,12 +75,8 @@ class Schedule:
 
 
 class Scheduler:
-    def __init__(
-        self, graph: Graph, timelines: Timelines, handovers: Sequence[Handover], cost: Cost
-    ) -> None:
-        self.timelines = timelines
-        self._costs = {op: 0 if op.has(Trait.RESHAPE) else cost(op) for op in graph.operators}
-        self.whole_instructions = sum(self._costs.values())
+    def __init__(self, timelines: Timelines, handovers: Sequence[Handover], costs: Costs) -> None:
+        self.timelines, self._costs = timelines, costs
         self._options = [option for handover in handovers for option in self._ways_to(handover)]
 
     @property
@@ -131,7 +116,9 @@ class Scheduler:
         moved = math.lcm(hop, self._stride(segments))
         if moved > _MOST_PHASES * hop:
             return None
-        chunkings, instructions = [], self.whole_instructions + _MOVED_BYTE * handover.tensor.nbytes
+        chunkings, instructions = [], self._costs.whole_instructions
+        instructions += self._costs.moving(handover.tensor.nbytes)
+        instructions += self._costs.apart(pool) if pool else 0
         for segment in segments:
             line = self.timelines[segment.output]
             if pool and segment is segments[-1]:
@@ -140,33 +127,14 @@ class Scheduler:
             if not (choices := list(_chunkings(segment, line, moved // line.stride))):
                 return None
             chunkings.append(best := min(choices, key=self._instructions))
-            instructions += self._instructions(best) + self._fitting(segment)
-            instructions -= sum(self._costs[op] for op in segment.operators.values())
+            instructions += self._instructions(best) + self._costs.fitting(segment)
+            instructions -= self._costs.in_full(segment)
         return Schedule(handover, pool, moved // hop, chunkings, instructions)
 
-    def _fitting(self, segment: Segment) -> float:
-        blocks = self.timelines.precision.slacks
-        return sum(
-            tensor.size * (_SCANNED_VALUE if tensor in blocks else _CONVERTED_VALUE)
-            for tensor, fit in segment.fits()
-            if not fit.is_fitted
-        )
-
     def _instructions(self, chunking: Chunking) -> float:
-        segment, rows = chunking.segment, chunking.rows
-
-        def of_part(part: ChunkPart) -> float:
-            columns, length = rows * part.count, self.timelines[part.tensor].length
-            if not (op := segment.operators.get(part.tensor)):
-                return rows * _CHUNK + _GATHERED_VALUE * columns * self.timelines.column_size(
-                    part.tensor
-                )
-            if op.kind == "CONV_2D" and op.output.dtype == "int8":
-                columns = align(rows * chunking.columns, LANES) * part.count // chunking.columns
-            return self._costs[op] * columns / length
-
-        each = _PASS + rows * _CHUNK + sum(map(of_part, segment.parts(chunking.columns)))
-        return chunking.new_passes * each + _MOVED_BYTE * chunking.nbytes
+        each = self._costs.of_pass(chunking.segment, chunking.columns, chunking.rows)
+        distance = chunking.shift * chunking.column_bytes
+        return chunking.new_passes * each + self._costs.moving(chunking.nbytes - distance, distance)
 
 
 def _chunkings(segment: Segment, line: TensorTimeline, shift: int) -> Iterator[Chunking]:
@@ -174,7 +142,7 @@ def _chunkings(segment: Segment, line: TensorTimeline, shift: int) -> Iterator[C
     kept_end = min(line.end, line.length) - shift
     edges, is_one_pass = (line.first, line.length - kept_end), segment.keeps_rows_apart()
     sizes = {tile_count(parts, edge) for edge in edges if edge for parts in (1, 2, 3, 4, 6)}
-    for columns in sorted({1, 2, *sizes}) if kept_end > line.first else ():
+    for columns in sorted({1, 2, 3, *sizes}) if kept_end > line.first else ():
         leading, trailing = (tile_count(columns, edge) for edge in edges)
         if (leading + trailing) * columns < line.length:
             rows = leading + trailing if is_one_pass else 1

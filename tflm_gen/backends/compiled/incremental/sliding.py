@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from tflm_gen.backends.compiled.arena import plan_arena
 from tflm_gen.backends.compiled.engine import CompiledDeployment
+from tflm_gen.backends.compiled.incremental.costs import Cost, Costs
 from tflm_gen.backends.compiled.incremental.handover import handovers
-from tflm_gen.backends.compiled.incremental.schedule import Cost, Schedule, Scheduler
+from tflm_gen.backends.compiled.incremental.schedule import Schedule, Scheduler
 from tflm_gen.backends.compiled.incremental.timeline import Timelines
 from tflm_gen.backends.compiled.incremental.updating import Updater
 from tflm_gen.backends.compiled.lowering import Unsupported
@@ -35,7 +36,8 @@ class SlidingModel:
         self._timelines = Timelines(builder.graph, builder.precision, size, channels_first)
         has_state = whole.program.start or builder.graph.has_state
         places = [] if has_state else [*handovers(whole.program, builder, self._timelines)]
-        self._scheduler = Scheduler(builder.graph, self._timelines, places, cost)
+        self._costs = Costs(whole, self._timelines, cost)
+        self._scheduler = Scheduler(self._timelines, places, self._costs)
         self._schedules: dict[int, list[Schedule]] = {}
 
     def deploy(self, hop: int) -> CompiledDeployment | None:
@@ -76,7 +78,7 @@ class SlidingModel:
         return None
 
     def _share(self, schedule: Schedule) -> float:
-        return schedule.instructions / self._scheduler.whole_instructions
+        return schedule.instructions / self._costs.whole_instructions
 
     def _worthwhile(self, hop: int) -> list[Schedule]:
         if hop not in self._schedules:

@@ -12,6 +12,7 @@ from tflm_gen.backends.compiled.incremental.tables import share_tables
 from tflm_gen.backends.compiled.incremental.timeline import Timelines
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.program import (
+    Call,
     Incremental,
     Index,
     Kernel,
@@ -26,11 +27,13 @@ from tflm_gen.backends.compiled.program import (
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.backends.compiled.real.screening import clearing_steps, is_screened, nan_search
-from tflm_gen.backends.compiled.vector.layout import VECTOR
+from tflm_gen.backends.compiled.vector.convolution import COPY
+from tflm_gen.backends.compiled.vector.layout import VECTOR, alignment
 from tflm_gen.backends.memory import align
 from tflm_gen.ir.graph import Tensor
 
 _MOVE = Kernel("tg_move_bytes", 30)
+_MOVE_VECTORS = Kernel("tg_move_vectors", 30, routines=(COPY,))
 _GATHER = Kernel("tg_gather_chunks", 80)
 _GATHER_MANTISSAS = Kernel("tg_gather_mantissas", 300, (Switch.FIXED_POINT,))
 _KEEP = Kernel("tg_keep_chunks", 40)
@@ -74,7 +77,8 @@ class Updater(ProgramBuilder):
         kept = self._kept("int32" if is_fixed else segment.output.dtype, chunking.length * column)
         count = (chunking.length - chunking.shift) * chunking.column_bytes
         about = f"Moves the kept results back by {_columns(chunking.shift)}"
-        self.step("shift", [], _MOVE(count, kept + chunking.shift * column, kept), about=about)
+        call = self._move(count, kept + chunking.shift * column, kept)
+        self.step("shift", [], call, about=about)
         sources = {part: self._source(part) for part in chunk.gathered}
 
         fields = {
@@ -147,6 +151,7 @@ class Updater(ProgramBuilder):
         inner = ProgramBuilder(
             chunk.graph, chunk.precision, self.target, self._lowerings, self.byte_price
         )
+        inner.scratch_bytes = self.scratch_bytes
         layouts = self._whole.weight_layouts
         inner.weight_layouts |= {
             c: layouts[op] for c, op in chunk.originals.items() if op in layouts
@@ -171,8 +176,13 @@ class Updater(ProgramBuilder):
         if len(places_of(result)) != len(places_of(target)):
             raise Unsupported("its results are in another format")
         sizes = tensor.nbytes, fixed.WORD_BYTES
-        calls = map(_MOVE, sizes, places_of(result), places_of(target))
+        calls = map(self._move, sizes, places_of(result), places_of(target))
         self.step("hand_over", [], *calls, about="Gives the results to the rest of the model")
+
+    def _move(self, count: int, source: Place, target: Place) -> Call:
+        """Moves bytes back, or to another region. Those after them in the target are of no use."""
+        is_aligned = self._program.routines and alignment(target) == VECTOR
+        return (_MOVE_VECTORS if is_aligned else _MOVE)(count, source, target)
 
 
 def _columns(count: int) -> str:

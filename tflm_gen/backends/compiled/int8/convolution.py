@@ -1,6 +1,7 @@
 """int8 convolutions, with the padding before them and the max pooling after them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from tflm_gen.backends.compiled.program import (
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
 from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.backends.compiled.vector import convolution as vector
-from tflm_gen.backends.compiled.windows import scratch_budget, window_struct
+from tflm_gen.backends.compiled.windows import window_struct
 from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Array, Operator
 from tflm_gen.ir.window import Axis, Window
@@ -57,7 +58,7 @@ def lower_convolution(builder: ProgramBuilder, op: Operator, pad: Operator | Non
     filters = filters_of(op, _ungrouped(constant(op, "weights"), op.input().shape[3]))
     operators, window = [pad, op] if pad else [op], _padded_window(op, pad)
     batches = op.input().shape[0]
-    if not (pool := _fusable_pool(builder, op)):
+    if not (pool := fusable_pool(builder, op)):
         convolve(builder, operators, filters, [_flattened(window), window.swapped()], batches)
         return
     first, *rest = _one_axis_at_a_time(pool)
@@ -77,35 +78,61 @@ def convolve(
     pool: int = 1,
 ) -> None:
     """Adds the convolution's step, with whichever of these equivalent windows is cheapest."""
-    budget = scratch_budget(builder.graph)
-    if vector.convolve(builder, operators, filters, windows, batches, pool, budget):
+    if vector.convolve(builder, operators, filters, windows, batches, pool):
         return
-    count, *_, channels = filters.weights.shape
-    size = builder.target.registers.swar_accumulators
-    choices = [t for window in windows for t in tilings(window, channels, count, pool, size)]
-    layout = builder.weight_layouts.get(filters.op)
-    choices = [choice for choice in choices if choice.layout == layout] or choices
-    if not choices:
+    tiling = _tiling(builder, filters.op, windows, pool)
+    builder.weight_layouts[filters.op] = tiling.layout
+    with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
+        if isinstance(tiling, DotTiling):
+            call = tiling.call(builder, filters, source, target)
+        else:
+            call = _in_lanes(builder, filters, tiling, source, target)
+        role = "convolution" if filters.op.kind == "CONV_2D" else "dense"
+        builder.step(role, operators, call, overlaps=[InPlace(target, source, tiling.lead())])
+
+
+def line_instructions(
+    builder: ProgramBuilder, op: Operator, rows: int, columns: int, pool: int
+) -> float:
+    """What a lowered convolution along one axis would take for so many results, with no padding."""
+    window = Window.of(op)
+    if window.rows.positions > 1:
+        window = window.swapped()
+    along = replace(
+        window.columns, extent=window.columns.span(columns), before=0, positions=columns
+    )
+    window = replace(window, rows=Axis(rows, positions=rows), columns=along).packed()
+    windows = [window] if pool > 1 else [_flattened(window), window.swapped()]
+    if builder.target.has_vectors:
+        return vector.instructions(builder, op, windows, pool)
+    return _instructions(builder, _tiling(builder, op, windows, pool))
+
+
+def _tiling(
+    builder: ProgramBuilder, op: Operator, windows: list[Window], pool: int
+) -> Tiling | DotTiling:
+    """The cheapest. It keeps to any layout that `op` has."""
+    target, layout = builder.target, builder.weight_layouts.get(op)
+    channels, filters = windows[0].channels, windows[0].filters
+    budget, size = builder.scratch_bytes, target.registers.swar_accumulators
+
+    def in_lanes(wanted: object) -> list[Tiling]:
+        return [t for w in windows for t in tilings(w, channels, filters, pool, size, wanted)]
+
+    if not (choices := in_lanes(layout) or in_lanes(None)):
         raise Unsupported(f"its kernel is larger than {SAFE_TERMS} in both directions")
     tiling = best_tiling(choices, budget, builder.byte_price)
+    found: list[Tiling | DotTiling] = [tiling]
     room = max(budget, tiling.scratch_bytes)
-    dots = (t for window in windows for t in dot_tilings(window, channels, count, pool, room))
-    usable = (dot for dot in dots if builder.target.has_mac16 and layout in (None, dot.layout))
-    dot = min(usable, key=DotTiling.instructions, default=None)
-    if (
-        dot
-        and not layout
-        and dot.instructions() >= builder.target.instruction_factor * tiling.instructions()
-    ):
-        dot = None
-    builder.weight_layouts[filters.op] = (dot or tiling).layout
-    with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
-        if dot:
-            call, lead = dot.call(builder, filters, source, target), dot.lead()
-        else:
-            call, lead = _in_lanes(builder, filters, tiling, source, target), tiling.lead()
-        role = "convolution" if filters.op.kind == "CONV_2D" else "dense"
-        builder.step(role, operators, call, overlaps=[InPlace(target, source, lead)])
+    for window in windows if target.has_mac16 else ():
+        found += dot_tilings(window, channels, filters, pool, room)
+    usable = [each for each in found if layout in (None, each.layout)] or [tiling]
+    return min(usable, key=partial(_instructions, builder))
+
+
+def _instructions(builder: ProgramBuilder, tiling: Tiling | DotTiling) -> float:
+    factor = builder.target.instruction_factor if isinstance(tiling, Tiling) else 1
+    return factor * tiling.instructions()
 
 
 def _in_lanes(builder: ProgramBuilder, filters: Filters, tiling: Tiling, *places: Place) -> Call:
@@ -181,7 +208,7 @@ def _flattened(window: Window) -> Window:
     return replace(window, rows=Axis(), columns=replace(columns, extent=count, positions=count))
 
 
-def _fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
+def fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
     """The max pool that follows, if its windows along the first axis pooled lie side by side."""
     pool = builder.uses.follower(op.output)
     if not pool or pool.kind != "MAX_POOL_2D" or pool.input().shape != op.output.shape:

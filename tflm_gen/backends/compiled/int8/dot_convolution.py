@@ -32,6 +32,8 @@ _SHAPE_FIELDS = (
     "filters",
     "pool",
     "run",
+    "patch_rows",
+    "run_values",
     "column_taps",
     "spacing",
     "column_values",
@@ -49,6 +51,7 @@ class DotTiling:
     pool: int
     run: int
     column_taps: int
+    patch_rows: int = 1
 
     @property
     def layout(self) -> tuple[str, int, bool]:
@@ -75,7 +78,7 @@ class DotTiling:
         return self.window.columns.stride // self.spacing * self.column_values
 
     @property
-    def patch_values(self) -> int:
+    def run_values(self) -> int:
         return (self.run - 1) * self.step + max(self.terms, self.step)
 
     def instructions(self) -> float:
@@ -84,17 +87,22 @@ class DotTiling:
         runs = tile_count(self.run, columns.positions)
         gathered = columns.positions * self.step + runs * max(self.terms - self.step, 0)
         widening = gathered * (3.4 + 10 / self.channels)
-        widening += runs * self.filters * (1.6 * self.terms + 25)
         sums = columns.positions * self.filters * (self.terms + 10 + 11 / self.pool)
-        return rows.positions * (widening + sums)
+        sums += 6 * self.filters * (self.patch_rows > 1)
+        patches = runs * tile_count(self.patch_rows, rows.positions)
+        return rows.positions * (widening + sums) + patches * self.filters * (1.6 * self.terms + 25)
 
     def lead(self) -> int:
         """How far before the input the output must start. A patch is read before it is written."""
         rows, columns = self.window
-        y, x = np.arange(rows.positions)[:, None], np.arange(0, columns.positions, self.run)
+        y = np.arange(0, rows.positions, self.patch_rows)[:, None]
+        x = np.arange(0, columns.positions, self.run)
         first_read = rows.first_read(y) + columns.first_read(x)
         last_pixel = np.minimum(x + self.run, columns.positions) // self.pool - 1
-        end_written = y * rows.output_pitch + last_pixel * columns.output_pitch + self.filters
+        last_row = np.minimum(y + self.patch_rows, rows.positions) - 1
+        end_written = (
+            last_row * rows.output_pitch + last_pixel * columns.output_pitch + self.filters
+        )
         return in_place_lead(first_read.ravel()[1:], end_written.ravel()[:-1])
 
     def call(self, builder: ProgramBuilder, filters: Filters, source: Place, target: Place) -> Call:
@@ -113,7 +121,7 @@ class DotTiling:
             ParameterStruct("tg_dot_convolution_t", parameters),
             source,
             target,
-            builder.allocate("int16", self.patch_values, "patch"),
+            builder.allocate("int16", self.patch_rows * self.run_values, "patch"),
             builder.allocate("uint32", self.terms // 2, "filter"),
         )
 
@@ -138,15 +146,19 @@ class DotTiling:
 def dot_tilings(
     window: Window, channels: int, filters: int, pool: int, scratch_bytes: int
 ) -> Iterator[DotTiling]:
-    """Each layout of the patch, with the fewest even runs that fit the scratch, if any do."""
+    """Each layout of the patch, with the fewest even runs or bands of rows that fit the scratch."""
     axis = window.columns
     outputs = axis.positions // pool
     # Neighbouring windows can share the patch's columns only if their taps fall on the same ones.
     for column_taps in (axis.taps,) if axis.stride % axis.dilation else (axis.taps, 1):
         least = DotTiling(window, channels, filters, pool, pool, column_taps)
-        room = (scratch_bytes // 2 - least.terms - least.patch_values) // (pool * least.step)
+        room = (scratch_bytes // 2 - least.terms - least.run_values) // (pool * least.step)
         runs = tile_count(1 + max(room, 0), outputs)
-        yield replace(least, run=pool * tile_count(runs, outputs))
+        yield (row := replace(least, run=pool * tile_count(runs, outputs)))
+        most, rows = (scratch_bytes // 2 - row.terms) // row.run_values, window.rows.positions
+        # One column of pixels is better taken as one row.
+        if runs == 1 and min(most, rows, axis.extent) > 1:
+            yield replace(row, patch_rows=tile_count(tile_count(most, rows), rows))
 
 
 def uses_mac16(program: Program) -> bool:

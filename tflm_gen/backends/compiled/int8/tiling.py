@@ -124,8 +124,13 @@ class Tiling:
         return y, np.minimum(x, columns.positions - lengths), lengths
 
 
-def tilings(window: Window, channels: int, filters: int, pool: int, size: int) -> Iterator[Tiling]:
-    """Every tiling with up to `size` pixels times filters in a tile, along the window's columns."""
+def tilings(
+    window: Window, channels: int, filters: int, pool: int, size: int, layout: object
+) -> Iterator[Tiling]:
+    """Every tiling with up to `size` pixels times filters in a tile, along the window's columns.
+
+    Given a layout, only those that have it.
+    """
     taps = window.columns.taps
     if taps > SAFE_TERMS:
         return
@@ -133,7 +138,10 @@ def tilings(window: Window, channels: int, filters: int, pool: int, size: int) -
     for tile in (tile for tile in tiles if math.prod(tile) <= size):
         group = math.lcm(pool, tile[0])
         for run in range(group, min(window.columns.positions, _LONGEST_RUN) + 1, group):
-            yield Tiling(window, channels, filters, pool, run, *tile, 1, min(taps, 8), 1)
+            tiling = Tiling(window, channels, filters, pool, run, *tile, 1, min(taps, 8), 1)
+            if layout not in (None, tiling.layout):
+                break
+            yield tiling
 
 
 def best_tiling(choices: list[Tiling], scratch_bytes: int, byte_price: float) -> Tiling:

@@ -61,9 +61,8 @@ def is_vectorized(builder: ProgramBuilder, op: Operator) -> bool:
 def channel_constants(op: Operator) -> Array | None:
     """The second input, if it is a constant for each channel."""
     values, channels = op.input(1).data, op.output.shape[-1:]
-    return (
-        values if values is not None and values.shape[-1:] == channels == (values.size,) else None
-    )
+    fits = values is not None and values.shape[-1:] == channels == (values.size,)
+    return values if fits else None
 
 
 def _streamed(op: Operator) -> list[Tensor]:

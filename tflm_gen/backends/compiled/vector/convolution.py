@@ -1,5 +1,6 @@
 """Convolutions and dense layers as dot products of vectors, after an im2col of each tile."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from tflm_gen.backends.compiled.program import (
     table,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
+from tflm_gen.backends.compiled.tiling import tile_count
 from tflm_gen.backends.compiled.vector.layout import (
     LOOK_AHEAD,
     VECTOR,
@@ -34,6 +36,8 @@ _ALL_HELD = 6
 """So many vectors of one operand fit in registers. Of a longer one, four do."""
 _LONGEST_UNROLLED = 20
 _LEAST_DIRECT_TILE = 36
+_CALL = 40
+"""Instructions around a routine."""
 
 
 def _dot_routine(kind: str, size: int, op: Operator, pool: int = 1) -> Routine:
@@ -47,6 +51,10 @@ def _dot_routine(kind: str, size: int, op: Operator, pool: int = 1) -> Routine:
     unrolled = 12 if is_looped else 2 * vectors - held
     code_bytes = 130 + 4 * pool * (unrolled + 3)
     return Routine(kind, suffix, options | {"is_rectified": is_rectified(op)}, code_bytes)
+
+
+def _dot_instructions(vectors: int) -> int:
+    return vectors if vectors <= _ALL_HELD else 2 * vectors - 4
 
 
 def _padded(weights: Array, size: int) -> Array:
@@ -77,14 +85,17 @@ class _Patch:
     def size(self) -> int:
         return self.runs * self.run_pitch
 
+    def copying(self) -> float:
+        """The instructions that fill it."""
+        by_unit = 2 * self.size / self.unit + 3 * self.runs
+        return by_unit if self.run_pitch % VECTOR else 4 * vectors_in(self.size)
+
     def instructions(self) -> float:
-        """For one window."""
-        vectors, by_unit = vectors_in(self.size), 2 * self.size / self.unit + 3 * self.runs
-        copying = by_unit if self.run_pitch % VECTOR else 4 * vectors
-        calls = 40 * self.runs / self.window.columns.positions
-        dot = vectors if vectors <= _ALL_HELD else 2 * vectors - 4
+        """For one window, to rank layouts."""
+        calls = _CALL * self.runs / self.window.columns.positions
+        dot = _dot_instructions(vectors_in(self.size))
         # A byte of padding in flash must save something.
-        return copying + calls + self.window.filters * 1.2 * dot
+        return self.copying() + calls + self.window.filters * 1.2 * dot
 
 
 def _patches(window: Window, unit: int) -> list[_Patch]:
@@ -101,7 +112,6 @@ def convolve(
     windows: list[Window],
     batches: int,
     pool: int,
-    scratch_bytes: int,
 ) -> bool:
     """Takes whichever of these equivalent windows is cheapest."""
     if not can_load(builder, operators[0].source):
@@ -109,17 +119,12 @@ def convolve(
     count, *_, channels = filters.weights.shape
     with builder.each_image(batches, operators[0].source, operators[-1].output) as (source, target):
         aligned = alignment(source, channels)
-        choices = (patch for window in windows for patch in _patches(window, min(aligned, 4)))
-        layout = builder.weight_layouts.get(filters.op)
-        patch = min(choices, key=lambda patch: (patch.layout != layout, patch.instructions()))
+        patch = _best_patch(builder, filters.op, windows, aligned)
         builder.weight_layouts[filters.op] = patch.layout
         window, routine = patch.window, _dot_routine("filter", patch.size, filters.op, pool)
         size = VECTOR * routine.options["vectors"]
         is_direct = _is_own_patch(window, size) and aligned == VECTOR
-        most = (
-            max(scratch_bytes // count, _LEAST_DIRECT_TILE) if is_direct else scratch_bytes // size
-        )
-        tile = tile_shape(window, most, pool)
+        tile = _tile(builder, window, size, is_direct, pool)
         sizes = {"channels": channels, "filters": count, "pool": pool, "vectors": size // VECTOR}
         sizes |= {"tile_rows": tile[0], "tile_columns": tile[1]}
         if not is_direct:
@@ -139,6 +144,40 @@ def convolve(
             overlaps=[InPlace(target, source, tiled_lead(window, tile, not is_direct, pool))],
         )
     return True
+
+
+def instructions(builder: ProgramBuilder, op: Operator, windows: list[Window], pool: int) -> float:
+    """About what `convolve` would take, without padding."""
+    aligned = math.gcd(VECTOR, windows[0].channels)
+    patch = _best_patch(builder, op, windows, aligned)
+    window, vectors = patch.window, _dot_routine("filter", patch.size, op, pool).options["vectors"]
+    is_direct = _is_own_patch(window, VECTOR * vectors) and aligned == VECTOR
+    height, width = _tile(builder, window, VECTOR * vectors, is_direct, pool)
+    rows, columns = (axis.positions for axis in window)
+    stretches = tile_count(width, columns)
+    copying = rows * (columns * patch.copying() + stretches * _CALL * patch.runs)
+    each = _dot_instructions(vectors) + 3 + (7 if is_rectified(op) else 9) / pool
+    tiles = stretches * tile_count(height, rows)
+    filtering = rows * columns * each + tiles * (22 + min(vectors, _ALL_HELD))
+    return copying * (not is_direct) + window.filters * filtering + _CALL * tiles
+
+
+def _best_patch(
+    builder: ProgramBuilder, op: Operator, windows: list[Window], aligned: int
+) -> _Patch:
+    """It keeps to any layout that `op` has."""
+    choices = (patch for window in windows for patch in _patches(window, min(aligned, 4)))
+    layout = builder.weight_layouts.get(op)
+    return min(choices, key=lambda patch: (patch.layout != layout, patch.instructions()))
+
+
+def _tile(
+    builder: ProgramBuilder, window: Window, size: int, is_direct: bool, pool: int
+) -> tuple[int, int]:
+    """For patches of `size` bytes."""
+    room = builder.scratch_bytes
+    most = max(room // window.filters, _LEAST_DIRECT_TILE) if is_direct else room // size
+    return tile_shape(window, most, pool)
 
 
 def _is_own_patch(window: Window, size: int) -> bool:

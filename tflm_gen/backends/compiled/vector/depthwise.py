@@ -22,7 +22,7 @@ from tflm_gen.backends.compiled.vector.layout import (
     tile_shape,
     tiled_lead,
 )
-from tflm_gen.backends.compiled.windows import scratch_budget, window_struct
+from tflm_gen.backends.compiled.windows import window_struct
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.window import Window
 
@@ -38,7 +38,7 @@ def convolve_depthwise(builder: ProgramBuilder, op: Operator, filters: Filters) 
     suits = window.filters == window.channels >= _FEWEST_CHANNELS and window.taps <= _MOST_TAPS
     if not (suits and can_load(builder, op.source)):
         return False
-    budget = max(scratch_budget(builder.graph), _LEAST_SCRATCH)
+    budget = max(builder.scratch_bytes, _LEAST_SCRATCH)
     tiles = (tile_shape(window, most) for most in range(budget // SUMS_BYTES, 0, -1))
     if not (tile := next((x for x in tiles if sum(_scratch(window, x)) <= budget), None)):
         return False
