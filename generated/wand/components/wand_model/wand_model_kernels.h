@@ -912,19 +912,27 @@ typedef uint32_t wand_model_any_word_t;
 /* From front to back. Not memmove, which goes byte by byte in a small C library. */
 WAND_MODEL_LAYER void wand_model_move_bytes(int32_t count, const void *source, void *target)
 {
-    const bool is_aligned = ((uintptr_t)source | (uintptr_t)target) % 4 == 0;
-    const char *from = source;
+    const char *from = source, *const end = from + count;
     char *to = target;
-    for (; count >= 32 && is_aligned; count -= 32, from += 32, to += 32) {
-        WAND_MODEL_UNROLL
-        for (int32_t i = 0; i < 8; i++) {
-            ((wand_model_any_word_t *)to)[i] = ((const wand_model_any_word_t *)from)[i];
+    if (((uintptr_t)source | (uintptr_t)target) % 4 == 0) {
+        for (const char *stop = end - (count & 31); from != stop; from += 32, to += 32) {
+            WAND_MODEL_UNROLL
+            for (int32_t i = 0; i < 8; i++) {
+                ((wand_model_any_word_t *)to)[i] = ((const wand_model_any_word_t *)from)[i];
+            }
+        }
+        for (const char *stop = end - (count & 3); from != stop; from += 4, to += 4) {
+            *(wand_model_any_word_t *)to = *(const wand_model_any_word_t *)from;
+        }
+    } else {
+        for (const char *stop = end - (count & 7); from != stop; from += 8, to += 8) {
+            WAND_MODEL_UNROLL
+            for (int32_t i = 0; i < 8; i++) {
+                to[i] = from[i];
+            }
         }
     }
-    for (; count >= 4 && is_aligned; count -= 4, from += 4, to += 4) {
-        *(wand_model_any_word_t *)to = *(const wand_model_any_word_t *)from;
-    }
-    for (; count > 0; count--) {
+    while (from != end) {
         *to++ = *from++;
     }
 }

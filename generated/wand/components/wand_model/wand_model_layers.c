@@ -48,15 +48,15 @@ static wand_model_history_t history;
 #define LAYER_6_OUTPUT             (arena->as_float32 + 1036) /*    3, layers 6 to 7 */
 #define LAYER_8_KEPT               (arena->as_int32 + 1039)   /*  800, layers 0 to 12 */
 #define LAYER_8_KEPT_EXPONENT      (arena->as_int32 + 5)      /*    2, layers 0 to 12 */
-#define LAYER_9_GATHERED           (arena->as_int32 + 115)    /*  324, layer 9 */
-#define LAYER_9_STARTS             (arena->as_int32 + 99)     /*    8, layer 9 */
-#define LAYER_9_OUTPUT_EXPONENT    (arena->as_int32 + 38)     /*    1, layers 8 to 12 */
-#define LAYER_9_OUTPUT             (arena->as_int32 + 107)    /*  144, layer 9 */
+#define LAYER_9_GATHERED           (arena->as_int32 + 31)     /*  408, layer 9 */
+#define LAYER_9_STARTS             (arena->as_int32 + 15)     /*    8, layer 9 */
+#define LAYER_9_OUTPUT_EXPONENT    (arena->as_int32 + 13)     /*    1, layers 8 to 12 */
+#define LAYER_9_OUTPUT             (arena->as_int32 + 23)     /*  136, layer 9 */
 #define LAYER_10_KEPT              (arena->as_int32 + 1839)   /* 1536, layers 0 to 12 */
 #define LAYER_10_KEPT_EXPONENT     (arena->as_int32 + 3)      /*    2, layers 0 to 12 */
 #define LAYER_11_GATHERED          (arena->as_int32 + 119)    /*  320, layer 11 */
 #define LAYER_11_STARTS            (arena->as_int32 + 39)     /*   16, layer 11 */
-#define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 13)     /*    1, layers 10 to 12 */
+#define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 12)     /*    1, layers 10 to 12 */
 #define LAYER_11_OUTPUT            (arena->as_int32 + 55)     /*  320, layer 11 */
 #define LAYER_12_OUTPUT            (arena->as_int32 + 247)    /*  192, layer 12 */
 /* clang-format on */
@@ -309,18 +309,18 @@ WAND_MODEL_LAYER void layer_8_shift(int32_t phase)
                                  INPUT_EXPONENT, LAYER_8_KEPT_EXPONENT + phase, &history);
 }
 
-/* CONV_2D, MAX_POOL_2D: gives 1 x 9 x 2 x 8 */
+/* CONV_2D, MAX_POOL_2D: gives 1 x 17 x 1 x 8 */
 static const wand_model_chunks_t layer_9_gather_chunks = {
     .length = 50,
-    .columns = 2,
+    .columns = 1,
     .leading = 1,
-    .rows = 9,
+    .rows = 17,
 };
 
 static const wand_model_part_t layer_9_gather_part = {
     .length = 200,
     .column_bytes = 12,
-    .count = 12,
+    .count = 8,
     .step = 4,
     .offset = -2,
 };
@@ -333,8 +333,8 @@ static const wand_model_fixed_bias_t layer_9_convolution_bias_shape = {
 
 static const wand_model_real_convolve_t layer_9_convolution_shape = {
     .images = {.count = 1},
-    .rows = {.count = 9, .step = 36},
-    .columns = {.count = 2, .step = 3},
+    .rows = {.count = 17, .step = 24},
+    .columns = {.count = 1, .step = 3},
     .groups = {.count = 1},
     .filters = 8,
     .pool_rows = 1,
