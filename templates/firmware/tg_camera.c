@@ -75,3 +75,11 @@ unsigned tg_camera_poll(void)
     }
     return TG_POLL_MS;
 }
+
+/* Once recognition is done with the frames. The next poll starts it afresh. */
+void tg_camera_stop(void)
+{
+    tg_port_camera_stop();
+    tg_losses.sensor_is_running = false;
+    slot_us = retry_us = 0;
+}

@@ -21,7 +21,14 @@
 #define STUCK_US 10000000 /* no gesture lasts this long */
 #endif
 
-static tg_app_mode_t mode;
+typedef enum {
+    MODE_INFERENCE,
+    MODE_IDLE,      /* collecting, with no capture armed */
+    MODE_ARMED,     /* one window will be captured */
+    MODE_STREAMING, /* one window after another will be */
+} collection_mode_t;
+
+static volatile collection_mode_t mode;
 static unsigned long sequence;
 static bool is_printing;
 static uint32_t crc;
@@ -88,6 +95,35 @@ static void begin_window(void)
 #endif
 }
 
+static void abandon_window(void)
+{
+    if (is_printing) {
+        char line[32];
+        snprintf(line, sizeof line, "@lost %lu", sequence);
+        tg_port_print(line);
+        is_printing = false;
+    }
+}
+
+static void set_mode(collection_mode_t new_mode)
+{
+    static const char *const answers[] = {
+        [MODE_INFERENCE] = "@mode inference",
+        [MODE_IDLE] = "@mode idle",
+        [MODE_ARMED] = "@mode armed",
+        [MODE_STREAMING] = "@mode streaming",
+    };
+
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+        abandon_window();
+    }
+    if (new_mode == MODE_INFERENCE) {
+        lease_end_us = 0;
+    }
+    mode = new_mode;
+    tg_port_print(answers[mode]);
+}
+
 static void end_window(void)
 {
     char line[48];
@@ -104,18 +140,8 @@ static void end_window(void)
     snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
     tg_port_print(line);
     is_printing = false;
-    if (mode == TG_APP_MODE_ARMED) {
-        tg_collect_set_mode(TG_APP_MODE_IDLE);
-    }
-}
-
-static void abandon_window(void)
-{
-    if (is_printing) {
-        char line[32];
-        snprintf(line, sizeof line, "@lost %lu", sequence);
-        tg_port_print(line);
-        is_printing = false;
+    if (mode == MODE_ARMED) {
+        set_mode(MODE_IDLE);
     }
 }
 #if TG_USE_ACTIVITY
@@ -138,9 +164,9 @@ static bool opens_window(const tg_sample_t sample[TG_SAMPLE_SIZE])
     const bool is_active = activity > TG_CAPTURE_THRESHOLD;
 
 #if TG_USE_TRIGGER
-    warn_if_stuck(mode == TG_APP_MODE_INFERENCE ? activity > TG_TRIGGER_THRESHOLD : is_active);
+    warn_if_stuck(mode == MODE_INFERENCE ? activity > TG_TRIGGER_THRESHOLD : is_active);
 #else
-    warn_if_stuck(mode != TG_APP_MODE_INFERENCE && is_active);
+    warn_if_stuck(mode != MODE_INFERENCE && is_active);
 #endif
     return tg_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
@@ -171,7 +197,7 @@ void tg_collect_end_take(void)
 
 void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
-    const bool is_wanted = mode == TG_APP_MODE_ARMED || mode == TG_APP_MODE_STREAMING;
+    const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
 
 #if TG_USE_ACTIVITY
     const bool opens = opens_window(sample);
@@ -201,61 +227,81 @@ void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 
 void tg_collect_begin(void)
 {
+#if TG_USE_ACTIVITY || TG_USE_TAKES
+    trigger = (tg_trigger_t){0};
+#endif
 #if TG_USE_ACTIVITY
     tg_trigger_restart(&trigger, 0);
 #endif
-    tg_collect_set_mode(TG_APP_MODE_INFERENCE);
+    set_mode(MODE_INFERENCE);
 }
 
-tg_app_mode_t tg_collect_mode(void)
+bool tg_collect_is_on(void)
 {
-    return mode;
+    return mode != MODE_INFERENCE;
 }
 
-void tg_collect_set_mode(tg_app_mode_t new_mode)
+void tg_collect_obey(tg_command_t command)
 {
-    static const char *const answers[] = {
-        [TG_APP_MODE_INFERENCE] = "@mode inference",
-        [TG_APP_MODE_IDLE] = "@mode idle",
-        [TG_APP_MODE_ARMED] = "@mode armed",
-        [TG_APP_MODE_STREAMING] = "@mode streaming",
-    };
-
-    if (new_mode == TG_APP_MODE_INFERENCE || new_mode == TG_APP_MODE_IDLE) {
-        abandon_window();
+    switch (command) {
+    case TG_COMMAND_INFER:
+        set_mode(MODE_INFERENCE);
+        break;
+    case TG_COMMAND_COLLECT:
+        set_mode(MODE_IDLE);
+        break;
+    case TG_COMMAND_CAPTURE:
+        set_mode(MODE_ARMED);
+        break;
+    case TG_COMMAND_STREAM:
+        set_mode(MODE_STREAMING);
+        break;
+    case TG_COMMAND_LEASE:
+        /* A host that renews it leaves the board recognizing, however the host comes to end. */
+        lease_end_us = tg_port_microseconds() + LEASE_US;
+        break;
+#if TG_USE_BUTTON
+    case TG_COMMAND_SHORT_PRESS:
+        if (mode == MODE_IDLE) {
+            set_mode(MODE_ARMED);
+        }
+        break;
+    case TG_COMMAND_LONG_PRESS:
+        set_mode(mode == MODE_INFERENCE ? MODE_IDLE : MODE_INFERENCE);
+        break;
+#endif
+    default:
+        break;
     }
-    if (new_mode == TG_APP_MODE_INFERENCE) {
-        lease_end_us = 0;
-    }
-    mode = new_mode;
-    tg_port_print(answers[mode]);
 }
 
-void tg_collect_renew_lease(void)
+unsigned tg_collect_poll(void)
 {
-    lease_end_us = tg_port_microseconds() + LEASE_US;
-}
-
-void tg_collect_check_lease(void)
-{
-    if (lease_end_us != 0 && tg_port_microseconds() >= lease_end_us) {
-        tg_collect_set_mode(TG_APP_MODE_INFERENCE);
+    if (lease_end_us == 0) {
+        return TG_FOR_EVER;
     }
+    const int64_t now = tg_port_microseconds();
+    if (now < lease_end_us) {
+        return tg_ms_between(now, lease_end_us);
+    }
+    set_mode(MODE_INFERENCE);
+    return TG_FOR_EVER;
 }
 
 /* Tells short presses from long ones. */
-void tg_button_poll(void)
+unsigned tg_button_poll(void)
 {
     static tg_button_t button;
     static bool is_pending; /* a press that has not yet turned out short or long */
 
     if (tg_button_changed(&button, TG_BUTTON_PIN, BOUNCE_US)) {
-        if (is_pending) {
+        if (is_pending && !button.is_down) {
             tg_feed_command(TG_COMMAND_SHORT_PRESS);
         }
         is_pending = button.is_down;
-    } else if (is_pending && tg_port_microseconds() - button.since_us >= LONG_PRESS_US) {
+    } else if (is_pending && button.is_down && tg_port_microseconds() - button.since_us >= LONG_PRESS_US) {
         tg_feed_command(TG_COMMAND_LONG_PRESS);
         is_pending = false;
     }
+    return TG_POLL_MS;
 }

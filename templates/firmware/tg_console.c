@@ -16,13 +16,17 @@ static const struct {
 } commands[] = {
     {"help", TG_COMMAND_HELP, "list these commands"},
     {"stats", TG_COMMAND_STATS, "losses, inference time, arena and stack use"},
-    {"selftest", TG_COMMAND_SELF_TEST, "run the golden tests on this chip"},
+#if CONFIG_TG_SELF_TEST
+    {"selftest", TG_COMMAND_SELF_TEST, "run all the golden tests on this chip"},
+#endif
 #if TG_USE_COLLECTION
+#if CONFIG_TG_COLLECTION
     {"infer", TG_COMMAND_INFER, "recognize gestures"},
     {"collect", TG_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", TG_COMMAND_CAPTURE, "capture one window"},
     {"stream", TG_COMMAND_STREAM, "capture one window after another"},
     {"lease", TG_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
+#endif
 #endif
 };
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
@@ -47,6 +51,17 @@ static struct {
     bool follows_line; /* the first of them then ends that line */
 } ends;
 static uint32_t rows_in_take;
+
+void tg_console_restart(void)
+{
+    memset(&line, 0, sizeof line);
+#if TG_USE_SERIAL
+    memset(&ends, 0, sizeof ends);
+#if !TG_USE_LANDMARKS
+    rows_in_take = 0;
+#endif
+#endif
+}
 
 void tg_console_help(void)
 {
@@ -194,7 +209,7 @@ static void take(char character)
     }
 }
 
-void tg_console_poll(void)
+unsigned tg_console_poll(void)
 {
     char bytes[64];
     size_t total = 0;
@@ -211,4 +226,5 @@ void tg_console_poll(void)
         }
         total += count;
     }
+    return TG_POLL_MS;
 }

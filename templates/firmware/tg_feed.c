@@ -11,6 +11,22 @@ volatile bool tg_self_test_is_running;
 static uint32_t gap;
 static tg_gap_cause_t gap_cause;
 static bool gap_is_counted;
+static int64_t last_sample_us;
+
+static void close_gap(void)
+{
+    gap = 0;
+    gap_cause = TG_GAP_LOSS;
+    gap_is_counted = false;
+}
+
+void tg_feed_restart(void)
+{
+    close_gap();
+#if !TG_USE_DRIVEN
+    last_sample_us = tg_port_microseconds();
+#endif
+}
 
 uint32_t tg_samples_in(int64_t microseconds)
 {
@@ -39,15 +55,14 @@ void tg_feed_break(uint32_t samples)
 }
 
 /* A sender that falls silent says nothing of it, yet no window may span the silence. */
-static void notice_pause(void)
+static void notice_silence(void)
 {
-    static int64_t last_us;
     const int64_t now = tg_port_microseconds();
 
-    if (now - last_us > TG_PAUSE_US) {
-        tg_feed_break(tg_samples_in(now - last_us));
+    if (now - last_sample_us > TG_PAUSE_US) {
+        tg_feed_break(tg_samples_in(now - last_sample_us));
     }
-    last_us = now;
+    last_sample_us = now;
 }
 
 void tg_feed_end_take(uint32_t empty_lines)
@@ -91,7 +106,10 @@ bool tg_feed_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
     static tg_entry_t entry;
 
 #if !TG_USE_DRIVEN
-    notice_pause();
+    if (!tg_feed_is_open()) {
+        return false;
+    }
+    notice_silence();
 #endif
     memcpy(entry.sample, sample, sizeof entry.sample);
 #endif
@@ -101,9 +119,7 @@ bool tg_feed_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
         tg_feed_loss(1);
         return false;
     }
-    gap = 0;
-    gap_cause = TG_GAP_LOSS;
-    gap_is_counted = false;
+    close_gap();
     return true;
 }
 
@@ -118,23 +134,4 @@ void tg_feed_command(tg_command_t command)
     if (!tg_port_send(&entry)) {
         tg_port_warn("command dropped: too many are waiting");
     }
-}
-
-bool tg_button_changed(tg_button_t *button, int pin, int64_t bounce_us)
-{
-    const bool level = tg_port_button_is_down(pin);
-    const int64_t now = tg_port_microseconds();
-
-    if (level != button->level || button->since_us == 0) {
-        button->level = level;
-        button->since_us = now;
-    }
-    if (now - button->since_us < bounce_us) {
-        return false;
-    }
-    /* A press that began before boot does not count, nor does its release. */
-    const bool has_changed = button->has_been_up && level != button->is_down;
-    button->has_been_up |= !level;
-    button->is_down = level && button->has_been_up;
-    return has_changed;
 }

@@ -48,19 +48,28 @@ static void perform(const action_t *action)
 }
 
 /* Ends the pulses whose time is up. */
-void tg_gpio_poll(void)
+unsigned tg_gpio_poll(void)
 {
+    unsigned wait_ms = TG_FOR_EVER;
+
     if (is_driving) {
-        return;
+        return TG_POLL_MS;
     }
     is_driving = true;
     for (int output = 0; output < OUTPUT_COUNT; output++) {
         const int64_t end_us = outputs[output].pulse_end_us;
-        if (end_us != 0 && tg_port_microseconds() >= end_us) {
+        if (end_us == 0) {
+            continue;
+        }
+        const int64_t now = tg_port_microseconds();
+        if (now < end_us) {
+            wait_ms = tg_sooner(wait_ms, tg_ms_between(now, end_us));
+        } else {
             drive(output, false, 0);
         }
     }
     is_driving = false;
+    return wait_ms;
 }
 
 void tg_gpio_send(const tg_result_t *result, const char *json)
@@ -73,4 +82,13 @@ void tg_gpio_send(const tg_result_t *result, const char *json)
         }
     }
     is_driving = false;
+    tg_port_wake(); /* so that the sampling task learns when a pulse ends */
+}
+
+/* The pins stay driven, since one that floated could switch its load on. */
+void tg_gpio_stop(void)
+{
+    for (int output = 0; output < OUTPUT_COUNT; output++) {
+        drive(output, false, 0);
+    }
 }

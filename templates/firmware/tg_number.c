@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <float.h>
 
-#include "tg_app.h"
+#include "tg_port.h"
 
 #define LARGEST_EXPONENT 300 /* a double holds ten to this power */
 

@@ -10,7 +10,7 @@ bool tg_firmware_push(const float values[TG_SAMPLE_SIZE])
     static tg_sample_t converted[TG_SAMPLE_SIZE];
 
     /* Samples that waited out the self-test would give a gesture long after it was made. */
-    if (!tg_app_has_begun()) {
+    if (!tg_feed_is_open()) {
         return false;
     }
     for (int i = 0; i < TG_SAMPLE_SIZE; i++) {

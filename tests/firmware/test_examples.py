@@ -88,7 +88,8 @@ def film(*scenes):
 
 def test_swipe_tells_left_from_right_through_the_camera():
     scenes = film("nobody", "left_swipe", "nobody", "right_swipe", "nobody")
-    run = board("swipe").run(19, scenes, (0, "camera_hz 24.6"), (0, "push_ms 150"))
+    steps = [(0, "self_test_ms 10"), (0, "camera_hz 24.6"), (0, "push_ms 150")]
+    run = board("swipe").run(19, scenes, *steps)
     assert (run.gestures, run.warnings) == (["left_swipe", "right_swipe"], [])
     assert [len(piece) for piece in run.pieces] in ([94], [95])
     assert [text for _, text in run.notes("(?:camera|mirror|flip)")] == [

@@ -24,7 +24,7 @@ from tests.support.firmware import with_source
         ("st3", "lsm6ds3", "_RATE_CODE << 3 |", "_RATE_CODE << 4 |", "another rate"),
         ("qst", "qmi8658", "!command(REQUEST_FIFO)", "false", "out of its read mode"),
         ("tdk", "icm42670", "tdk_port_sleep(2);", "", "too soon after a reset"),
-        ("invensense", "tasks", "vTaskSuspend(recognition_task);", "", "the watchdog tripped"),
+        ("invensense", "tasks", "? tskIDLE_PRIORITY", "? 1", "the watchdog tripped"),
     ],
 )
 def test_a_planted_fault_is_a_violation(tmp_path, name, file, right, wrong, complaint):

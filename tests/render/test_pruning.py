@@ -59,16 +59,22 @@ def test_wand_is_small_and_uses_all_of_its_code(tmp_path):
     defined = set(re.findall(r"^\w+ g .* (wand_\w+)$", listing, re.MULTILINE))
     referenced = set(re.findall(r"^\w+ R_\w+ +(wand_\w+)", listing, re.MULTILINE))
     assert len(defined) > 50
-    assert defined - referenced == {"wand_labels"}, "which is for applications"
+    headers = (f.text for p, f in code.items() if re.search(r"/wand_(pipeline|firmware)\.h$", p))
+    assert defined - referenced <= set(re.findall(r"(\w+)[(\[]", "".join(headers)))
 
 
 def test_an_application_sees_no_internal_constant(tmp_path):
     """Its own code may well define WAND_BUTTON_PIN."""
     files = generate(WAND, tmp_path).files
-    seen = [f.text for p, f in files.items() if re.search(r"/wand_(pipeline|firmware|user)\.h$", p)]
+    seen = [
+        f.text
+        for p, f in files.items()
+        if re.search(r"/wand_(pipeline|firmware|status|user)\.h$", p)
+    ]
     assert set(re.findall(r'#include "(wand_\w+)', "".join(seen))) == {
         "wand_firmware",
         "wand_pipeline",
+        "wand_status",
     }
     assert set(re.findall(r"#define WAND_(\w+) ", "".join(seen))) == {
         *("SAMPLE_SIZE", "RATE_HZ", "WINDOW_SIZE", "WINDOW_HOP", "LABEL_COUNT"),

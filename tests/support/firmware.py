@@ -141,13 +141,24 @@ def build_firmware(spec_path, folder, user_code=None, **settings):
 
 def with_source(board, source, folder):
     """The board with one of its C files replaced, compiled against the project in `folder`."""
-    headers = [f"-I{path}" for path in folder.glob("components/*/idf")]
+    headers = [f"-I{path}" for path in (SIMULATOR, *folder.glob("components/*/idf"))]
     (changed,) = compile_files(
         [source], source.parent / "changed", *include_flags(folder), *headers
     )
     objects = [path for path in board.folder.glob("*/*.o") if path.name != changed.name]
     program = link(board.spec.name, folder, [*objects, changed], changed.with_name("board"))
     return replace(board, program=program)
+
+
+def rebuilt(board, folder, without=(), **settings):
+    """The board's copy in `folder`, with its firmware compiled under other settings. `without`
+    names files whose objects are deleted. Nothing is linked yet."""
+    write_sdkconfig(folder, **settings)
+    _compile_firmware(folder)
+    for stem in without:
+        (path,) = folder.glob(f"*/{board.spec.name}_{stem}.o")
+        path.unlink()
+    return replace(board, folder=folder)
 
 
 def write_sdkconfig(folder, **settings):
@@ -159,9 +170,13 @@ def write_sdkconfig(folder, **settings):
     values |= re.findall(r"CONFIG_(\w+)=(.*)", (folder / "sdkconfig.defaults").read_text())
     values["IDF_TARGET_" + values["IDF_TARGET"].strip('"').upper()] = "y"
     values["SPIRAM_USE_MALLOC"] = values.get("SPIRAM", "n")
+    values |= settings
+    for kconfig in folder.glob("components/*/Kconfig"):
+        for name, needed in re.findall(r"config (\w+)\n.+\n +depends on (.*)", kconfig.read_text()):
+            values[name] = values[name] if values[needed] == "y" else "n"
     lines = (
         f"#define CONFIG_{key} {1 if value == 'y' else value}\n"
-        for key, value in (values | settings).items()
+        for key, value in values.items()
         if value != "n"
     )
     (folder / "sdkconfig.h").write_text("".join(lines))
@@ -178,24 +193,34 @@ def sources(folder):
 
 def compile_project(folder):
     """Only the firmware gets sanitizers: they are slow to build, and the rest has its own tests."""
-    strict = ["-std=c99", "-pedantic", *WARNINGS, *include_flags(folder)]
-    firmware = [path for path in sources(folder) if "_firmware" in str(path.relative_to(folder))]
-    others = [path for path in sources(folder) if path not in firmware]
-    return [
-        *compile_files(firmware, folder / "firmware", *strict, *SANITIZERS),
-        *compile_files(others, folder / "others", *strict),
-    ]
+    others = [path for path in sources(folder) if not _is_firmware(path, folder)]
+    return [*_compile_firmware(folder), *compile_files(others, folder / "others", *_strict(folder))]
+
+
+def _compile_firmware(folder):
+    own = [path for path in sources(folder) if _is_firmware(path, folder)]
+    return compile_files(own, folder / "firmware", *_strict(folder), *SANITIZERS)
+
+
+def _is_firmware(path, folder):
+    return "_firmware" in str(path.relative_to(folder))
+
+
+def _strict(folder):
+    return ["-std=c99", "-pedantic", *WARNINGS, *include_flags(folder)]
 
 
 def link(name, folder, objects, program):
     """`name` is the project whose pipeline is watched, if any."""
     flags = [*SANITIZERS, *include_flags(folder), f"-I{SIMULATOR}", "-Wl,--wrap=puts"]
-    for listing in folder.glob("components/*/CMakeLists.txt"):
-        flags += re.findall(r"-Wl,--wrap=\w+", listing.read_text())
+    if re.search(r"_CONSOLE 1\n", (folder / "sdkconfig.h").read_text()):
+        for listing in folder.glob("components/*/CMakeLists.txt"):
+            flags += re.findall(r"-Wl,--wrap=\w+", listing.read_text())
     probe = program.with_suffix(".c")
     text = (SIMULATOR / "tg_probe.c").read_text()
     if name:
         flags += ["-DHAS_PIPELINE", *(f"-Wl,--wrap={name}_{function}" for function in WRAPPED)]
+        flags += ["-DHAS_GOLDEN"] * any(Path(path).stem == f"{name}_golden" for path in objects)
         text = text.replace("tg_", f"{name}_").replace("TG_", f"{name.upper()}_")
     probe.write_text(text)
     _cc(probe, *objects, *_simulator()[1], *flags, "-lm", "-o", program)

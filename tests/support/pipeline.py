@@ -88,7 +88,8 @@ def run_golden(plan, files, folder, flags=("-O0", *SANITIZERS)):
     skipped = [model.name for model in plan.models] * replays
     sources = [p for p in sorted(folder.glob("*/**/*.c")) if p.parent.name not in skipped]
     includes = [*folder.glob("components/*"), *folder.glob("components/*/include")]
-    flags = (*flags, f"-D{plan.spec.name.upper()}_GOLDEN_REPLAY={int(replays)}")
+    prefix = f"{plan.spec.name.upper()}_GOLDEN"
+    flags = (*flags, f"-D{prefix}_MAIN", f"-D{prefix}_REPLAY={int(replays)}")
     program = compile_c(sources, includes, folder / "golden", flags)
     return subprocess.run([program], capture_output=True, encoding="utf-8", timeout=60)
 

@@ -6,6 +6,7 @@
 
 #include "freertos/FreeRTOS.h"
 #include "freertos/queue.h"
+#include "freertos/task.h"
 #include "tg_board.h"
 extern "C" {
 #include "tg_idf.h"
@@ -22,7 +23,6 @@ const char *const tg_log_tag = TG_NAME;
 static Stream *console;
 static bool reads_console;
 static QueueHandle_t gestures;
-static volatile bool has_failed;
 
 static bool start(const tg_options_t &options)
 {
@@ -44,28 +44,48 @@ static bool start(const tg_options_t &options)
         return false;
     }
 #endif
-    has_failed = false;
-    gestures = xQueueCreateStatic(KEPT_GESTURES, sizeof(tg_gesture_t), entries, &queue_state);
-    tg_tasks_start(options.self_test);
+    if (gestures == nullptr) {
+        gestures = xQueueCreateStatic(KEPT_GESTURES, sizeof(tg_gesture_t), entries, &queue_state);
+    }
+    tg_tasks_start(CONFIG_TG_SELF_TEST_AT_BOOT && options.self_test);
     return true;
 }
 
 bool tg_begin(const tg_options_t &options)
 {
-    if (gestures == nullptr && !start(options)) {
+    if (!tg_control.is_started && !start(options)) {
         return false;
     }
-    while (!tg_app_has_begun()) {
+    tg_state_t state;
+    while ((state = tg_app_state()) == TG_STATE_STARTING) {
         delay(1);
     }
-#if TG_USE_IMU
-    while (!tg_losses.sensor_is_running && tg_losses.sensor_faults == 0) {
-        delay(1);
+    return state != TG_STATE_NO_MODEL && state != TG_STATE_FAULTY && state != TG_STATE_NO_SENSOR;
+}
+
+bool tg_end()
+{
+    if (!tg_control.is_started || tg_tasks_is_callback()) {
+        return false;
     }
-    return !has_failed && tg_losses.sensor_is_running;
-#else
-    return !has_failed;
-#endif
+    tg_tasks_stop();
+    xQueueReset(gestures);
+    return true;
+}
+
+bool tg_pause()
+{
+    return tg_tasks_set_paused(true);
+}
+
+bool tg_resume()
+{
+    return tg_tasks_set_paused(false);
+}
+
+tg_stats_t tg_stats()
+{
+    return tg_app_stats();
 }
 
 tg_gesture_t tg_poll()
@@ -105,7 +125,7 @@ size_t tg_port_read(char *bytes, size_t size)
 
 void tg_port_print(const char *line)
 {
-    if (console != nullptr) {
+    if (CONFIG_TG_CONSOLE && console != nullptr) {
         /* Unlike println, this is one write, so no other task's text can get into the line. */
         console->printf("%s\r\n", line);
     }
@@ -122,8 +142,4 @@ void tg_port_warn(const char *format, ...)
     vsnprintf(line + head, sizeof line - (size_t)head, format, arguments);
     va_end(arguments);
     tg_port_print(line);
-    /* Until recognition has begun, only a model that fails to start or to pass its test warns. */
-    if (!tg_app_has_begun()) {
-        has_failed = true;
-    }
 }

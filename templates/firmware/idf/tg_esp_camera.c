@@ -5,6 +5,14 @@
 static bool is_started;
 static int frames_out; /* both tasks release frames, so it changes atomically */
 
+void tg_port_camera_stop(void)
+{
+    if (is_started) {
+        esp_camera_deinit();
+        is_started = false;
+    }
+}
+
 bool tg_port_camera_start(void)
 {
     const camera_config_t config = {
@@ -34,9 +42,7 @@ bool tg_port_camera_start(void)
         .grab_mode = CAMERA_GRAB_WHEN_EMPTY,
     };
 
-    if (is_started) {
-        esp_camera_deinit();
-    }
+    tg_port_camera_stop();
     is_started = esp_camera_init(&config) == ESP_OK;
     if (!is_started) {
         return false;

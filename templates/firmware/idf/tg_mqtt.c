@@ -17,7 +17,13 @@
 #include "esp_crt_bundle.h"
 #endif
 
-#define PRIORITY 6 /* above the MQTT client's own task, to stop it before it sends again */
+#if CONFIG_TG_PUBLISHING_CORE >= 0 && CONFIG_TG_PUBLISHING_CORE < portNUM_PROCESSORS
+#define CORE CONFIG_TG_PUBLISHING_CORE
+#else
+#define CORE tskNO_AFFINITY
+#endif
+#define RETRY_US 1000000
+#define GRACE_US 1000000 /* at a stop, for the events that are still to go out */
 #define MOST_WAITING 8
 
 typedef struct {
@@ -27,7 +33,9 @@ typedef struct {
 
 static esp_mqtt_client_handle_t client;
 static QueueHandle_t messages;
-static volatile bool is_connected;
+static tg_task_t publishing;
+static volatile bool client_runs, is_connected, is_stopping;
+static volatile int64_t grace_end_us; /* while it is stopping */
 static volatile int acknowledged_id;
 /* One count for each task that drops events. */
 static volatile uint64_t not_queued;
@@ -48,7 +56,9 @@ static void on_event(void *unused, esp_event_base_t base, int32_t event, void *d
 {
     (void)unused;
     (void)base;
-    if (event == MQTT_EVENT_CONNECTED) {
+    if (event == MQTT_EVENT_BEFORE_CONNECT) {
+        client_runs = true;
+    } else if (event == MQTT_EVENT_CONNECTED) {
         discard_on_close();
         is_connected = true;
     } else if (event == MQTT_EVENT_DISCONNECTED) {
@@ -56,15 +66,50 @@ static void on_event(void *unused, esp_event_base_t base, int32_t event, void *d
     } else if (event == MQTT_EVENT_PUBLISHED) {
         acknowledged_id = ((esp_mqtt_event_handle_t)data)->msg_id;
     }
+    tg_task_wake(&publishing);
+}
+
+/* Waits for news, but no later than the deadline. Returns false at once if that has passed. */
+static bool await(int64_t deadline_us)
+{
+    const int64_t now = tg_port_microseconds();
+
+    if (is_stopping && grace_end_us < deadline_us) {
+        deadline_us = grace_end_us;
+    }
+    if (now < deadline_us) {
+        ulTaskNotifyTake(pdTRUE, tg_ms_between(now, deadline_us) / portTICK_PERIOD_MS + 1);
+    }
+    return now < deadline_us;
+}
+
+/* The client refuses to stop until its own task has begun, so this waits for that. A task that
+ * finds no transport for the broker's address ends by itself, and sends no event. */
+static void start_client(void)
+{
+    for (esp_err_t error = ESP_FAIL; error != ESP_OK && !is_stopping;) {
+        const int64_t deadline_us = tg_port_microseconds() + RETRY_US;
+        error = esp_mqtt_client_start(client);
+        while (!client_runs && await(deadline_us)) {
+        }
+    }
+}
+
+/* This empties the client's outbox and resets its connection. */
+static void stop_client(void)
+{
+    if (client_runs) {
+        esp_mqtt_client_stop(client);
+    }
+    client_runs = false;
+    is_connected = false;
 }
 
 static bool send_and_await(const message_t *message)
 {
     acknowledged_id = 0;
     const int id = esp_mqtt_client_publish(client, TG_MQTT_TOPIC, message->json, 0, 1, false);
-    while (id > 0 && is_connected && acknowledged_id != id &&
-           tg_port_microseconds() < message->deadline_us) {
-        vTaskDelay(1);
+    while (id > 0 && is_connected && acknowledged_id != id && await(message->deadline_us)) {
     }
     return id > 0 && acknowledged_id == id;
 }
@@ -88,12 +133,8 @@ static bool deliver(const message_t *message)
     if (is_acknowledged) {
         return true;
     }
-    /* Stopping empties the client's outbox and resets its connection. */
-    esp_mqtt_client_stop(client);
-    is_connected = false;
-    while (esp_mqtt_client_start(client) != ESP_OK) {
-        vTaskDelay(pdMS_TO_TICKS(1000));
-    }
+    stop_client();
+    start_client();
     return false;
 }
 
@@ -102,15 +143,23 @@ static void publish(void *unused)
     static message_t message;
 
     (void)unused;
-    for (;;) {
-        if (xQueueReceive(messages, &message, portMAX_DELAY) == pdTRUE && !deliver(&message)) {
-            not_delivered += 1;
-            ESP_LOGW(tg_log_tag, "event dropped: the broker did not acknowledge it in time");
+    publishing.handle = xTaskGetCurrentTaskHandle(); /* before its creator knows it */
+    start_client();
+    for (bool is_last = false; !is_last;) {
+        is_last = is_stopping;
+        while (xQueueReceive(messages, &message, 0) == pdTRUE) {
+            if (!deliver(&message)) {
+                not_delivered += 1;
+                ESP_LOGW(tg_log_tag, "event dropped: the broker did not acknowledge it in time");
+            }
         }
+        ulTaskNotifyTake(pdTRUE, is_stopping ? 0 : portMAX_DELAY);
     }
+    stop_client();
+    tg_task_end(&publishing);
 }
 
-static bool start_client(void)
+static bool make_client(void)
 {
     /* A broker drops a client when another comes with its name, and the default name is the same
      * for every client on a chip. */
@@ -136,8 +185,7 @@ static bool start_client(void)
 
     client = esp_mqtt_client_init(&config);
     return client != NULL &&
-           esp_mqtt_client_register_event(client, MQTT_EVENT_ANY, on_event, NULL) == ESP_OK &&
-           esp_mqtt_client_start(client) == ESP_OK;
+           esp_mqtt_client_register_event(client, MQTT_EVENT_ANY, on_event, NULL) == ESP_OK;
 }
 
 /* The client also takes a password from the URI, as in mqtt://user:password@host. */
@@ -159,10 +207,11 @@ esp_err_t tg_mqtt_start(const tg_firmware_options_t *options)
 {
     static uint8_t storage[MOST_WAITING * sizeof(message_t)];
     static StaticQueue_t queue_state;
-    static StackType_t stack[TG_PUBLISHING_STACK_BYTES];
-    static StaticTask_t task_state;
+    static StackType_t stack[TG_STACK(CONFIG_TG_PUBLISHING_STACK, TG_PUBLISHING_STACK_BYTES)];
 
     (void)options;
+    not_queued = 0;
+    not_delivered = 0;
     if (CONFIG_TG_MQTT_URI[0] == '\0') {
         ESP_LOGW(tg_log_tag, "MQTT is off; set the broker and Wi-Fi with idf.py menuconfig");
         return ESP_OK;
@@ -170,14 +219,32 @@ esp_err_t tg_mqtt_start(const tg_firmware_options_t *options)
     if (exposes_password()) {
         ESP_LOGW(tg_log_tag, "the MQTT password is sent unencrypted; use an mqtts:// broker");
     }
-    if (tg_network_join() != ESP_OK || !start_client()) {
+    if (tg_network_join() != ESP_OK || !make_client()) {
         ESP_LOGE(tg_log_tag, "MQTT did not start; check its settings in idf.py menuconfig");
     } else {
         messages = xQueueCreateStatic(MOST_WAITING, sizeof(message_t), storage, &queue_state);
-        xTaskCreateStaticPinnedToCore(publish, "publishing", sizeof stack, NULL, PRIORITY, stack,
-                                      &task_state, tskNO_AFFINITY);
+        publishing.handle = xTaskCreateStaticPinnedToCore(publish, "publishing", sizeof stack, NULL,
+            CONFIG_TG_PUBLISHING_PRIORITY, stack, &publishing.state, CORE);
     }
     return ESP_OK;
+}
+
+esp_err_t tg_mqtt_stop(void)
+{
+    if (messages != NULL) {
+        grace_end_us = tg_port_microseconds() + GRACE_US;
+        is_stopping = true;
+        tg_task_wake(&publishing);
+        tg_task_join(&publishing);
+        is_stopping = false;
+        vQueueDelete(messages);
+        messages = NULL;
+    }
+    if (client != NULL) {
+        esp_mqtt_client_destroy(client);
+        client = NULL;
+    }
+    return tg_network_leave();
 }
 
 /* Never waits for the network. */
@@ -191,6 +258,7 @@ void tg_mqtt_send(const tg_result_t *result, const char *json)
     if (messages == NULL || xQueueSend(messages, &message, 0) != pdTRUE) {
         not_queued += 1;
     }
+    tg_task_wake(&publishing);
 }
 
 uint64_t tg_mqtt_dropped(void)

@@ -6,6 +6,9 @@
 #include "nvs_flash.h"
 #include "tg_idf.h"
 
+static esp_netif_t *station; /* NULL if the network is not ours */
+static bool has_driver;
+
 static void join(void *unused, esp_event_base_t base, int32_t event, void *data)
 {
     (void)unused;
@@ -36,12 +39,30 @@ esp_err_t tg_network_join(void)
     const esp_err_t loop = esp_event_loop_create_default();
     ESP_RETURN_ON_FALSE(loop == ESP_OK || loop == ESP_ERR_INVALID_STATE, loop, tg_log_tag,
                         "no event loop");
-    esp_netif_create_default_wifi_sta();
+    station = esp_netif_create_default_wifi_sta();
     ESP_RETURN_ON_ERROR(esp_wifi_init(&driver), tg_log_tag, "no Wi-Fi driver");
+    has_driver = true;
     ESP_RETURN_ON_ERROR(esp_event_handler_register(WIFI_EVENT, ESP_EVENT_ANY_ID, join, NULL),
                         tg_log_tag, "no Wi-Fi events");
     ESP_RETURN_ON_ERROR(esp_wifi_set_mode(WIFI_MODE_STA), tg_log_tag, "no station mode");
     ESP_RETURN_ON_ERROR(esp_wifi_set_config(WIFI_IF_STA, &network), tg_log_tag,
                         "Wi-Fi refuses the name or the password");
     return esp_wifi_start();
+}
+
+/* TCP/IP, NVS and the default event loop stay: each is set up once, and the application may have
+ * come to use it. */
+esp_err_t tg_network_leave(void)
+{
+    if (has_driver) {
+        esp_event_handler_unregister(WIFI_EVENT, ESP_EVENT_ANY_ID, join);
+        ESP_RETURN_ON_ERROR(esp_wifi_stop(), tg_log_tag, "Wi-Fi does not stop");
+        ESP_RETURN_ON_ERROR(esp_wifi_deinit(), tg_log_tag, "the Wi-Fi driver stays");
+        has_driver = false;
+    }
+    if (station != NULL) {
+        esp_netif_destroy_default_wifi(station);
+        station = NULL;
+    }
+    return ESP_OK;
 }

@@ -14,3 +14,5 @@ typedef void (*esp_event_handler_t)(void *argument, esp_event_base_t base, int32
 esp_err_t esp_event_loop_create_default(void);
 esp_err_t esp_event_handler_register(esp_event_base_t base, int32_t event,
                                      esp_event_handler_t handler, void *argument);
+esp_err_t esp_event_handler_unregister(esp_event_base_t base, int32_t event,
+                                       esp_event_handler_t handler);

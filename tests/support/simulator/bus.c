@@ -18,7 +18,7 @@ struct i2c_device {
 
 static struct i2c_bus the_bus;
 static struct i2c_device devices[4];
-static int device_count;
+static int device_count, transfers_under_way;
 
 static const chip_t *chip;
 static unsigned chip_address;
@@ -152,7 +152,12 @@ static bool is_acknowledged(uint16_t address, int timeout_ms)
 
 static void clock_out(const struct i2c_device *device, size_t bytes)
 {
+    if (device->address == 0) {
+        violation("a transfer to an I2C device that was removed");
+    }
+    transfers_under_way++;
     wait_for((int64_t)(bytes * 9 * 1000000 / device->hertz));
+    transfers_under_way--;
 }
 
 esp_err_t i2c_new_master_bus(const i2c_master_bus_config_t *config, i2c_master_bus_handle_t *bus)
@@ -162,6 +167,7 @@ esp_err_t i2c_new_master_bus(const i2c_master_bus_config_t *config, i2c_master_b
         return ESP_ERR_INVALID_STATE;
     }
     note("bus sda=%d scl=%d", config->sda_io_num, config->scl_io_num);
+    acquire("I2C bus");
     the_bus.exists = true;
     *bus = &the_bus;
     return ESP_OK;
@@ -171,9 +177,33 @@ esp_err_t i2c_master_bus_add_device(i2c_master_bus_handle_t bus, const i2c_devic
                                     i2c_master_dev_handle_t *device)
 {
     uses_heap(__func__);
-    *device = &devices[device_count++];
+    acquire("I2C device");
+    device_count++;
+    for (*device = devices; (*device)->address != 0; ++*device) {
+    }
     **device = (struct i2c_device){config->device_address, config->scl_speed_hz};
     return bus->exists ? ESP_OK : ESP_FAIL;
+}
+
+esp_err_t i2c_master_bus_rm_device(i2c_master_dev_handle_t device)
+{
+    if (transfers_under_way > 0) {
+        return ESP_ERR_INVALID_STATE;
+    }
+    release("I2C device");
+    device_count--;
+    device->address = 0;
+    return ESP_OK;
+}
+
+esp_err_t i2c_del_master_bus(i2c_master_bus_handle_t bus)
+{
+    if (device_count > 0) {
+        return ESP_ERR_INVALID_STATE;
+    }
+    release("I2C bus");
+    bus->exists = false;
+    return ESP_OK;
 }
 
 esp_err_t i2c_master_transmit(i2c_master_dev_handle_t device, const uint8_t *out, size_t size,

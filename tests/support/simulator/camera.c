@@ -80,6 +80,7 @@ esp_err_t esp_camera_init(const camera_config_t *config)
     if (!period_us) {
         return ESP_ERR_NOT_FOUND;
     }
+    acquire("camera");
     note("camera xclk=%d d0=%d d7=%d", config->pin_xclk, config->pin_d0, config->pin_d7);
     for (; buffer_count < config->fb_count; buffer_count++) {
         buffers[buffer_count] = (struct buffer){{.buf = malloc(FRAME_BYTES), .len = FRAME_BYTES}};
@@ -93,6 +94,7 @@ esp_err_t esp_camera_deinit(void)
     if (oldest(TAKEN)) {
         violation("the camera is stopped while a frame is in use");
     }
+    release("camera");
     while (buffer_count) {
         free(buffers[--buffer_count].frame.buf);
     }

@@ -22,6 +22,7 @@ static struct port {
     int64_t arrived_us;
     char buffer[1 << 14];
     size_t count;
+    bool serves_stdio;
 } uart, usb, *plugged = &uart;
 
 static int64_t output_bytes = 128; /* the UART's own FIFO */
@@ -85,8 +86,22 @@ static esp_err_t install(struct port *port, size_t input_size, size_t output_siz
     if (port->capacity || input_size <= 128) {
         violation("a second console driver, or too small a buffer");
     }
+    acquire("console driver");
     port->capacity = input_size;
     output_bytes = (int64_t)output_size;
+    return ESP_OK;
+}
+
+static esp_err_t uninstall(struct port *port)
+{
+    if (port->serves_stdio) {
+        violation("a console driver is deleted while stdio uses it");
+    }
+    if (port == &uart && output_done_us > now_us) {
+        violation("the UART's driver is deleted with output still in it");
+    }
+    release("console driver");
+    port->capacity = port->count = 0;
     return ESP_OK;
 }
 
@@ -160,8 +175,28 @@ int uart_read_bytes(uart_port_t port, void *bytes, uint32_t size, TickType_t tic
     return take(&uart, bytes, size, ticks);
 }
 
+esp_err_t uart_wait_tx_done(uart_port_t port, TickType_t ticks)
+{
+    const int64_t most_us = (int64_t)ticks * portTICK_PERIOD_MS * 1000;
+    if (output_done_us > now_us) {
+        wait_for(output_done_us - now_us < most_us ? output_done_us - now_us : most_us);
+    }
+    return ESP_OK;
+}
+
+esp_err_t uart_driver_delete(uart_port_t port)
+{
+    return uninstall(&uart);
+}
+
 void uart_vfs_dev_use_driver(int port)
 {
+    uart.serves_stdio = true;
+}
+
+void uart_vfs_dev_use_nonblocking(int port)
+{
+    uart.serves_stdio = false;
 }
 
 bool usb_serial_jtag_is_driver_installed(void)
@@ -179,6 +214,22 @@ int usb_serial_jtag_read_bytes(void *bytes, uint32_t size, uint32_t ticks)
     return take(&usb, bytes, size, ticks);
 }
 
+esp_err_t usb_serial_jtag_wait_tx_done(uint32_t ticks)
+{
+    return ESP_OK;
+}
+
+esp_err_t usb_serial_jtag_driver_uninstall(void)
+{
+    return uninstall(&usb);
+}
+
 void usb_serial_jtag_vfs_use_driver(void)
 {
+    usb.serves_stdio = true;
+}
+
+void usb_serial_jtag_vfs_use_nonblocking(void)
+{
+    usb.serves_stdio = false;
 }

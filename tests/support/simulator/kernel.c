@@ -9,29 +9,34 @@
 #include "simulator.h"
 
 #define HOST_STACK_BYTES (128 * 1024)
+#define MOST_TASKS 8
 #define WATCHDOG_US 5000000
 
 struct task {
     ucontext_t context;
     void (*function)(void *);
-    const char *name;
+    const char *name; /* NULL while the place is free */
+    StaticTask_t *state;
     unsigned priority, stack_bytes;
+    int core;
     int64_t wake_us, busy_us;
     int64_t turn; /* of tasks of one priority, the lowest runs */
-    bool is_suspended;
+    uint32_t notifications;
+    bool awaits_notification;
+    long wakes; /* from a wait for a queue or a notification */
 };
 
 int64_t now_us;
 bool runs_arduino;
-static struct task tasks[8], *current;
-static char stacks[8][HOST_STACK_BYTES];
+static struct task tasks[MOST_TASKS], *current;
+static char stacks[MOST_TASKS][HOST_STACK_BYTES];
 static int task_count;
 static ucontext_t scheduler;
 static int64_t idle_us, turns;
 
 static bool is_ready(const struct task *task)
 {
-    return !task->is_suspended && task->wake_us <= now_us;
+    return task->name && task->wake_us <= now_us;
 }
 
 static struct task *most_urgent(void)
@@ -50,7 +55,7 @@ static void pass_time(struct task *busy)
 {
     int64_t until = next_step_us();
     for (struct task *task = tasks; task < tasks + task_count; task++) {
-        if (task->wake_us > now_us && task->wake_us < until) {
+        if (task->name && task->wake_us > now_us && task->wake_us < until) {
             until = task->wake_us;
         }
     }
@@ -124,14 +129,31 @@ static void enter_task(void)
     wait_for(NEVER);
 }
 
-void start_task(void (*function)(void *), const char *name, unsigned priority)
+struct task *start_task(void (*function)(void *), const char *name, unsigned priority)
 {
-    struct task *task = &tasks[task_count];
+    struct task *task = tasks;
+    while (task->name) {
+        if (++task == tasks + MOST_TASKS) {
+            violation("too many tasks for %s", name);
+        }
+    }
+    task_count += task == tasks + task_count;
     *task = (struct task){.function = function, .name = name, .priority = priority};
     getcontext(&task->context);
-    task->context.uc_stack.ss_sp = stacks[task_count++];
+    task->context.uc_stack.ss_sp = stacks[task - tasks];
     task->context.uc_stack.ss_size = HOST_STACK_BYTES;
     makecontext(&task->context, enter_task, 0);
+    return task;
+}
+
+void note_tasks(void)
+{
+    for (const struct task *task = tasks; task < tasks + task_count; task++) {
+        if (task->name && task->state) {
+            note("task %s priority=%u core=%d stack=%u wakes=%ld", task->name, task->priority,
+                 task->core, task->stack_bytes, task->wakes);
+        }
+    }
 }
 
 void uses_heap(const char *function)
@@ -162,16 +184,30 @@ TaskHandle_t xTaskCreateStaticPinnedToCore(void (*function)(void *), const char 
                                            UBaseType_t priority, StackType_t *stack,
                                            StaticTask_t *state, BaseType_t core)
 {
-    struct task *task = &tasks[task_count];
-    start_task(function, name, priority);
+    if (state->user) {
+        violation("the memory of task %s is used again while the kernel has it", name);
+    }
+    struct task *task = state->user = start_task(function, name, priority);
+    task->state = state;
     task->stack_bytes = stack_bytes;
+    task->core = core == tskNO_AFFINITY ? -1 : core;
     yield();
     return task;
 }
 
+/* A task that deletes itself is freed later, by the idle task. Here it never is. */
 void vTaskDelete(TaskHandle_t task)
 {
-    wait_for(NEVER);
+    if (!task || task == current) {
+        wait_for(NEVER);
+    }
+    if (!task->name || is_ready(task)) {
+        violation("a task is deleted twice, or while it may be running on another core");
+    }
+    if (task->state) {
+        task->state->user = NULL;
+    }
+    task->name = NULL;
 }
 
 /* A delay ends on a tick, so it may be almost one tick shorter than it seems. */
@@ -181,19 +217,56 @@ void vTaskDelay(TickType_t ticks)
     wait_for(ticks == portMAX_DELAY ? NEVER : ticks * tick_us - now_us % tick_us);
 }
 
-void vTaskSuspend(TaskHandle_t task)
+TickType_t xTaskGetTickCount(void)
 {
-    task->is_suspended = true;
+    return (TickType_t)(now_us / (portTICK_PERIOD_MS * 1000));
 }
 
-void vTaskResume(TaskHandle_t task)
+TaskHandle_t xTaskGetCurrentTaskHandle(void)
 {
-    task->is_suspended = false;
+    return current;
+}
+
+void vTaskPrioritySet(TaskHandle_t task, UBaseType_t priority)
+{
+    (task ? task : current)->priority = priority;
+    yield();
+}
+
+UBaseType_t uxTaskPriorityGet(TaskHandle_t task)
+{
+    return (task ? task : current)->priority;
 }
 
 eTaskState eTaskGetState(TaskHandle_t task)
 {
-    return task->is_suspended ? eSuspended : is_ready(task) ? eReady : eBlocked;
+    return task == current ? eRunning : is_ready(task) ? eReady : eBlocked;
+}
+
+BaseType_t xTaskNotifyGive(TaskHandle_t task)
+{
+    if (!task->name) {
+        violation("a task is notified after its deletion");
+    }
+    task->notifications++;
+    if (task->awaits_notification) {
+        task->wake_us = now_us;
+        yield();
+    }
+    return pdTRUE;
+}
+
+uint32_t ulTaskNotifyTake(BaseType_t clears, TickType_t ticks)
+{
+    if (current->notifications == 0 && ticks != 0) {
+        current->awaits_notification = true;
+        vTaskDelay(ticks);
+        current->awaits_notification = false;
+        current->wakes++;
+    }
+    const uint32_t count = current->notifications;
+    current->notifications = clears || count == 0 ? 0 : count - 1;
+    return count;
 }
 
 /* A host's stack says nothing of a chip's. */
@@ -232,6 +305,7 @@ BaseType_t xQueueReceive(QueueHandle_t queue, void *item, TickType_t ticks)
         queue->receiver = current;
         vTaskDelay(ticks);
         queue->receiver = NULL;
+        current->wakes++;
     }
     if (queue->count == 0) {
         return 0;
@@ -245,4 +319,18 @@ BaseType_t xQueueReceive(QueueHandle_t queue, void *item, TickType_t ticks)
 UBaseType_t uxQueueMessagesWaiting(QueueHandle_t queue)
 {
     return queue->count;
+}
+
+BaseType_t xQueueReset(QueueHandle_t queue)
+{
+    queue->count = 0;
+    return pdTRUE;
+}
+
+void vQueueDelete(QueueHandle_t queue)
+{
+    if (queue->receiver) {
+        violation("a queue is deleted while a task waits for it");
+    }
+    queue->storage = NULL;
 }

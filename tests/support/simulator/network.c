@@ -5,6 +5,7 @@
 
 #include "esp_mac.h"
 #include "esp_wifi.h"
+#include "freertos/task.h"
 #include "lwip/sockets.h"
 #include "mqtt_client.h"
 #include "nvs_flash.h"
@@ -20,6 +21,8 @@ static enum {
 } link;
 static esp_event_handler_t on_wifi, on_mqtt;
 static bool has_stack, is_joining, is_joined, is_running, is_connected, discards_on_close;
+static bool has_station, has_driver;
+static struct task *wifi_task, *client_task;
 
 static struct message {
     char text[512];
@@ -50,6 +53,13 @@ static void tell(int32_t event, int id)
     on_mqtt(NULL, "mqtt", event, &(esp_mqtt_event_t){id});
 }
 
+static void tell_of_wifi(int32_t event)
+{
+    if (on_wifi) {
+        on_wifi(NULL, WIFI_EVENT, event, NULL);
+    }
+}
+
 static void close_connection(bool is_reset)
 {
     for (int i = 0; i < sent_count; i++) {
@@ -75,14 +85,14 @@ static void carry_messages(void)
 
 static void run_network(void *unused)
 {
-    on_wifi(NULL, WIFI_EVENT, WIFI_EVENT_STA_START, NULL);
+    tell_of_wifi(WIFI_EVENT_STA_START);
     for (;;) {
         wait_for(TURN_US);
         if (link == DOWN && (is_joined || is_joining)) {
             const bool was_connected = is_connected;
             is_joined = is_joining = false;
             close_connection(true);
-            on_wifi(NULL, WIFI_EVENT, WIFI_EVENT_STA_DISCONNECTED, NULL);
+            tell_of_wifi(WIFI_EVENT_STA_DISCONNECTED);
             if (was_connected) {
                 tell(MQTT_EVENT_DISCONNECTED, 0);
             }
@@ -116,12 +126,20 @@ esp_err_t esp_netif_init(void)
 
 esp_netif_t *esp_netif_get_handle_from_ifkey(const char *key)
 {
-    return NULL;
+    return has_station ? (esp_netif_t *)&has_station : NULL;
 }
 
 esp_netif_t *esp_netif_create_default_wifi_sta(void)
 {
-    return NULL;
+    acquire("network interface");
+    has_station = true;
+    return (esp_netif_t *)&has_station;
+}
+
+void esp_netif_destroy_default_wifi(void *netif)
+{
+    release("network interface");
+    has_station = false;
 }
 
 esp_err_t esp_event_loop_create_default(void)
@@ -132,12 +150,23 @@ esp_err_t esp_event_loop_create_default(void)
 esp_err_t esp_event_handler_register(esp_event_base_t base, int32_t event,
                                      esp_event_handler_t handler, void *argument)
 {
+    acquire("event handler");
     on_wifi = handler;
+    return ESP_OK;
+}
+
+esp_err_t esp_event_handler_unregister(esp_event_base_t base, int32_t event,
+                                       esp_event_handler_t handler)
+{
+    release("event handler");
+    on_wifi = NULL;
     return ESP_OK;
 }
 
 esp_err_t esp_wifi_init(const wifi_init_config_t *config)
 {
+    acquire("Wi-Fi driver");
+    has_driver = true;
     return ESP_OK;
 }
 
@@ -154,7 +183,28 @@ esp_err_t esp_wifi_set_config(wifi_interface_t interface, wifi_config_t *config)
 
 esp_err_t esp_wifi_start(void)
 {
-    start_task(run_network, "network", 5);
+    wifi_task = start_task(run_network, "network", 5);
+    return ESP_OK;
+}
+
+esp_err_t esp_wifi_stop(void)
+{
+    while (eTaskGetState(wifi_task) != eBlocked) {
+        vTaskDelay(1);
+    }
+    vTaskDelete(wifi_task);
+    wifi_task = NULL;
+    is_joined = is_joining = false;
+    return ESP_OK;
+}
+
+esp_err_t esp_wifi_deinit(void)
+{
+    if (wifi_task || !has_driver) {
+        return ESP_ERR_INVALID_STATE;
+    }
+    release("Wi-Fi driver");
+    has_driver = false;
     return ESP_OK;
 }
 
@@ -180,6 +230,7 @@ esp_err_t esp_wifi_connect(void)
 esp_mqtt_client_handle_t esp_mqtt_client_init(const esp_mqtt_client_config_t *config)
 {
     uses_heap(__func__);
+    acquire("MQTT client");
     note("client %s %s", config->broker.address.uri, config->credentials.client_id);
     return (esp_mqtt_client_handle_t)sent;
 }
@@ -191,22 +242,50 @@ esp_err_t esp_mqtt_client_register_event(esp_mqtt_client_handle_t client, esp_mq
     return ESP_OK;
 }
 
+static void run_client(void *unused)
+{
+    wait_for(3000); /* other tasks may keep it waiting */
+    is_running = true;
+    tell(MQTT_EVENT_BEFORE_CONNECT, 0);
+    wait_for(NEVER);
+}
+
 esp_err_t esp_mqtt_client_start(esp_mqtt_client_handle_t client)
 {
-    if (!has_stack || is_running) {
+    if (!has_stack || client_task) {
         violation("the MQTT client is started twice, or before TCP/IP");
     }
-    is_running = true;
+    client_task = start_task(run_client, "mqtt", 5);
     return ESP_OK;
 }
 
 esp_err_t esp_mqtt_client_stop(esp_mqtt_client_handle_t client)
 {
+    if (!is_running) {
+        return ESP_FAIL; /* even if its task is about to begin */
+    }
+    while (eTaskGetState(client_task) != eBlocked) {
+        wait_for(10);
+    }
+    vTaskDelete(client_task);
+    client_task = NULL;
     for (int i = 0; i < sent_count; i++) {
         sent[i].is_in_outbox = false;
     }
     close_connection(discards_on_close);
     is_running = false;
+    return ESP_OK;
+}
+
+esp_err_t esp_mqtt_client_destroy(esp_mqtt_client_handle_t client)
+{
+    if (is_running) {
+        esp_mqtt_client_stop(client);
+    }
+    if (client_task) {
+        violation("the MQTT client is freed under its own task");
+    }
+    release("MQTT client");
     return ESP_OK;
 }
 

@@ -77,7 +77,8 @@ void take_due_steps(void)
             leave(0);
         }
         if (!kernel_step(&step) && !console_step(&step) && !pins_step(&step) && !bus_step(&step) &&
-            !network_step(&step) && !camera_step(&step) && !probe_step(&step)) {
+            !network_step(&step) && !camera_step(&step) && !ledger_step(&step) &&
+            !order_step(&step) && !probe_step(&step)) {
             violation("the script has an unknown step, %s", step.name);
         }
         read_time();

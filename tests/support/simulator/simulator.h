@@ -15,8 +15,13 @@ void run_tasks(void);
 void compute_for(int64_t microseconds); /* tasks of higher priority may run meanwhile */
 void wait_for(int64_t microseconds);    /* any task may */
 void end_turn(void);                    /* another of the same priority may */
-void start_task(void (*function)(void *), const char *name, unsigned priority);
-void uses_heap(const char *function); /* a violation, except during start-up */
+struct task *start_task(void (*function)(void *), const char *name, unsigned priority);
+void uses_heap(const char *function); /* a violation, except in the application's own task */
+void note_tasks(void);
+
+/* ledger.c: what the program holds. The step `audit` notes that, and the tasks. */
+void acquire(const char *resource);
+void release(const char *resource);
 
 /* script.c: what happens to the board, and when. */
 int64_t next_step_us(void);
@@ -33,6 +38,8 @@ typedef struct {
 } step_t;
 bool is_step(const step_t *step, const char *name);
 bool kernel_step(const step_t *step);
+bool ledger_step(const step_t *step);
+bool order_step(const step_t *step);
 bool console_step(const step_t *step);
 bool pins_step(const step_t *step);
 bool bus_step(const step_t *step);
@@ -40,6 +47,7 @@ bool network_step(const step_t *step);
 bool camera_step(const step_t *step);
 bool probe_step(const step_t *step);
 
+const char *next_order(void); /* waits for one */
 bool pin_is_driven(int pin, int level);
 
 /* bus.c: a sensor on I2C. A transfer is `begin`, then bytes one way. */

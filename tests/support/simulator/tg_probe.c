@@ -60,6 +60,7 @@ int __wrap_tg_model_invoke(void)
     return is_faulty ? 0 : __real_tg_model_invoke();
 }
 
+#ifdef HAS_GOLDEN
 int __wrap_tg_golden_run(void (*print)(const char *line), void (*pause)(void))
 {
     if (self_test_us) {
@@ -71,6 +72,7 @@ int __wrap_tg_golden_run(void (*print)(const char *line), void (*pause)(void))
     is_restarted = 1;
     return failures;
 }
+#endif
 
 void __wrap_tg_pipeline_restart(uint32_t lost_samples)
 {

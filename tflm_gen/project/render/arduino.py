@@ -5,12 +5,9 @@ from dataclasses import replace
 
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files, Role, under
-from tflm_gen.project.render.firmware import common_firmware, idf_header
+from tflm_gen.project.render.firmware import common_firmware, idf_header, kconfig_defaults
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
-
-_CONSOLE_STACK_BYTES = 2048
-"""For the Stream that the sketch gives as the console."""
 
 
 def application_files(plan: Plan) -> Files:
@@ -18,9 +15,11 @@ def application_files(plan: Plan) -> Files:
     context = _context(plan)
     files = printer.file("arduino/tg_board.h.j2", "", Role.SUMMARY, **context)
     if spec.sensor:
-        common = common_firmware(printer, plan)
+        defaults = kconfig_defaults(printer, plan).items()
+        settings = {name: "1" if value == "y" else value for name, value in defaults}
+        common = common_firmware(printer, plan, settings)
         files |= _ported(printer, plan, common.files)
-        files |= idf_header(printer, plan, str(_CONSOLE_STACK_BYTES))
+        files |= idf_header(printer, plan)
         context["public_headers"] = common.public_headers
     kind = "firmware" if spec.sensor else "model"
     for template, path in (

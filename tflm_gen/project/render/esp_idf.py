@@ -3,7 +3,12 @@
 from tflm_gen.pipeline.chips import FLASH_SIZES_MB
 from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import File, Files, Role, under
-from tflm_gen.project.render.firmware import common_firmware, idf_header, stack_bytes
+from tflm_gen.project.render.firmware import (
+    common_firmware,
+    idf_header,
+    kconfig_defaults,
+    stack_bytes,
+)
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.project.render.wokwi import diagram
@@ -90,15 +95,18 @@ def _memory_context(plan: Plan) -> dict[str, object]:
 
 def _idf_header(printer: Printer, plan: Plan, context: dict[str, object]) -> Files:
     settings = printer.text("firmware/idf/tg_settings.h.j2", **context)
-    return idf_header(printer, plan, "CONFIG_TG_CALLBACK_STACK", settings)
+    return idf_header(printer, plan, settings)
 
 
 def _component(printer: Printer, plan: Plan, memory: dict[str, object]) -> Files:
     use = printer.switches
-    common = common_firmware(printer, plan)
+    # Kconfig leaves an option undefined when it is off.
+    off = {name: "0" for name, value in kconfig_defaults(printer, plan).items() if value == "y"}
+    common = common_firmware(printer, plan, off)
     files = common.files
     context = memory | {
         "starts": common.starts,
+        "stops": common.stops,
         "public_headers": common.public_headers,
         "menus": [files.pop(path).text for path in list(files) if path.endswith(".Kconfig")],
         "dependencies": [each for device in plan.devices for each in device.dependencies],

@@ -1,5 +1,6 @@
 """The firmware around the pipeline, as far as it is the same under every framework."""
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol, cast
@@ -10,8 +11,8 @@ from tflm_gen.project.render.parts import part_sources
 from tflm_gen.project.render.printer import Printer
 
 _CORE = (
-    *("tg_port.h", "tg_app.h.j2", "tg_app.c.j2", "tg_feed.c", "tg_console.c"),
-    "idf/tg_tasks.c",
+    *("tg_port.h.j2", "include/tg_status.h", "tg_sampling.c.j2", "tg_feed.c", "tg_console.c"),
+    *("tg_recognition.c", "tg_report.c.j2", "idf/tg_tasks.c"),
 )
 
 
@@ -42,10 +43,19 @@ class CommonFirmware:
     """The portable C, the parts' own, and the tasks and pins, for which all use ESP-IDF."""
     starts: list[str]
     """The functions of the parts' C under idf/ that run at the start."""
+    stops: list[str]
+    """Those that undo them, in the order of a stop."""
     public_headers: list[str]
 
 
-def common_firmware(printer: Printer, plan: Plan) -> CommonFirmware:
+def kconfig_defaults(printer: Printer, plan: Plan) -> dict[str, str]:
+    """The firmware's own settings, each with its default as Kconfig spells it."""
+    menu = printer.text("firmware/Kconfig.j2", spec=plan.spec, menus=())
+    return dict(re.findall(r"config (\w+)\n(?:.+\n)*? +default (.*)", menu))
+
+
+def common_firmware(printer: Printer, plan: Plan, settings: dict[str, str]) -> CommonFirmware:
+    """`settings` are the values of those that sdkconfig.h leaves undefined."""
     pipeline = plan.pipeline
     sensor, sinks, own = (
         part_sources(printer, "firmware", parts)
@@ -53,33 +63,35 @@ def common_firmware(printer: Printer, plan: Plan) -> CommonFirmware:
     )
     files = sensor.files | sinks.files | own.files
     headers = [path.removeprefix("include/") for path in files if path.startswith("include/")]
+    starts = sensor.hooks["start"] + sinks.hooks["start"]
+    undoing = [f"{name.removesuffix('start')}stop" for name in reversed(starts)]
+    stops = [name for name in undoing if name in sensor.declarations | sinks.declarations]
+    for hooks in (sensor.hooks, sinks.hooks):
+        hooks["stop"] = [name for name in hooks["stop"] if name not in stops]
     called = [
-        *sensor.hooks["poll"],
-        *sinks.hooks["send"],
-        *sinks.hooks["poll"],
-        *sinks.hooks["dropped"],
+        *(name for hook in ("poll", "stop") for name in sensor.hooks[hook]),
+        *(name for hook in ("send", "poll", "stop", "dropped") for name in sinks.hooks[hook]),
     ]
     context = {
         "spec": plan.spec,
+        "settings": settings,
         "sensor": sensor.hooks,
         "sinks": sinks.hooks,
         "declarations": [(sensor.declarations | sinks.declarations)[name] for name in called],
     }
     for template in (*_CORE, *["idf/tg_pins.c"] * bool(printer.switches["pins"])):
         files |= printer.file(f"firmware/{template}", **context)
-    return CommonFirmware(files, sensor.hooks["start"] + sinks.hooks["start"], headers)
+    return CommonFirmware(files, starts, stops, headers)
 
 
-def idf_header(printer: Printer, plan: Plan, callback_stack: str, framework: str = "") -> Files:
-    """`callback_stack` is C for the bytes of stack that the port needs to hand a gesture on, and
-    `framework` the lines that it adds."""
+def idf_header(printer: Printer, plan: Plan, framework: str = "") -> Files:
+    """`framework` is the lines that the framework adds."""
     return printer.file(
         "firmware/idf/tg_idf.h.j2",
         "idf/tg_idf.h" if plan.spec.sensor else "tg_idf.h",
         Role.SUMMARY,
         framework=framework,
         stacks=stack_bytes(plan),
-        callback_stack=printer.renamed(callback_stack),
         arena_bytes=sum(model.deployment.arena_bytes for model in plan.models),
     )
 

@@ -25,7 +25,7 @@ def program_files(plan: Plan, callers: Files) -> Files:
     files = callers | (under(folder, pipeline_component(printer, plan)) if plan.spec.sensor else {})
     constants = [(part, each, definition(printer, each)) for part, each in _constants(plan)]
     texts = {_CONSTANTS: "\n".join(text for _, _, text in constants)}
-    roots = {"__wrap_usb_serial_jtag_is_connected"}
+    roots = {"main", "__wrap_usb_serial_jtag_is_connected"}
     for path, file in files.items():
         if not path.endswith((".c", ".h", ".cpp", ".ino")):
             continue

@@ -26,7 +26,7 @@ class Mixtures:
     channels: int
 
     def inputs(self, probes: Array, size: int) -> Array:
-        """The inputs, as `mix` in templates/golden/model/tg_check.c.j2 makes them."""
+        """The inputs, as `tg_mix` in templates/golden/model/tg_check.c.j2 makes them."""
         noise = probes[self.start :][: self.rows * self.channels]
         number, index = np.arange(self.count)[:, None], np.arange(size)
         channel = index % self.channels

@@ -19,24 +19,23 @@ _FEATURE_TOLERANCE = 1e-5  # of full scale
 def golden_files(plan: Plan, golden: Golden) -> Files:
     name, printer = plan.spec.name, project_printer(plan)
     models = [(model, _model_printer(printer, model)) for model in golden.models]
-    files = printer.file("golden/include/tg_golden.h") | printer.file("golden/tg_golden.c")
+    files = printer.file("golden/include/tg_golden.h")
     context: dict[str, object] = {"project": name, "per_line": _per_line}
-    for _, own in models:
-        files |= own.file("golden/model/tg_check.c.j2", "tg_check.c", **context)
     if golden.pipeline:
         files |= printer.file("golden/tg_golden_pipeline.c")
         context |= _tables(plan, golden.pipeline)
     for template, section, role in (
-        ("checks.h", "check.h", Role.LOGIC),
-        ("inputs.c", "probes.c", Role.DATA),
-        ("expected.c", "expected.c", Role.DATA),
+        ("golden.c", "check.c", Role.LOGIC),
+        ("golden_checks.h", "check.h", Role.LOGIC),
+        ("golden_inputs.c", "probes.c", Role.DATA),
+        ("golden_expected.c", "expected.c", Role.DATA),
     ):
         sections = [
             own.text(f"golden/model/tg_{section}.j2", golden=model, **context)
             for model, own in models
         ]
         files |= printer.file(
-            f"golden/tg_golden_{template}.j2",
+            f"golden/tg_{template}.j2",
             "",
             role,
             golden=golden.pipeline,
@@ -49,7 +48,7 @@ def golden_files(plan: Plan, golden: Golden) -> Files:
     sources = [path for path in files if path.endswith(".c")]
     files |= printer.file("golden/CMakeLists.txt.j2", sources=sources, requires=names + pipeline)
     built, replayed = ([], names) if plan.spec.engine == "tflm" else (names, [])
-    host = printer.file("golden/test/main.c") | printer.file(
+    host = printer.file(
         "golden/test/CMakeLists.txt.j2",
         built=[*built, *pipeline, f"{name}_golden"],
         replayed=replayed,

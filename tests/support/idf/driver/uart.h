@@ -12,3 +12,5 @@ bool uart_is_driver_installed(uart_port_t port);
 esp_err_t uart_driver_install(uart_port_t port, int rx_size, int tx_size, int queue_size,
                               QueueHandle_t *queue, int flags);
 int uart_read_bytes(uart_port_t port, void *bytes, uint32_t size, TickType_t ticks);
+esp_err_t uart_wait_tx_done(uart_port_t port, TickType_t ticks);
+esp_err_t uart_driver_delete(uart_port_t port);

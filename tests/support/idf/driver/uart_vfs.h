@@ -2,3 +2,4 @@
 #pragma once
 
 void uart_vfs_dev_use_driver(int port);
+void uart_vfs_dev_use_nonblocking(int port);

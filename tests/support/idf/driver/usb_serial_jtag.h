@@ -14,3 +14,5 @@ bool usb_serial_jtag_is_connected(void);
 bool usb_serial_jtag_is_driver_installed(void);
 esp_err_t usb_serial_jtag_driver_install(usb_serial_jtag_driver_config_t *config);
 int usb_serial_jtag_read_bytes(void *bytes, uint32_t size, uint32_t ticks);
+esp_err_t usb_serial_jtag_wait_tx_done(uint32_t ticks);
+esp_err_t usb_serial_jtag_driver_uninstall(void);

@@ -2,3 +2,4 @@
 #pragma once
 
 void usb_serial_jtag_vfs_use_driver(void);
+void usb_serial_jtag_vfs_use_nonblocking(void);

@@ -5,13 +5,12 @@
 
 typedef struct task *TaskHandle_t;
 typedef struct {
-    void *unused;
+    struct task *user; /* until the kernel is done with it */
 } StaticTask_t;
 typedef enum {
     eRunning,
     eReady,
-    eBlocked,
-    eSuspended
+    eBlocked
 } eTaskState;
 
 #define tskIDLE_PRIORITY 0
@@ -23,7 +22,12 @@ TaskHandle_t xTaskCreateStaticPinnedToCore(void (*function)(void *), const char 
                                            StaticTask_t *state, BaseType_t core);
 void vTaskDelete(TaskHandle_t task);
 void vTaskDelay(TickType_t ticks);
-void vTaskSuspend(TaskHandle_t task);
-void vTaskResume(TaskHandle_t task);
+/* vTaskSuspend is left out on purpose: it can freeze a task that holds a lock. */
+void vTaskPrioritySet(TaskHandle_t task, UBaseType_t priority);
+UBaseType_t uxTaskPriorityGet(TaskHandle_t task);
+TaskHandle_t xTaskGetCurrentTaskHandle(void);
+TickType_t xTaskGetTickCount(void);
+BaseType_t xTaskNotifyGive(TaskHandle_t task);
+uint32_t ulTaskNotifyTake(BaseType_t clears, TickType_t ticks);
 eTaskState eTaskGetState(TaskHandle_t task);
 UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task);
