@@ -5,7 +5,8 @@ cmake_minimum_required(VERSION 3.16)
 project(motion_golden C)
 
 set(CMAKE_C_STANDARD 99)
-add_executable(motion_golden main.c)
+add_executable(motion_golden)
+target_compile_definitions(motion_golden PRIVATE MOTION_GOLDEN_MAIN)
 
 foreach(component motion_pipeline motion_golden)
     aux_source_directory("../components/${component}" ${component}_sources)

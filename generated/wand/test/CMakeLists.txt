@@ -5,7 +5,8 @@ cmake_minimum_required(VERSION 3.16)
 project(wand_golden C)
 
 set(CMAKE_C_STANDARD 99)
-add_executable(wand_golden main.c)
+add_executable(wand_golden)
+target_compile_definitions(wand_golden PRIVATE WAND_GOLDEN_MAIN)
 
 foreach(component wand_model wand_pipeline wand_golden)
     aux_source_directory("../components/${component}" ${component}_sources)

@@ -13,7 +13,14 @@
 #define DIGITS_PER_VALUE (2 * sizeof(motion_sample_t))
 #define LEASE_US 30000000
 
-static motion_app_mode_t mode;
+typedef enum {
+    MODE_INFERENCE,
+    MODE_IDLE,      /* collecting, with no capture armed */
+    MODE_ARMED,     /* one window will be captured */
+    MODE_STREAMING, /* one window after another will be */
+} collection_mode_t;
+
+static volatile collection_mode_t mode;
 static unsigned long sequence;
 static bool is_printing;
 static uint32_t crc;
@@ -63,18 +70,6 @@ static void begin_window(void)
     print_checked(line);
 }
 
-static void end_window(void)
-{
-    char line[48];
-
-    snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
-    motion_port_print(line);
-    is_printing = false;
-    if (mode == MOTION_APP_MODE_ARMED) {
-        motion_collect_set_mode(MOTION_APP_MODE_IDLE);
-    }
-}
-
 static void abandon_window(void)
 {
     if (is_printing) {
@@ -82,6 +77,37 @@ static void abandon_window(void)
         snprintf(line, sizeof line, "@lost %lu", sequence);
         motion_port_print(line);
         is_printing = false;
+    }
+}
+
+static void set_mode(collection_mode_t new_mode)
+{
+    static const char *const answers[] = {
+        [MODE_INFERENCE] = "@mode inference",
+        [MODE_IDLE] = "@mode idle",
+        [MODE_ARMED] = "@mode armed",
+        [MODE_STREAMING] = "@mode streaming",
+    };
+
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+        abandon_window();
+    }
+    if (new_mode == MODE_INFERENCE) {
+        lease_end_us = 0;
+    }
+    mode = new_mode;
+    motion_port_print(answers[mode]);
+}
+
+static void end_window(void)
+{
+    char line[48];
+
+    snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
+    motion_port_print(line);
+    is_printing = false;
+    if (mode == MODE_ARMED) {
+        set_mode(MODE_IDLE);
     }
 }
 
@@ -93,7 +119,7 @@ void motion_collect_gap(uint32_t lost_samples)
 
 void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
-    const bool is_wanted = mode == MOTION_APP_MODE_ARMED || mode == MOTION_APP_MODE_STREAMING;
+    const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
 
     const bool opens = !is_printing;
     rows_printed = opens ? 1 : rows_printed + 1;
@@ -111,41 +137,47 @@ void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 
 void motion_collect_begin(void)
 {
-    motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
+    set_mode(MODE_INFERENCE);
 }
 
-motion_app_mode_t motion_collect_mode(void)
+bool motion_collect_is_on(void)
 {
-    return mode;
+    return mode != MODE_INFERENCE;
 }
 
-void motion_collect_set_mode(motion_app_mode_t new_mode)
+void motion_collect_obey(motion_command_t command)
 {
-    static const char *const answers[] = {
-        [MOTION_APP_MODE_INFERENCE] = "@mode inference",
-        [MOTION_APP_MODE_IDLE] = "@mode idle",
-        [MOTION_APP_MODE_ARMED] = "@mode armed",
-        [MOTION_APP_MODE_STREAMING] = "@mode streaming",
-    };
-
-    if (new_mode == MOTION_APP_MODE_INFERENCE || new_mode == MOTION_APP_MODE_IDLE) {
-        abandon_window();
+    switch (command) {
+    case MOTION_COMMAND_INFER:
+        set_mode(MODE_INFERENCE);
+        break;
+    case MOTION_COMMAND_COLLECT:
+        set_mode(MODE_IDLE);
+        break;
+    case MOTION_COMMAND_CAPTURE:
+        set_mode(MODE_ARMED);
+        break;
+    case MOTION_COMMAND_STREAM:
+        set_mode(MODE_STREAMING);
+        break;
+    case MOTION_COMMAND_LEASE:
+        /* A host that renews it leaves the board recognizing, however the host comes to end. */
+        lease_end_us = motion_port_microseconds() + LEASE_US;
+        break;
+    default:
+        break;
     }
-    if (new_mode == MOTION_APP_MODE_INFERENCE) {
-        lease_end_us = 0;
-    }
-    mode = new_mode;
-    motion_port_print(answers[mode]);
 }
 
-void motion_collect_renew_lease(void)
+unsigned motion_collect_poll(void)
 {
-    lease_end_us = motion_port_microseconds() + LEASE_US;
-}
-
-void motion_collect_check_lease(void)
-{
-    if (lease_end_us != 0 && motion_port_microseconds() >= lease_end_us) {
-        motion_collect_set_mode(MOTION_APP_MODE_INFERENCE);
+    if (lease_end_us == 0) {
+        return MOTION_FOR_EVER;
     }
+    const int64_t now = motion_port_microseconds();
+    if (now < lease_end_us) {
+        return motion_ms_between(now, lease_end_us);
+    }
+    set_mode(MODE_INFERENCE);
+    return MOTION_FOR_EVER;
 }

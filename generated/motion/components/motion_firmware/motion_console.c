@@ -12,12 +12,16 @@ static const struct {
 } commands[] = {
     {"help", MOTION_COMMAND_HELP, "list these commands"},
     {"stats", MOTION_COMMAND_STATS, "losses, inference time, arena and stack use"},
-    {"selftest", MOTION_COMMAND_SELF_TEST, "run the golden tests on this chip"},
+#if CONFIG_MOTION_SELF_TEST
+    {"selftest", MOTION_COMMAND_SELF_TEST, "run all the golden tests on this chip"},
+#endif
+#if CONFIG_MOTION_COLLECTION
     {"infer", MOTION_COMMAND_INFER, "recognize gestures"},
     {"collect", MOTION_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", MOTION_COMMAND_CAPTURE, "capture one window"},
     {"stream", MOTION_COMMAND_STREAM, "capture one window after another"},
     {"lease", MOTION_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
+#endif
 };
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
 
@@ -29,6 +33,11 @@ static struct {
     bool is_damaged;
     motion_command_t command;
 } line;
+
+void motion_console_restart(void)
+{
+    memset(&line, 0, sizeof line);
+}
 
 void motion_console_help(void)
 {
@@ -91,7 +100,7 @@ static void take(char character)
     }
 }
 
-void motion_console_poll(void)
+unsigned motion_console_poll(void)
 {
     char bytes[64];
     size_t total = 0;
@@ -104,4 +113,5 @@ void motion_console_poll(void)
         }
         total += count;
     }
+    return MOTION_POLL_MS;
 }

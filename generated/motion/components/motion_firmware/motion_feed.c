@@ -12,6 +12,18 @@ static uint32_t gap;
 static motion_gap_cause_t gap_cause;
 static bool gap_is_counted;
 
+static void close_gap(void)
+{
+    gap = 0;
+    gap_cause = MOTION_GAP_LOSS;
+    gap_is_counted = false;
+}
+
+void motion_feed_restart(void)
+{
+    close_gap();
+}
+
 uint32_t motion_samples_in(int64_t microseconds)
 {
     const int64_t samples = (microseconds + MOTION_SAMPLE_PERIOD_US / 2) / MOTION_SAMPLE_PERIOD_US;
@@ -59,9 +71,7 @@ bool motion_feed_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
         motion_feed_loss(1);
         return false;
     }
-    gap = 0;
-    gap_cause = MOTION_GAP_LOSS;
-    gap_is_counted = false;
+    close_gap();
     return true;
 }
 

@@ -276,3 +276,16 @@ unsigned motion_imu_poll(void)
     }
     return motion_driver_poll_ms();
 }
+
+/* Powers the sensor down. The next poll starts it afresh, and the time until then is no loss. */
+void motion_imu_stop(void)
+{
+    for (int attempt = 0; may_be_on && attempt < MOST_MISSES; attempt++) {
+        uint8_t id;
+        may_be_on = identify(sensor_address, &id) != MOTION_DRIVER_OK || id != sensor_id ||
+                    !motion_driver_stop();
+    }
+    motion_losses.sensor_is_running = false;
+    has_ever_run = false;
+    retry_us = 0;
+}

@@ -34,6 +34,9 @@ bool motion_driver_knows(uint8_t id);
 /* Resets a sensor with a known ID, and sets it going. Flush before the first read. */
 motion_driver_status_t motion_driver_start(uint8_t id);
 
+/* Powers down a sensor that was started, in whatever state it is. Returns whether it answered. */
+bool motion_driver_stop(void);
+
 /* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 motion_driver_status_t motion_driver_flush(void);
 

@@ -18,6 +18,7 @@ enum {
 };
 
 #define DEVICE_RESET 0x80
+#define SLEEP 0x40
 #define GYRO_STANDBY 0x07
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
@@ -128,6 +129,11 @@ motion_driver_status_t motion_driver_start(uint8_t id)
         motion_port_warn("the sensor has no usable FIFO; reading its registers instead");
     }
     return MOTION_DRIVER_OK;
+}
+
+bool motion_driver_stop(void)
+{
+    return motion_imu_set(PWR_MGMT_1, SLEEP);
 }
 
 motion_driver_status_t motion_driver_flush(void)

@@ -26,9 +26,6 @@ void motion_golden_expect(motion_stage_t stage, const char *vector, uint32_t ind
 
 void motion_golden_check_pipeline(void (*pause)(void));
 
-typedef void motion_expect_t(const char *vector, uint32_t index, double expected, double actual,
-                             double tolerance);
-
 /* An input of motion_model is `values`, from `first` on, repeated until it is full. */
 typedef struct {
     const char *name;
@@ -51,9 +48,6 @@ extern const motion_model_mixtures_t motion_model_mixtures;
 
 extern const motion_model_output_t motion_model_outputs[]; /* for each input in turn */
 extern const float motion_model_scale_and_zero_point[4];   /* of the input, then of the output */
-
-void motion_model_check_quantization(motion_expect_t *expect);
-void motion_model_check_outputs(motion_expect_t *expect, void (*pause)(void));
 
 /* A host has no TFLite Micro. Its stand-in for the model gives this output. */
 extern const motion_model_output_t *motion_model_replayed;

@@ -7,12 +7,14 @@ idf_component_register(
         "idf/wand_start.c"
         "idf/wand_tasks.c"
         "idf/wand_terminal.c"
-        "wand_app.c"
         "wand_bmi270.c"
         "wand_collect.c"
         "wand_console.c"
         "wand_feed.c"
         "wand_imu.c"
+        "wand_recognition.c"
+        "wand_report.c"
+        "wand_sampling.c"
     INCLUDE_DIRS "include"
     PRIV_INCLUDE_DIRS "."
     REQUIRES wand_pipeline esp_driver_i2c
@@ -29,7 +31,7 @@ idf_component_register(
 target_compile_options(${COMPONENT_LIB} PRIVATE -O2)
 
 # So that no line is lost over USB; idf/wand_terminal.c says how.
-if(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
+if(CONFIG_WAND_CONSOLE AND CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
     target_link_libraries(${COMPONENT_LIB} INTERFACE "-Wl,--wrap=usb_serial_jtag_is_connected"
                           "-u __wrap_usb_serial_jtag_is_connected")
 endif()

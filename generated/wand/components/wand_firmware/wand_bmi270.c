@@ -133,6 +133,11 @@ wand_driver_status_t wand_driver_start(uint8_t id)
     return WAND_DRIVER_OK;
 }
 
+bool wand_driver_stop(void)
+{
+    return reset();
+}
+
 wand_driver_status_t wand_driver_flush(void)
 {
     const wand_driver_status_t status = check_firmware();

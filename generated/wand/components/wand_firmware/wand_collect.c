@@ -17,7 +17,14 @@
 #define LONG_PRESS_US 2000000
 #define STUCK_US 10000000 /* no gesture lasts this long */
 
-static wand_app_mode_t mode;
+typedef enum {
+    MODE_INFERENCE,
+    MODE_IDLE,      /* collecting, with no capture armed */
+    MODE_ARMED,     /* one window will be captured */
+    MODE_STREAMING, /* one window after another will be */
+} collection_mode_t;
+
+static volatile collection_mode_t mode;
 static unsigned long sequence;
 static bool is_printing;
 static uint32_t crc;
@@ -67,18 +74,6 @@ static void begin_window(void)
     print_checked(line);
 }
 
-static void end_window(void)
-{
-    char line[48];
-
-    snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
-    wand_port_print(line);
-    is_printing = false;
-    if (mode == WAND_APP_MODE_ARMED) {
-        wand_collect_set_mode(WAND_APP_MODE_IDLE);
-    }
-}
-
 static void abandon_window(void)
 {
     if (is_printing) {
@@ -86,6 +81,37 @@ static void abandon_window(void)
         snprintf(line, sizeof line, "@lost %lu", sequence);
         wand_port_print(line);
         is_printing = false;
+    }
+}
+
+static void set_mode(collection_mode_t new_mode)
+{
+    static const char *const answers[] = {
+        [MODE_INFERENCE] = "@mode inference",
+        [MODE_IDLE] = "@mode idle",
+        [MODE_ARMED] = "@mode armed",
+        [MODE_STREAMING] = "@mode streaming",
+    };
+
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+        abandon_window();
+    }
+    if (new_mode == MODE_INFERENCE) {
+        lease_end_us = 0;
+    }
+    mode = new_mode;
+    wand_port_print(answers[mode]);
+}
+
+static void end_window(void)
+{
+    char line[48];
+
+    snprintf(line, sizeof line, "@end %lu %08lx", sequence, (unsigned long)(crc ^ UINT32_MAX));
+    wand_port_print(line);
+    is_printing = false;
+    if (mode == MODE_ARMED) {
+        set_mode(MODE_IDLE);
     }
 }
 
@@ -106,7 +132,7 @@ static bool opens_window(const wand_sample_t sample[WAND_SAMPLE_SIZE])
     const wand_activity_t activity = wand_sample_activity(sample);
     const bool is_active = activity > WAND_CAPTURE_THRESHOLD;
 
-    warn_if_stuck(mode != WAND_APP_MODE_INFERENCE && is_active);
+    warn_if_stuck(mode != MODE_INFERENCE && is_active);
     return wand_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
 
@@ -118,7 +144,7 @@ void wand_collect_gap(uint32_t lost_samples)
 
 void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
-    const bool is_wanted = mode == WAND_APP_MODE_ARMED || mode == WAND_APP_MODE_STREAMING;
+    const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
 
     const bool opens = opens_window(sample);
     const bool ends = wand_trigger_advance(&trigger, sample);
@@ -135,59 +161,76 @@ void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 
 void wand_collect_begin(void)
 {
+    trigger = (wand_trigger_t){0};
     wand_trigger_restart(&trigger, 0);
-    wand_collect_set_mode(WAND_APP_MODE_INFERENCE);
+    set_mode(MODE_INFERENCE);
 }
 
-wand_app_mode_t wand_collect_mode(void)
+bool wand_collect_is_on(void)
 {
-    return mode;
+    return mode != MODE_INFERENCE;
 }
 
-void wand_collect_set_mode(wand_app_mode_t new_mode)
+void wand_collect_obey(wand_command_t command)
 {
-    static const char *const answers[] = {
-        [WAND_APP_MODE_INFERENCE] = "@mode inference",
-        [WAND_APP_MODE_IDLE] = "@mode idle",
-        [WAND_APP_MODE_ARMED] = "@mode armed",
-        [WAND_APP_MODE_STREAMING] = "@mode streaming",
-    };
-
-    if (new_mode == WAND_APP_MODE_INFERENCE || new_mode == WAND_APP_MODE_IDLE) {
-        abandon_window();
+    switch (command) {
+    case WAND_COMMAND_INFER:
+        set_mode(MODE_INFERENCE);
+        break;
+    case WAND_COMMAND_COLLECT:
+        set_mode(MODE_IDLE);
+        break;
+    case WAND_COMMAND_CAPTURE:
+        set_mode(MODE_ARMED);
+        break;
+    case WAND_COMMAND_STREAM:
+        set_mode(MODE_STREAMING);
+        break;
+    case WAND_COMMAND_LEASE:
+        /* A host that renews it leaves the board recognizing, however the host comes to end. */
+        lease_end_us = wand_port_microseconds() + LEASE_US;
+        break;
+    case WAND_COMMAND_SHORT_PRESS:
+        if (mode == MODE_IDLE) {
+            set_mode(MODE_ARMED);
+        }
+        break;
+    case WAND_COMMAND_LONG_PRESS:
+        set_mode(mode == MODE_INFERENCE ? MODE_IDLE : MODE_INFERENCE);
+        break;
+    default:
+        break;
     }
-    if (new_mode == WAND_APP_MODE_INFERENCE) {
-        lease_end_us = 0;
-    }
-    mode = new_mode;
-    wand_port_print(answers[mode]);
 }
 
-void wand_collect_renew_lease(void)
+unsigned wand_collect_poll(void)
 {
-    lease_end_us = wand_port_microseconds() + LEASE_US;
-}
-
-void wand_collect_check_lease(void)
-{
-    if (lease_end_us != 0 && wand_port_microseconds() >= lease_end_us) {
-        wand_collect_set_mode(WAND_APP_MODE_INFERENCE);
+    if (lease_end_us == 0) {
+        return WAND_FOR_EVER;
     }
+    const int64_t now = wand_port_microseconds();
+    if (now < lease_end_us) {
+        return wand_ms_between(now, lease_end_us);
+    }
+    set_mode(MODE_INFERENCE);
+    return WAND_FOR_EVER;
 }
 
 /* Tells short presses from long ones. */
-void wand_button_poll(void)
+unsigned wand_button_poll(void)
 {
     static wand_button_t button;
     static bool is_pending; /* a press that has not yet turned out short or long */
 
     if (wand_button_changed(&button, WAND_BUTTON_PIN, BOUNCE_US)) {
-        if (is_pending) {
+        if (is_pending && !button.is_down) {
             wand_feed_command(WAND_COMMAND_SHORT_PRESS);
         }
         is_pending = button.is_down;
-    } else if (is_pending && wand_port_microseconds() - button.since_us >= LONG_PRESS_US) {
+    } else if (is_pending && button.is_down &&
+               wand_port_microseconds() - button.since_us >= LONG_PRESS_US) {
         wand_feed_command(WAND_COMMAND_LONG_PRESS);
         is_pending = false;
     }
+    return WAND_POLL_MS;
 }

@@ -12,12 +12,16 @@ static const struct {
 } commands[] = {
     {"help", WAND_COMMAND_HELP, "list these commands"},
     {"stats", WAND_COMMAND_STATS, "losses, inference time, arena and stack use"},
-    {"selftest", WAND_COMMAND_SELF_TEST, "run the golden tests on this chip"},
+#if CONFIG_WAND_SELF_TEST
+    {"selftest", WAND_COMMAND_SELF_TEST, "run all the golden tests on this chip"},
+#endif
+#if CONFIG_WAND_COLLECTION
     {"infer", WAND_COMMAND_INFER, "recognize gestures"},
     {"collect", WAND_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", WAND_COMMAND_CAPTURE, "capture one window"},
     {"stream", WAND_COMMAND_STREAM, "capture one window after another"},
     {"lease", WAND_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
+#endif
 };
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
 
@@ -29,6 +33,11 @@ static struct {
     bool is_damaged;
     wand_command_t command;
 } line;
+
+void wand_console_restart(void)
+{
+    memset(&line, 0, sizeof line);
+}
 
 void wand_console_help(void)
 {
@@ -91,7 +100,7 @@ static void take(char character)
     }
 }
 
-void wand_console_poll(void)
+unsigned wand_console_poll(void)
 {
     char bytes[64];
     size_t total = 0;
@@ -103,4 +112,5 @@ void wand_console_poll(void)
         }
         total += count;
     }
+    return WAND_POLL_MS;
 }

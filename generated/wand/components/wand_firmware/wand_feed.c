@@ -12,6 +12,18 @@ static uint32_t gap;
 static wand_gap_cause_t gap_cause;
 static bool gap_is_counted;
 
+static void close_gap(void)
+{
+    gap = 0;
+    gap_cause = WAND_GAP_LOSS;
+    gap_is_counted = false;
+}
+
+void wand_feed_restart(void)
+{
+    close_gap();
+}
+
 uint32_t wand_samples_in(int64_t microseconds)
 {
     const int64_t samples = (microseconds + WAND_SAMPLE_PERIOD_US / 2) / WAND_SAMPLE_PERIOD_US;
@@ -58,9 +70,7 @@ bool wand_feed_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
         wand_feed_loss(1);
         return false;
     }
-    gap = 0;
-    gap_cause = WAND_GAP_LOSS;
-    gap_is_counted = false;
+    close_gap();
     return true;
 }
 
@@ -72,23 +82,4 @@ void wand_feed_command(wand_command_t command)
     if (!wand_port_send(&entry)) {
         wand_port_warn("command dropped: too many are waiting");
     }
-}
-
-bool wand_button_changed(wand_button_t *button, int pin, int64_t bounce_us)
-{
-    const bool level = wand_port_button_is_down(pin);
-    const int64_t now = wand_port_microseconds();
-
-    if (level != button->level || button->since_us == 0) {
-        button->level = level;
-        button->since_us = now;
-    }
-    if (now - button->since_us < bounce_us) {
-        return false;
-    }
-    /* A press that began before boot does not count, nor does its release. */
-    const bool has_changed = button->has_been_up && level != button->is_down;
-    button->has_been_up |= !level;
-    button->is_down = level && button->has_been_up;
-    return has_changed;
 }

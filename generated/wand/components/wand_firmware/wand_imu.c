@@ -266,3 +266,16 @@ unsigned wand_imu_poll(void)
     }
     return wand_driver_poll_ms();
 }
+
+/* Powers the sensor down. The next poll starts it afresh, and the time until then is no loss. */
+void wand_imu_stop(void)
+{
+    for (int attempt = 0; may_be_on && attempt < MOST_MISSES; attempt++) {
+        uint8_t id;
+        may_be_on = identify(sensor_address, &id) != WAND_DRIVER_OK || id != sensor_id ||
+                    !wand_driver_stop();
+    }
+    wand_losses.sensor_is_running = false;
+    has_ever_run = false;
+    retry_us = 0;
+}

@@ -34,6 +34,9 @@ bool wand_driver_knows(uint8_t id);
 /* Resets a sensor with a known ID, and sets it going. Flush before the first read. */
 wand_driver_status_t wand_driver_start(uint8_t id);
 
+/* Powers down a sensor that was started, in whatever state it is. Returns whether it answered. */
+bool wand_driver_stop(void);
+
 /* Forgets all readings so far. It writes nothing unless the same sensor is still running. */
 wand_driver_status_t wand_driver_flush(void);
 

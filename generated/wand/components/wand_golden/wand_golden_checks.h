@@ -20,9 +20,6 @@ void wand_golden_expect(wand_stage_t stage, const char *vector, uint32_t index, 
 
 void wand_golden_check_pipeline(void (*pause)(void));
 
-typedef void wand_expect_t(const char *vector, uint32_t index, double expected, double actual,
-                           double tolerance);
-
 /* An input of wand_model is `values`, from `first` on, repeated until it is full. */
 typedef struct {
     const char *name;
@@ -46,9 +43,6 @@ extern const wand_model_mixtures_t wand_model_mixtures;
 extern const wand_model_output_t wand_model_outputs[]; /* for each input in turn */
 extern const float wand_model_tolerances[];            /* likewise */
 extern const float wand_model_scale_and_zero_point[4]; /* of the input, then of the output */
-
-void wand_model_check_quantization(wand_expect_t *expect);
-void wand_model_check_outputs(wand_expect_t *expect, void (*pause)(void));
 
 /* The samples go round. Each starts `stride` values after the last. */
 extern const wand_sample_t wand_golden_samples[];

@@ -7,8 +7,9 @@
 #include "motion_idf.h"
 
 #define TIMEOUT_MS 100
+#define REMOVAL_US 1000000
 
-static i2c_master_bus_handle_t bus;
+static i2c_master_bus_handle_t own_bus; /* unless the application lends one */
 /* One for each address that the sensor may have, so that finding it again takes no heap. */
 static i2c_master_dev_handle_t devices[MOTION_LAST_ADDRESS - MOTION_FIRST_ADDRESS + 1];
 
@@ -23,11 +24,11 @@ esp_err_t motion_i2c_start(const motion_firmware_options_t *options)
         .flags.enable_internal_pullup = true,
     };
 
-    bus = options->i2c_bus;
-    if (bus == NULL) {
-        ESP_RETURN_ON_ERROR(i2c_new_master_bus(&bus_config, &bus), motion_log_tag,
+    if (options->i2c_bus == NULL && own_bus == NULL) {
+        ESP_RETURN_ON_ERROR(i2c_new_master_bus(&bus_config, &own_bus), motion_log_tag,
                             "cannot set up I2C; if the application has a bus, pass it in");
     }
+    const i2c_master_bus_handle_t bus = options->i2c_bus != NULL ? options->i2c_bus : own_bus;
     for (uint16_t address = MOTION_FIRST_ADDRESS; address <= MOTION_LAST_ADDRESS; address++) {
         const i2c_device_config_t config = {
             .dev_addr_length = I2C_ADDR_BIT_LEN_7,
@@ -37,6 +38,36 @@ esp_err_t motion_i2c_start(const motion_firmware_options_t *options)
         ESP_RETURN_ON_ERROR(
             i2c_master_bus_add_device(bus, &config, &devices[address - MOTION_FIRST_ADDRESS]),
             motion_log_tag, "no I2C device");
+    }
+    return ESP_OK;
+}
+
+/* The driver refuses while anyone's transfer is under way on the bus. */
+static esp_err_t remove_device(i2c_master_dev_handle_t device)
+{
+    const int64_t deadline_us = motion_port_microseconds() + REMOVAL_US;
+    esp_err_t error;
+
+    while ((error = i2c_master_bus_rm_device(device)) != ESP_OK &&
+           motion_port_microseconds() < deadline_us) {
+        vTaskDelay(1);
+    }
+    return error;
+}
+
+esp_err_t motion_i2c_stop(void)
+{
+    for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
+        if (devices[i] != NULL) {
+            ESP_RETURN_ON_ERROR(remove_device(devices[i]), motion_log_tag,
+                                "the I2C bus stays busy");
+            devices[i] = NULL;
+        }
+    }
+    if (own_bus != NULL) {
+        ESP_RETURN_ON_ERROR(i2c_del_master_bus(own_bus), motion_log_tag,
+                            "the I2C bus has other devices, so it stays");
+        own_bus = NULL;
     }
     return ESP_OK;
 }

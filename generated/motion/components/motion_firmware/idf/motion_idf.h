@@ -4,6 +4,8 @@
 
 #include "sdkconfig.h"
 #include "esp_err.h"
+#include "freertos/FreeRTOS.h"
+#include "freertos/task.h"
 #include "motion_port.h"
 #include "motion_firmware.h"
 
@@ -13,16 +15,35 @@
 #endif
 
 esp_err_t motion_terminal_start(void);
+esp_err_t motion_terminal_stop(void);
 esp_err_t motion_i2c_start(const motion_firmware_options_t *options);
+esp_err_t motion_i2c_stop(void);
 
 /* The deepest chain of calls in generated code, plus room for ESP-IDF and the C library. */
 #define MOTION_RECOGNITION_STACK_BYTES 8192
 #define MOTION_SAMPLING_STACK_BYTES 4096
-#define MOTION_CALLBACK_BYTES CONFIG_MOTION_CALLBACK_STACK /* more for the recognition task */
+#define MOTION_STACK(setting, needed) ((setting) != 0 ? (setting) : (needed))
+
 #define MOTION_ARENA_BYTES 1296
 
 extern const char *const motion_log_tag;
 
 void motion_tasks_start(bool with_self_test);
+/* Waits until the sampling task has acted on it. Returns false if the tasks are stopped. */
+bool motion_tasks_set_paused(bool is_paused);
+/* Waits for the inference, callback or self-test that is under way, so not from a callback. */
+void motion_tasks_stop(void);
+bool motion_tasks_is_callback(void);
+
+typedef struct {
+    volatile TaskHandle_t handle; /* NULL while there is no task */
+    volatile bool has_ended;
+    StaticTask_t state;
+} motion_task_t;
+
+void motion_task_wake(const motion_task_t *task);
+/* A task's last call, after which another joins it: waits for that call, and deletes the task. */
+void motion_task_end(motion_task_t *task);
+void motion_task_join(motion_task_t *task);
 
 #endif

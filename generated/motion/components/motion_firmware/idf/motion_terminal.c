@@ -7,7 +7,7 @@
 #include "esp_log.h"
 #include "motion_idf.h"
 
-#if defined(CONFIG_MOTION_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_UART)
+#if CONFIG_MOTION_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_UART)
 #define READS_UART
 #include "driver/uart.h"
 #include "driver/uart_vfs.h"
@@ -15,12 +15,13 @@
 static bool owns_uart;
 #endif
 
-#if defined(CONFIG_MOTION_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_USB_CDC)
+#if CONFIG_MOTION_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_USB_CDC)
 #warning \
     "no commands are read over the ROM's USB console; use the UART, or turn MOTION_CONSOLE_INPUT off"
 #endif
 
-#define OUTPUT_BUFFER 1024 /* bytes */
+#define OUTPUT_BUFFER 1024             /* bytes */
+#define DRAIN_TICKS pdMS_TO_TICKS(200) /* enough for all of it at 115200 baud */
 
 const char *const motion_log_tag = MOTION_NAME;
 
@@ -34,6 +35,21 @@ esp_err_t motion_terminal_start(void)
             motion_log_tag, "no UART driver");
         uart_vfs_dev_use_driver(CONSOLE_UART);
         owns_uart = true;
+    }
+#endif
+    return ESP_OK;
+}
+
+/* Output goes on without the drivers, as it did before the start. */
+esp_err_t motion_terminal_stop(void)
+{
+#ifdef READS_UART
+    if (owns_uart) {
+        owns_uart = false;
+        uart_wait_tx_done(CONSOLE_UART, DRAIN_TICKS);
+        uart_vfs_dev_use_nonblocking(CONSOLE_UART);
+        ESP_RETURN_ON_ERROR(uart_driver_delete(CONSOLE_UART), motion_log_tag,
+                            "the UART driver stays");
     }
 #endif
     return ESP_OK;
@@ -55,7 +71,9 @@ size_t motion_port_read(char *bytes, size_t size)
 
 void motion_port_print(const char *line)
 {
-    puts(line);
+    if (CONFIG_MOTION_CONSOLE) {
+        puts(line);
+    }
 }
 
 void motion_port_warn(const char *format, ...)

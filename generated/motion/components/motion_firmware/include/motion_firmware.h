@@ -5,6 +5,7 @@
 #include "driver/i2c_master.h"
 #include "esp_err.h"
 #include "motion_pipeline.h"
+#include "motion_status.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,9 +18,22 @@ typedef struct {
     i2c_master_bus_handle_t i2c_bus;
 } motion_firmware_options_t;
 
-/* Call this once. It starts two tasks and returns. */
+/* Starts two tasks and returns. ESP_ERR_INVALID_STATE if they run already. */
 /* A missing sensor is no error: it is logged, and looked for again. */
 esp_err_t motion_firmware_start(const motion_firmware_options_t *options);
+
+/* Undoes the start: powers the sensor down, ends the tasks and frees all that was taken. It waits
+ * for any inference or callback that is under way, so hold no lock that a callback takes.
+ * ESP_ERR_INVALID_STATE if it is not started, or from a callback. */
+esp_err_t motion_firmware_stop(void);
+
+/* Powers the sensor down, and gives no more samples or events until the resumption. All else is
+ * kept. Any task may call these, and so may a callback. ESP_ERR_INVALID_STATE if it is stopped. */
+esp_err_t motion_firmware_pause(void);
+esp_err_t motion_firmware_resume(void);
+
+/* At any time, from any task. */
+esp_err_t motion_firmware_get_stats(motion_stats_t *stats);
 
 #ifdef __cplusplus
 }

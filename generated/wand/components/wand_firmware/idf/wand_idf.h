@@ -4,6 +4,8 @@
 
 #include "sdkconfig.h"
 #include "esp_err.h"
+#include "freertos/FreeRTOS.h"
+#include "freertos/task.h"
 #include "wand_port.h"
 #include "wand_firmware.h"
 
@@ -13,17 +15,37 @@
 #endif
 
 esp_err_t wand_terminal_start(void);
+esp_err_t wand_terminal_stop(void);
 esp_err_t wand_i2c_start(const wand_firmware_options_t *options);
+esp_err_t wand_i2c_stop(void);
 
 /* The deepest chain of calls in generated code, plus room for ESP-IDF and the C library. */
 #define WAND_RECOGNITION_STACK_BYTES 4096
 #define WAND_SAMPLING_STACK_BYTES 4096
-#define WAND_CALLBACK_BYTES CONFIG_WAND_CALLBACK_STACK /* more for the recognition task */
+#define WAND_STACK(setting, needed) ((setting) != 0 ? (setting) : (needed))
+
 #define WAND_ARENA_BYTES 13504
 
 extern const char *const wand_log_tag;
 
 esp_err_t wand_pins_start(void);
+
 void wand_tasks_start(bool with_self_test);
+/* Waits until the sampling task has acted on it. Returns false if the tasks are stopped. */
+bool wand_tasks_set_paused(bool is_paused);
+/* Waits for the inference, callback or self-test that is under way, so not from a callback. */
+void wand_tasks_stop(void);
+bool wand_tasks_is_callback(void);
+
+typedef struct {
+    volatile TaskHandle_t handle; /* NULL while there is no task */
+    volatile bool has_ended;
+    StaticTask_t state;
+} wand_task_t;
+
+void wand_task_wake(const wand_task_t *task);
+/* A task's last call, after which another joins it: waits for that call, and deletes the task. */
+void wand_task_end(wand_task_t *task);
+void wand_task_join(wand_task_t *task);
 
 #endif

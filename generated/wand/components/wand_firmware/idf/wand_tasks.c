@@ -5,52 +5,128 @@
 #include "freertos/task.h"
 #include "wand_idf.h"
 
-#define SAMPLING_PRIORITY 10
-#define RECOGNITION_PRIORITY 1
-#define CORE (portNUM_PROCESSORS - 1) /* Wi-Fi has the first */
-#define REST_INTERVAL_US 1000000
+#if CONFIG_WAND_SAMPLING_PRIORITY <= CONFIG_WAND_RECOGNITION_PRIORITY
+#error "sampling must never wait for recognition: raise WAND_SAMPLING_PRIORITY in menuconfig"
+#endif
 
-static QueueHandle_t queue;
-static TaskHandle_t sampling_task;
-static TaskHandle_t recognition_task;
+#define CORE (CONFIG_WAND_CORE < portNUM_PROCESSORS ? CONFIG_WAND_CORE : 0)
+/* The idle task feeds the watchdog, so after each busy stretch it gets a whole tick. */
+#define BUSY_TICKS ticks_in(1000)
+#define REST_TICKS 2
+
+static QueueHandle_t queue; /* it stays, so that a push may race with a stop */
+static wand_task_t sampling, recognition;
 static bool begins_with_self_test;
+static unsigned requests, requests_served; /* atomic */
+
+static volatile struct {
+    bool is_under_way;
+    bool is_lowered; /* to the idle task's priority */
+    TickType_t turn_end;
+} computation;
+static volatile bool sampling_waits_long;
 
 static TickType_t ticks_in(unsigned milliseconds)
 {
+    if (milliseconds == WAND_FOR_EVER) {
+        return portMAX_DELAY;
+    }
     return (milliseconds + portTICK_PERIOD_MS - 1) / portTICK_PERIOD_MS;
+}
+
+void wand_task_end(wand_task_t *task)
+{
+    task->has_ended = true;
+    for (;;) {
+        vTaskDelay(portMAX_DELAY);
+    }
+}
+
+/* The kernel would keep a task that deleted itself, or that was still running on the other core,
+ * until the idle task's next turn. Its memory could not serve for another start before then. */
+void wand_task_join(wand_task_t *task)
+{
+    const TaskHandle_t handle = task->handle;
+
+    while (!task->has_ended || eTaskGetState(handle) != eBlocked) {
+        vTaskDelay(1);
+    }
+    task->handle = NULL;
+    task->has_ended = false;
+    vTaskDelete(handle);
+}
+
+void wand_task_wake(const wand_task_t *task)
+{
+    const TaskHandle_t handle = task->handle;
+
+    if (handle != NULL) {
+        xTaskNotifyGive(handle);
+    }
+}
+
+void wand_port_wake(void)
+{
+    wand_task_wake(&sampling);
+}
+
+void wand_port_set_computing(bool is_computing)
+{
+    computation.turn_end = xTaskGetTickCount() + BUSY_TICKS;
+    computation.is_under_way = is_computing;
+    if (computation.is_lowered) {
+        computation.is_lowered = false;
+        vTaskPrioritySet(NULL, CONFIG_WAND_RECOGNITION_PRIORITY);
+    }
+    if (sampling_waits_long) {
+        wand_port_wake(); /* to shorten its wait, or to lengthen it again */
+    }
+}
+
+/* One inference may outlast the watchdog, and cannot be made to yield. So once a second it takes
+ * turns with the idle task. Returns the sampling task's wait, cut short where that needs it. */
+static TickType_t share_core(TickType_t wait)
+{
+    const TickType_t now = xTaskGetTickCount();
+
+    sampling_waits_long = wait > BUSY_TICKS;
+    if (!computation.is_under_way) {
+        return wait;
+    }
+    if ((int32_t)(now - computation.turn_end) >= 0) {
+        computation.is_lowered = !computation.is_lowered;
+        computation.turn_end = now + (computation.is_lowered ? REST_TICKS : BUSY_TICKS);
+        vTaskPrioritySet(recognition.handle, computation.is_lowered
+                                                 ? tskIDLE_PRIORITY
+                                                 : CONFIG_WAND_RECOGNITION_PRIORITY);
+    }
+    const TickType_t left = computation.turn_end - now;
+    return left < wait ? left : wait;
+}
+
+static void sample(void *unused)
+{
+    (void)unused;
+    while (!recognition.has_ended) {
+        const unsigned request = __atomic_load_n(&requests, __ATOMIC_SEQ_CST);
+        const TickType_t wait = ticks_in(wand_app_poll());
+
+        __atomic_store_n(&requests_served, request, __ATOMIC_SEQ_CST);
+        ulTaskNotifyTake(pdTRUE, share_core(wait));
+    }
+    wand_task_end(&sampling);
 }
 
 static void recognize(void *unused)
 {
     (void)unused;
+    recognition.handle = xTaskGetCurrentTaskHandle(); /* its creator may not run again for long */
     wand_app_begin(begins_with_self_test);
-    for (;;) {
-        wand_app_step();
+    while (wand_app_step()) {
     }
-}
-
-static void sample(void *unused)
-{
-    int64_t last_interval = 0;
-
-    (void)unused;
-    for (;;) {
-        const TickType_t wait = ticks_in(wand_app_poll());
-        /* However long inference takes, the idle task must run now and then to feed the watchdog.
-         */
-        const int64_t interval = esp_timer_get_time() / REST_INTERVAL_US;
-        const bool must_rest =
-            interval != last_interval && eTaskGetState(recognition_task) == eReady;
-
-        last_interval = interval;
-        if (must_rest) {
-            vTaskSuspend(recognition_task);
-        }
-        vTaskDelay(wait);
-        if (must_rest) {
-            vTaskResume(recognition_task);
-        }
-    }
+    recognition.has_ended = true;
+    wand_port_wake();
+    wand_task_end(&recognition);
 }
 
 void wand_tasks_start(bool with_self_test)
@@ -58,19 +134,54 @@ void wand_tasks_start(bool with_self_test)
     static uint8_t entries[WAND_QUEUE_LENGTH * sizeof(wand_entry_t)];
     static StaticQueue_t queue_state;
     /* ESP-IDF counts stacks in bytes. */
-    static StackType_t sampling_stack[WAND_SAMPLING_STACK_BYTES];
-    static StackType_t recognition_stack[WAND_RECOGNITION_STACK_BYTES + WAND_CALLBACK_BYTES];
-    static StaticTask_t sampling_state;
-    static StaticTask_t recognition_state;
+    static StackType_t
+        sampling_stack[WAND_STACK(CONFIG_WAND_SAMPLING_STACK, WAND_SAMPLING_STACK_BYTES)];
+    static StackType_t
+        recognition_stack[WAND_STACK(CONFIG_WAND_RECOGNITION_STACK, WAND_RECOGNITION_STACK_BYTES) +
+                          CONFIG_WAND_CALLBACK_STACK];
 
+    if (queue == NULL) {
+        queue = xQueueCreateStatic(WAND_QUEUE_LENGTH, sizeof(wand_entry_t), entries, &queue_state);
+    }
+    xQueueReset(queue);
+    wand_app_open();
     begins_with_self_test = with_self_test;
-    queue = xQueueCreateStatic(WAND_QUEUE_LENGTH, sizeof(wand_entry_t), entries, &queue_state);
-    recognition_task = xTaskCreateStaticPinnedToCore(
-        recognize, "recognition", sizeof recognition_stack, NULL, RECOGNITION_PRIORITY,
-        recognition_stack, &recognition_state, CORE);
-    sampling_task =
-        xTaskCreateStaticPinnedToCore(sample, "sampling", sizeof sampling_stack, NULL,
-                                      SAMPLING_PRIORITY, sampling_stack, &sampling_state, CORE);
+    sampling.handle = xTaskCreateStaticPinnedToCore(sample, "sampling", sizeof sampling_stack, NULL,
+                                                    CONFIG_WAND_SAMPLING_PRIORITY, sampling_stack,
+                                                    &sampling.state, CORE);
+    recognition.handle = xTaskCreateStaticPinnedToCore(
+        recognize, "recognition", sizeof recognition_stack, NULL, CONFIG_WAND_RECOGNITION_PRIORITY,
+        recognition_stack, &recognition.state, CORE);
+}
+
+bool wand_tasks_is_callback(void)
+{
+    return xTaskGetCurrentTaskHandle() == recognition.handle;
+}
+
+bool wand_tasks_set_paused(bool is_paused)
+{
+    if (!wand_control.is_started) {
+        return false;
+    }
+    wand_control.wants_pause = is_paused;
+    const unsigned request = __atomic_add_fetch(&requests, 1, __ATOMIC_SEQ_CST);
+    wand_port_wake();
+    /* The sampling task waits for no one, so even the callback can wait for it. */
+    while (wand_control.is_started &&
+           (int)(request - __atomic_load_n(&requests_served, __ATOMIC_SEQ_CST)) > 0) {
+        vTaskDelay(1);
+    }
+    return true;
+}
+
+void wand_tasks_stop(void)
+{
+    wand_control.wants_stop = true;
+    wand_port_wake();
+    wand_task_join(&sampling); /* which outlasts recognition */
+    wand_task_join(&recognition);
+    wand_app_close();
 }
 
 int64_t wand_port_microseconds(void)
@@ -90,7 +201,18 @@ bool wand_port_send(const wand_entry_t *entry)
 
 bool wand_port_receive(wand_entry_t *entry, unsigned wait_ms)
 {
-    return xQueueReceive(queue, entry, ticks_in(wait_ms)) == pdTRUE;
+    static TickType_t rested_at;
+    const bool is_behind = wand_port_waiting() > 0;
+    const bool must_rest = is_behind && xTaskGetTickCount() - rested_at >= BUSY_TICKS;
+
+    if (must_rest) {
+        vTaskDelay(REST_TICKS);
+    }
+    const bool has_entry = xQueueReceive(queue, entry, ticks_in(wait_ms)) == pdTRUE;
+    if (must_rest || !is_behind) {
+        rested_at = xTaskGetTickCount();
+    }
+    return has_entry;
 }
 
 unsigned wand_port_waiting(void)
@@ -98,14 +220,21 @@ unsigned wand_port_waiting(void)
     return uxQueueMessagesWaiting(queue);
 }
 
+static unsigned stack_free(const wand_task_t *task)
+{
+    const TaskHandle_t handle = task->handle;
+
+    return handle != NULL ? uxTaskGetStackHighWaterMark(handle) : 0;
+}
+
 unsigned wand_port_sampling_stack_free(void)
 {
-    return uxTaskGetStackHighWaterMark(sampling_task);
+    return stack_free(&sampling);
 }
 
 unsigned wand_port_recognition_stack_free(void)
 {
-    return uxTaskGetStackHighWaterMark(recognition_task);
+    return stack_free(&recognition);
 }
 
 unsigned wand_port_arena_bytes(void)

@@ -7,7 +7,7 @@
 #include "esp_log.h"
 #include "wand_idf.h"
 
-#if defined(CONFIG_WAND_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_UART)
+#if CONFIG_WAND_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_UART)
 #define READS_UART
 #include "driver/uart.h"
 #include "driver/uart_vfs.h"
@@ -15,23 +15,24 @@
 static bool owns_uart;
 #endif
 
-#if defined(CONFIG_WAND_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
+#if CONFIG_WAND_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
 #define READS_USB
 #include "driver/usb_serial_jtag.h"
 #include "driver/usb_serial_jtag_vfs.h"
 static bool owns_usb;
 #endif
 
-#if defined(CONFIG_WAND_CONSOLE_INPUT) && defined(CONFIG_ESP_CONSOLE_USB_CDC)
+#if CONFIG_WAND_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_USB_CDC)
 #warning \
     "no commands are read over the ROM's USB console; use the UART, or turn WAND_CONSOLE_INPUT off"
 #endif
 
-#define OUTPUT_BUFFER 1024 /* bytes */
+#define OUTPUT_BUFFER 1024             /* bytes */
+#define DRAIN_TICKS pdMS_TO_TICKS(200) /* enough for all of it at 115200 baud */
 
 const char *const wand_log_tag = WAND_NAME;
 
-#ifdef CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED
+#if CONFIG_WAND_CONSOLE && defined(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
 #define TICK_US (1000000 / CONFIG_FREERTOS_HZ)
 #define MOST_MISSED_TICKS 4
 #define GONE_US 1000000 /* for this long, a host that was gone is not waited for again */
@@ -90,6 +91,32 @@ esp_err_t wand_terminal_start(void)
     return ESP_OK;
 }
 
+/* Output goes on without the drivers, as it did before the start. */
+esp_err_t wand_terminal_stop(void)
+{
+#ifdef READS_UART
+    if (owns_uart) {
+        owns_uart = false;
+        uart_wait_tx_done(CONSOLE_UART, DRAIN_TICKS);
+        uart_vfs_dev_use_nonblocking(CONSOLE_UART);
+        ESP_RETURN_ON_ERROR(uart_driver_delete(CONSOLE_UART), wand_log_tag,
+                            "the UART driver stays");
+    }
+#endif
+#ifdef READS_USB
+    if (owns_usb) {
+        owns_usb = false;
+        if (usb_serial_jtag_is_connected()) {
+            usb_serial_jtag_wait_tx_done(DRAIN_TICKS);
+        }
+        usb_serial_jtag_vfs_use_nonblocking();
+        ESP_RETURN_ON_ERROR(usb_serial_jtag_driver_uninstall(), wand_log_tag,
+                            "the USB driver stays");
+    }
+#endif
+    return ESP_OK;
+}
+
 size_t wand_port_read(char *bytes, size_t size)
 {
     int count = 0;
@@ -111,7 +138,9 @@ size_t wand_port_read(char *bytes, size_t size)
 
 void wand_port_print(const char *line)
 {
-    puts(line);
+    if (CONFIG_WAND_CONSOLE) {
+        puts(line);
+    }
 }
 
 void wand_port_warn(const char *format, ...)
