@@ -225,6 +225,23 @@ def test_a_presets_button_can_be_left_out(tmp_path, line):
     assert "button" not in dict(wiring(plan))
 
 
+def test_ota_gives_two_slots_and_stops_a_build_with_another_table(tmp_path):
+    (tmp_path / "spec.yaml").write_text(
+        f"{spec_path('motion').read_text()}ota: true\nflash_mb: 4\n"
+    )
+    folder = write_files(generate(tmp_path / "spec.yaml", tmp_path).files, tmp_path)
+    rows = (folder / "partitions.csv").read_text().replace(" ", "").splitlines()
+    assert rows[-3:] == [
+        "otadata,data,ota,0x10000,8K",
+        "ota_0,app,ota_0,0x20000,1984K",
+        "ota_1,app,ota_1,,1984K",
+    ]
+    assert compiler_errors(folder, "main/main.c") == []
+    for setting in ("PARTITION_TABLE_SINGLE_APP", "ESPTOOLPY_FLASHSIZE_2MB"):
+        (error,) = compiler_errors(folder, "main/main.c", **{setting: "y"})
+        assert "delete sdkconfig" in error
+
+
 def test_the_firmware_asks_for_an_esp_idf_that_has_what_it_needs():
     (manifest,) = board("hand").folder.glob("components/*_firmware/idf_component.yml")
     assert yaml.safe_load(manifest.read_text())["dependencies"]["idf"] == ">=5.5.2"

@@ -106,6 +106,20 @@ def test_the_partition_holds_the_program_and_the_flash_holds_the_partition(flash
     assert found.app_partition_bytes % (64 * KB) == 0
 
 
+@pytest.mark.parametrize(("flash_mb", "slot_kb"), [(2, 960), (4, 1984), (16, 8128)])
+def test_ota_slots_fill_the_flash_whatever_the_model(flash_mb, slot_kb):
+    for flash_kb in (1, 60):
+        found = budget(10, flash_kb=flash_kb, flash_mb=flash_mb, ota=True)
+        assert found.app_partition_bytes == slot_kb * KB
+
+
+def test_ota_needs_a_known_flash_with_room_for_two_programs():
+    assert "whose size is not known; add `flash_mb`" in refusal(10, ota=True)
+    assert budget(10, flash_kb=500, flash_mb=2).app_partition_bytes == 1984 * KB
+    assert "in each of the two slots" in refusal(10, flash_kb=500, flash_mb=2, ota=True)
+    assert "partition scheme" in refusal(10, flash_mb=4, ota=True, framework="arduino")
+
+
 def test_flash_that_is_too_small_is_refused():
     assert "the board has 2 MB; raise `flash_mb`" in refusal(10, flash_kb=2000, flash_mb=2)
     assert "the esp32 can address 4 MB" in refusal(10, flash_kb=5000, flash_mb=16)

@@ -80,6 +80,9 @@ class Spec(Section):
     """The chip, for a board that has no preset."""
     flash_mb: int | None = Field(default=None, ge=1, le=128)
     """The size of the flash, unless the board sets it."""
+    ota: bool = False
+    """Whether the partition table has two slots for updates over the air, which then fill the
+    flash. The board or `flash_mb` must give its size."""
     psram_mb: int | None = Field(default=None, ge=0, le=64)
     """The size of the PSRAM, unless the board sets it."""
     safe_pins: Annotated[tuple[Pin, ...], ONE_OR_MORE] = ()

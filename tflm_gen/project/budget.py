@@ -25,6 +25,9 @@ _GOLDEN_INPUTS = 16
 """The self-test's vectors are reckoned as this many inputs of each model."""
 _APP_OFFSET_BYTES = 64 * KB
 """The bootloader, the partition table and NVS come first."""
+_OTA_OFFSET_BYTES = 128 * KB
+"""With the record of which slot boots."""
+_APP_ALIGNMENT_BYTES = 64 * KB
 _PARTITION_STEP_BYTES = 512 * KB
 _FLASH_SIZES_MB = (2, 4, 8, 16)
 
@@ -38,6 +41,7 @@ class Budget:
     flash_mb: int
     """The board's or, if the spec does not say, the smallest that will do."""
     app_partition_bytes: int
+    """With `ota`, of each slot."""
     ram_bytes: int
     """Internal RAM that the models and the window take."""
     flash_bytes: int
@@ -56,12 +60,14 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
     program = _SYSTEM_FLASH_BYTES + flash_bytes + vectors + sum(d.flash_bytes for d in devices)
     flash_mb = _flash_mb(spec, program)
     # Whole steps with one to spare, so that the user's own code fits and the table seldom changes.
-    partition = align(program, _PARTITION_STEP_BYTES) + _PARTITION_STEP_BYTES
+    wanted = align(program, _PARTITION_STEP_BYTES) + _PARTITION_STEP_BYTES
+    largest = _largest_partition(spec, flash_mb)
     budget = Budget(
         placements=placements,
         uses_psram=bool(outside or frames),
         flash_mb=flash_mb,
-        app_partition_bytes=min(partition, flash_mb * MB - _APP_OFFSET_BYTES),
+        # An update cannot change the table, so slots leave all the room there is for later models.
+        app_partition_bytes=largest if spec.ota else min(wanted, largest),
         ram_bytes=window + sum(arenas) - outside,
         flash_bytes=flash_bytes,
     )
@@ -75,6 +81,7 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
                 )
                 or _psram_problems(spec, devices, deployments, outside, budget.ram_bytes)
             ),
+            *_ota_problems(spec),
             *_flash_problems(spec, deployments, program, flash_mb),
             *_own_limit_problems(spec, budget),
         ]
@@ -159,8 +166,24 @@ def _has_left(spec: Spec, devices: list[Device], taken: int) -> str:
     return f"beside {others} the {spec.chip.name} has about {max(size, 0) // KB:,} KB for it"
 
 
+def _largest_partition(spec: Spec, flash_mb: int) -> int:
+    if not spec.ota:
+        return flash_mb * MB - _APP_OFFSET_BYTES
+    half = (flash_mb * MB - _OTA_OFFSET_BYTES) // 2
+    return half - half % _APP_ALIGNMENT_BYTES
+
+
+def _ota_problems(spec: Spec) -> Iterator[Problem]:
+    if spec.ota and spec.framework == "arduino":
+        cure = "remove this key, and choose a partition scheme with OTA for the board"
+        yield Problem("a library does not set the partition table", cure, ("ota",))
+    elif spec.ota and not (spec.flash_mb or spec.preset):
+        cause = "the two slots fill the flash, whose size is not known"
+        yield Problem(cause, "add `flash_mb`", ("ota",))
+
+
 def _flash_mb(spec: Spec, program: int) -> int:
-    enough = (size for size in _FLASH_SIZES_MB if _APP_OFFSET_BYTES + program <= size * MB)
+    enough = (size for size in _FLASH_SIZES_MB if program <= _largest_partition(spec, size))
     stated = spec.flash_mb or (spec.preset.flash_mb if spec.preset else 0)
     return stated or next(enough, _FLASH_SIZES_MB[-1])
 
@@ -174,7 +197,8 @@ def _flash_problems(
     if _APP_OFFSET_BYTES + program > mapped_mb * MB:
         cause += f", and the {spec.chip.name} can address {mapped_mb} MB"
         yield Problem(cause, cure, ("model",))
-    elif _APP_OFFSET_BYTES + program > flash_mb * MB:
+    elif program > _largest_partition(spec, flash_mb):
+        cause += " in each of the two slots of `ota`" * spec.ota
         cause += f", and the board has {flash_mb} MB"
         yield Problem(cause, f"raise `flash_mb` if it has more; or {cure}", ("flash_mb",))
 

@@ -77,6 +77,7 @@ def usage(plan: Plan) -> dict[str, str]:
 
 def _memory_context(plan: Plan) -> dict[str, object]:
     partition_kb = plan.budget.app_partition_bytes // 1024
+    slots = 2 if plan.spec.ota else 1
     knows_flash = plan.spec.flash_mb or plan.spec.preset
     return {
         "spec": plan.spec,
@@ -86,8 +87,10 @@ def _memory_context(plan: Plan) -> dict[str, object]:
         "takes_uart_pins": plan.spec.sensor and plan.pipeline.takes_uart_pins,
         "stacks": stack_bytes(plan),
         "partition_kb": partition_kb,
-        "small_tables": [name for name, kb in _BUILT_IN_TABLES_KB.items() if kb < partition_kb],
-        "small_flashes": [mb for mb in FLASH_SIZES_MB if mb * 1024 <= partition_kb],
+        "small_tables": [
+            name for name, kb in _BUILT_IN_TABLES_KB.items() if kb < partition_kb or plan.spec.ota
+        ],
+        "small_flashes": [mb for mb in FLASH_SIZES_MB if mb * 1024 <= slots * partition_kb],
         "large_flashes": [mb for mb in FLASH_SIZES_MB if knows_flash and mb > plan.budget.flash_mb],
         "psram_mb": plan.spec.psram_size_mb,
     }
