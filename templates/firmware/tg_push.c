@@ -5,6 +5,16 @@
 
 #include "tg_port.h"
 
+bool tg_values_are_finite(const float values[TG_SAMPLE_SIZE])
+{
+    for (int i = 0; i < TG_SAMPLE_SIZE; i++) {
+        if (!isfinite(values[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool tg_firmware_push(const float values[TG_SAMPLE_SIZE])
 {
     static tg_sample_t converted[TG_SAMPLE_SIZE];
@@ -13,11 +23,9 @@ bool tg_firmware_push(const float values[TG_SAMPLE_SIZE])
     if (!tg_feed_is_open()) {
         return false;
     }
-    for (int i = 0; i < TG_SAMPLE_SIZE; i++) {
-        if (!isfinite(values[i])) {
-            tg_feed_loss(1);
-            return false;
-        }
+    if (!tg_values_are_finite(values)) {
+        tg_feed_loss(1);
+        return false;
     }
 #if TG_USE_AXES
     const float turned[TG_SAMPLE_SIZE] = TG_SAMPLE_OF(values);

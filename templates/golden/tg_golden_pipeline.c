@@ -326,7 +326,7 @@ static bool starts(void)
     return status == 0;
 }
 
-void tg_golden_check_pipeline(void (*pause)(void))
+void tg_golden_check_pipeline(const tg_golden_choice_t *choice, void (*pause)(void))
 {
 #if TG_USE_COUNTS
     check_units();
@@ -342,17 +342,23 @@ void tg_golden_check_pipeline(void (*pause)(void))
     check_frame();
 #endif
     for (uint32_t number = 0; number < tg_golden_stream_count; number++) {
-        check_ring(&tg_golden_streams[number]);
+        if (tg_golden_has(choice->rings, number)) {
+            check_ring(&tg_golden_streams[number]);
+        }
     }
-    for (uint32_t number = 0; number < tg_golden_stream_count && starts(); number++) {
-        check_stream(&tg_golden_streams[number], pause);
+    for (uint32_t number = 0; number < tg_golden_stream_count; number++) {
+        if (tg_golden_has(choice->streams, number) && starts()) {
+            check_stream(&tg_golden_streams[number], pause);
+        }
     }
 #if TG_USE_INCREMENTAL
-    if (starts()) {
+    if (tg_golden_has(choice->incremental, 0) && starts()) {
         check_incremental(&tg_golden_streams[tg_golden_stream_count - 1], pause);
     }
 #endif
 #if TG_USE_CLEARING
-    check_clearing(&tg_golden_streams[0]);
+    if (tg_golden_has(choice->streams, choice->streams.first)) {
+        check_clearing(&tg_golden_streams[0]);
+    }
 #endif
 }

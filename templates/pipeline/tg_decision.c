@@ -35,6 +35,11 @@ typedef struct {
 } rule_t;
 
 static const rule_t rules[TG_LABEL_COUNT] = TG_RULES;
+/* Those in force. */
+static float min_confidences[TG_LABEL_COUNT];
+#if TG_USE_ENTROPY
+static float max_entropy;
+#endif
 
 /* The model's output, read as a probability for each label. */
 typedef struct {
@@ -236,8 +241,29 @@ static void miss(uint32_t windows)
     }
 }
 
+float tg_decision_spec_confidence(int label)
+{
+    return rules[label].min_confidence;
+}
+
+void tg_decision_set_thresholds(const tg_thresholds_t *thresholds)
+{
+    for (int label = 0; label < TG_LABEL_COUNT; label++) {
+        min_confidences[label] = thresholds->min_confidence[label];
+    }
+#if TG_USE_ENTROPY
+    max_entropy = thresholds->max_entropy;
+#endif
+}
+
 void tg_decision_init(void)
 {
+    for (int label = 0; label < TG_LABEL_COUNT; label++) {
+        min_confidences[label] = rules[label].min_confidence;
+    }
+#if TG_USE_ENTROPY
+    max_entropy = TG_MAX_ENTROPY;
+#endif
     clear_votes();
     tg_last_event = (tg_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
@@ -270,9 +296,9 @@ static int read_window(const tg_model_output_t *output, tg_result_t *result)
 #endif
     const rule_t *rule = &rules[scores.top];
     *result = (tg_result_t){.label = scores.top, .confidence = probability(&scores, scores.top)};
-    const bool is_sure = !rule->is_background && result->confidence >= rule->min_confidence;
+    const bool is_sure = !rule->is_background && result->confidence >= min_confidences[scores.top];
 #if TG_USE_ENTROPY
-    return is_sure && entropy(&scores) <= TG_MAX_ENTROPY ? scores.top : NO_LABEL;
+    return is_sure && entropy(&scores) <= max_entropy ? scores.top : NO_LABEL;
 #else
     return is_sure ? scores.top : NO_LABEL;
 #endif

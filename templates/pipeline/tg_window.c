@@ -155,7 +155,7 @@ bool tg_trigger_end_take(tg_trigger_t *trigger)
 static bool has_gone_quiet(tg_trigger_t *trigger, const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     static const tg_term_t terms[TG_SAMPLE_SIZE] = TG_QUIET_TERMS;
-    if (activity(sample, terms) > TG_QUIET_THRESHOLD) {
+    if (activity(sample, terms) > tg_window.quiet_level) {
         trigger->quiet_due = TG_QUIET_SAMPLES;
         return false;
     }

@@ -167,6 +167,58 @@ def test_a_sketch_shares_its_own_bus_and_keeps_its_bytes():
     assert (run.stats["gaps"], run.stats["sensor_faults"]) == (0, 0)
 
 
+CONTROLLING = r"""
+#include <wand_arduino.h>
+
+static wand_options_t options;
+static int samples;
+
+void setup()
+{
+    Serial.begin(115200);
+    options.reads_console = false;
+    options.context = &samples;
+    options.on_sample = [](const wand_sample_t *, uint32_t, void *count) { ++*(int *)count; };
+    wand_begin(options);
+}
+
+void loop()
+{
+    const int order = Serial.read();
+    wand_thresholds_t thresholds = wand_thresholds();
+
+    thresholds.min_confidence[WAND_LABEL_CIRCLE] = order == 't' ? 1.0f : 2.0f;
+    if (order > '\n') {
+        const bool done = order == 'b'   ? wand_begin(options)
+                          : order == 'e' ? wand_end()
+                          : order == 'p' ? wand_pause()
+                          : order == 'r' ? wand_resume()
+                                         : wand_set_thresholds(thresholds);
+        Serial.printf("sim 0 did %c %d %d\n", order, done, wand_stats().state);
+        Serial.printf("sim 0 samples %d %d\n", samples, (int)wand_stats().samples);
+    }
+    while (wand_gesture_t gesture = wand_poll()) {
+        Serial.printf("sim %lu polled %s\n", millis(), gesture.name);
+    }
+    delay(1);
+}
+"""
+
+
+def test_a_sketch_pauses_ends_and_begins_again_and_sets_thresholds():
+    stream = wand_stream(["v"])
+    lap = len(stream) / 200
+    typed = zip((1, 2, 3, 3.1, 3.2, 4, 4.9, 4.95), "preepbtx", strict=True)
+    steps = [(laps * lap, f"type {order}") for laps, order in typed]
+    run = library("wand").board(CONTROLLING).run(5 * lap, *steps, motion=stream)
+    assert [time // (1000 * lap) for time, _ in run.notes("polled")] == [0, 2, 4]
+    assert said(run, "did") == [
+        *("p 1 5", "r 1 9", "e 1 0", "e 0 0", "p 0 0", "b 1 9", "t 1 9", "x 0 9")
+    ]
+    tapped, counted = map(int, said(run, "samples")[0].split())
+    assert tapped == counted > 0
+
+
 def test_collect_records_from_the_example(tmp_path):
     spec, port = arduino_spec("wand"), tmp_path / "port"
     with plugged_in(port, example("wand").live(motion=STREAM)):

@@ -65,7 +65,8 @@ def test_an_arena_off_the_static_ram_is_allocated_once_on_the_chip(placement, he
     write_files(files_of(gesture_cnn("int8"), placement=placement), tmp_path)
     (tmp_path / "esp_heap_caps.h").write_text(
         f"enum {{ MALLOC_CAP_8BIT = 1, MALLOC_CAP_{heap} = 2 }};\n"
-        "void *heap_caps_malloc(size_t size, uint32_t caps);\n",
+        "void *heap_caps_malloc(size_t size, uint32_t caps);\n"
+        "void heap_caps_free(void *memory);\n",
         encoding="utf-8",
     )
     (tmp_path / "main.c").write_text(
@@ -77,6 +78,7 @@ def test_an_arena_off_the_static_ram_is_allocated_once_on_the_chip(placement, he
         void *heap_caps_malloc(size_t size, uint32_t caps) {
             return calls++ && size <= sizeof heap && caps == 3 ? heap : NULL;
         }
+        void heap_caps_free(void *memory) { (void)memory; }
         int main(void) {
             return !(net_init() != 0 && net_init() == 0 && net_init() == 0 && calls == 2 &&
                      net_invoke() == 0);

@@ -23,9 +23,14 @@ def guest(name, without=(), **settings):
         own |= {f"{name.upper()}_{key}": value for key, value in settings.items()}
         shutil.copytree(base.folder, home / "project")
         base = rebuilt(base, home / "project", without, **own)
-    source = home / f"{name}_user.c"
+    return hosted(base, home)
+
+
+def hosted(base, home):
+    """The board with the application in place of the user's file, built in `home`."""
+    source = home / f"{base.spec.name}_user.c"
     application = Path(__file__).with_name("host_application.c").read_text()
-    source.write_text(Printer(name).renamed(application))
+    source.write_text(Printer(base.spec.name).renamed(application))
     return with_source(base, source, base.folder)
 
 

@@ -9,11 +9,28 @@
 
 static tg_firmware_options_t options;
 static const char *callback_order;
+static bool notes_samples;
+extern bool heap_is_full;
 
 static void obey(const char *order);
 
+static void on_event(int label, float confidence, void *context)
+{
+    note("event %s %s", tg_labels[label], (const char *)context);
+}
+
+static void on_sample(const tg_sample_t sample[TG_SAMPLE_SIZE], uint32_t gap, void *context)
+{
+    if (notes_samples) {
+        note("tap %s %u %g", (const char *)context, gap, (double)sample[TG_SAMPLE_SIZE - 1]);
+    }
+}
+
 void tg_user_setup(tg_firmware_options_t *given)
 {
+    given->on_event = on_event;
+    given->on_sample = on_sample;
+    given->context = "context";
     options = *given;
 }
 
@@ -50,6 +67,32 @@ static void push(int count, float last)
 #endif
 }
 
+/* At once, as in "submit COUNT LAST_VALUE". */
+static void submit(int count, float last)
+{
+#ifdef TG_PUSH_H
+    while (count-- > 0) {
+        const float values[TG_SAMPLE_SIZE] = {[TG_SAMPLE_SIZE - 1] = last};
+        note("submit %#x", tg_firmware_submit(values));
+    }
+#endif
+}
+
+/* As in "set trigger 1.5". A number names a label. */
+static void set_threshold(const char *name, float value)
+{
+    tg_thresholds_t thresholds;
+
+    tg_firmware_get_thresholds(&thresholds);
+    float *target = name[0] == 't'   ? &thresholds.trigger
+                    : name[0] == 'q' ? &thresholds.quiet
+                    : name[0] == 'e' ? &thresholds.max_entropy
+                                     : &thresholds.min_confidence[atoi(name)];
+    const float before = *target;
+    *target = value;
+    note("set %#x from %g", tg_firmware_set_thresholds(&thresholds), (double)before);
+}
+
 /* Each run lasts another time, so that the stops fall on every step of the start. */
 static void cycle(int count)
 {
@@ -84,6 +127,16 @@ static void obey(const char *order)
         note("resume %#x", tg_firmware_resume());
     } else if (IS("stats")) {
         note_stats();
+    } else if (IS("status")) {
+        note("status %#x", tg_firmware_status());
+    } else if (IS("set")) {
+        set_threshold(rest, strtof(strchr(rest, ' '), NULL));
+    } else if (IS("submit")) {
+        submit(atoi(rest), strtof(strchr(rest, ' '), NULL));
+    } else if (IS("tap")) {
+        notes_samples = true;
+    } else if (IS("heap_is_full")) {
+        heap_is_full = atoi(rest);
     } else if (IS("cycle")) {
         cycle(atoi(rest));
     } else if (IS("push")) {

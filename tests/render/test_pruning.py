@@ -76,7 +76,8 @@ def test_an_application_sees_no_internal_constant(tmp_path):
         "wand_pipeline",
         "wand_status",
     }
-    assert set(re.findall(r"#define WAND_(\w+) ", "".join(seen))) == {
+    undone = set(re.findall(r"#undef WAND_(\w+)", "".join(seen)))
+    assert set(re.findall(r"#define WAND_(\w+) ", "".join(seen))) - undone == {
         *("SAMPLE_SIZE", "RATE_HZ", "WINDOW_SIZE", "WINDOW_HOP", "LABEL_COUNT"),
     }
 

@@ -28,7 +28,10 @@ from tflm_gen.pipeline.spec import Spec
 
 STAND_INS = Path(__file__).with_name("idf")
 SIMULATOR = Path(__file__).with_name("simulator")
-WRAPPED = ("model_invoke", "golden_run", "pipeline_push", "pipeline_restart", "pipeline_classify")
+WRAPPED = (
+    *("model_invoke", "golden_run", "golden_run_quickly"),
+    *("pipeline_push", "pipeline_restart", "pipeline_classify"),
+)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ const char *const tg_log_tag = TG_NAME;
 
 static Stream *console;
 static bool reads_console;
+static decltype(tg_options_t::on_sample) on_sample;
+static void *context;
 static QueueHandle_t gestures;
 
 static bool start(const tg_options_t &options)
@@ -29,6 +31,8 @@ static bool start(const tg_options_t &options)
     static uint8_t entries[KEPT_GESTURES * sizeof(tg_gesture_t)];
     static StaticQueue_t queue_state;
 
+    on_sample = options.on_sample;
+    context = options.context;
     console = options.console;
     reads_console = console != nullptr && options.reads_console;
     tg_port_print(TG_NAME ": starting gesture recognition");
@@ -88,6 +92,19 @@ tg_stats_t tg_stats()
     return tg_app_stats();
 }
 
+tg_thresholds_t tg_thresholds()
+{
+    tg_thresholds_t thresholds;
+
+    tg_app_get_thresholds(&thresholds);
+    return thresholds;
+}
+
+bool tg_set_thresholds(const tg_thresholds_t &thresholds)
+{
+    return tg_app_set_thresholds(&thresholds);
+}
+
 tg_gesture_t tg_poll()
 {
     tg_gesture_t gesture;
@@ -110,6 +127,13 @@ void tg_port_notify(const tg_result_t *result)
     while (xQueueSend(gestures, &gesture, 0) != pdTRUE) {
         tg_gesture_t oldest;
         xQueueReceive(gestures, &oldest, 0);
+    }
+}
+
+void tg_port_tap(const tg_sample_t sample[TG_SAMPLE_SIZE], uint32_t gap)
+{
+    if (on_sample != nullptr) {
+        on_sample(sample, gap, context);
     }
 }
 

@@ -10,7 +10,7 @@ extern "C" {
 
 /* Gives recognition one sample, in the spec's order and units. Call it after the start, at the
  * spec's rate, always from the same task. It never waits, and returns false if the sample was
- * dropped: recognition has not begun or is too far behind, or a value is not finite. */
+ * dropped: recognition is not running or is too far behind, or a value is not finite. */
 #if TG_USE_AXES
 /* Give the sensor's own axes: this turns them as `sensor.axes` says. */
 #endif

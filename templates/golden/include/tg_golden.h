@@ -12,6 +12,11 @@ extern "C" {
  * called before each inference, so that a slow model can let other tasks run. Nothing needs to be
  * initialised before, and all that the tests use is freshly initialised after. */
 int tg_golden_run(void (*print)(const char *line), void (*pause)(void));
+#if TG_USE_SENSOR
+
+/* The same with as many of the vectors as take a second at most, by the count of instructions. */
+int tg_golden_run_quickly(void (*print)(const char *line), void (*pause)(void));
+#endif
 
 #ifdef __cplusplus
 }

@@ -70,6 +70,12 @@ typedef struct {
 #if TG_USE_TAKES
     uint32_t clock; /* samples since the last decision; it stops at UINT32_MAX */
     tg_trigger_t trigger;
+#if TG_USE_TRIGGER
+    tg_activity_t trigger_level; /* the threshold in force */
+#endif
+#if TG_USE_QUIET
+    tg_activity_t quiet_level; /* the threshold in force */
+#endif
 #else
     uint32_t clock; /* samples since the program began; only differences count, so it may wrap */
     uint32_t due;   /* the clock at the end of the next window */
@@ -121,7 +127,7 @@ static inline void tg_window_store(const tg_value_t values[TG_ROW_SIZE])
 static inline bool tg_window_watch(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
 #if TG_USE_TRIGGER
-    tg_trigger_opens(&tg_window.trigger, tg_sample_activity(sample) > TG_TRIGGER_THRESHOLD);
+    tg_trigger_opens(&tg_window.trigger, tg_sample_activity(sample) > tg_window.trigger_level);
 #endif
     return tg_trigger_advance(&tg_window.trigger, sample);
 }

@@ -34,6 +34,11 @@ void *heap_caps_aligned_alloc(size_t alignment, size_t size, uint32_t caps)
     return allocations++ == 0 ? NULL : aligned_alloc(alignment, size);
 }
 
+void heap_caps_free(void *memory)
+{
+    free(memory);
+}
+
 int main(void)
 {
     printf("early %d\\n", a_model_invoke() != 0 && !a_model_input() && !a_model_output());

@@ -49,7 +49,7 @@ bool probe_step(const step_t *step)
 #include "tg_golden.h"
 #include "tg_pipeline.h"
 
-__typeof__(tg_golden_run) __real_tg_golden_run;
+__typeof__(tg_golden_run) __real_tg_golden_run, __real_tg_golden_run_quickly;
 __typeof__(tg_pipeline_push) __real_tg_pipeline_push;
 __typeof__(tg_pipeline_restart) __real_tg_pipeline_restart;
 __typeof__(tg_pipeline_classify) __real_tg_pipeline_classify;
@@ -61,16 +61,27 @@ int __wrap_tg_model_invoke(void)
 }
 
 #ifdef HAS_GOLDEN
-int __wrap_tg_golden_run(void (*print)(const char *line), void (*pause)(void))
+static int run_golden(__typeof__(tg_golden_run) run, void (*print)(const char *line),
+                      void (*pause)(void))
 {
     if (self_test_us) {
         compute_for(self_test_us);
     }
     is_testing = true;
-    const int failures = __real_tg_golden_run(print, pause);
+    const int failures = run(print, pause);
     is_testing = false;
     is_restarted = 1;
     return failures;
+}
+
+int __wrap_tg_golden_run(void (*print)(const char *line), void (*pause)(void))
+{
+    return run_golden(__real_tg_golden_run, print, pause);
+}
+
+int __wrap_tg_golden_run_quickly(void (*print)(const char *line), void (*pause)(void))
+{
+    return run_golden(__real_tg_golden_run_quickly, print, pause);
 }
 #endif
 

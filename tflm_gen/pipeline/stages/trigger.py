@@ -125,11 +125,13 @@ class Takes:
             yield self.capture.terms("TRIGGER_TERMS")
             yield Constant("TRIGGER_BEFORE", trigger.before, "samples")
             yield (self.rise or self.capture).level("TRIGGER_THRESHOLD")
+            yield Constant("TRIGGER_IN_UNITS", float((self.rise or self.capture).threshold))
             yield self.capture.level("CAPTURE_THRESHOLD")
             yield Constant("HOLD_OFF", self.hold_off, f"samples: {trigger.hold_off_ms} ms")
         if self.movement and window.quiet:
             yield self.movement.terms("QUIET_TERMS")
             yield self.movement.level("QUIET_THRESHOLD")
+            yield Constant("QUIET_IN_UNITS", float(self.movement.threshold))
             yield Constant("QUIET_SAMPLES", self.quiet_samples, f"{window.quiet.ms} ms")
 
     def problems(self, source: Source, normalized: Signal) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ from tflm_gen.backends.compiled.engine import CompiledDeployment
 from tflm_gen.backends.compiled.program import Routine, Switch
 from tflm_gen.backends.deployment import Placement
 from tflm_gen.project.render.compiled_spelling import Spelling
-from tflm_gen.project.render.files import Files, Role
+from tflm_gen.project.render.files import File, Files, Role
 from tflm_gen.project.render.model_interface import interface_files
 from tflm_gen.project.render.printer import TEMPLATES, Printer
 from tflm_gen.project.render.pruning import live_statements, pruned, statements
@@ -29,6 +29,9 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
     ):
         source = f"compiled/frame/{template}.j2"
         files |= printer.file(source, template, role, placement=placement, **context)
+    if placement != "static":
+        layers = printer.renamed("tg_layers.c")
+        files[layers] = File(files[layers].text + printer.text("model/tg_release.c.j2"))
     callers = [file.text for file in files.values() if file.role is not Role.DATA]
     if program.routines:
         option = f"{(name.rpartition('_')[0] or name).upper()}_SCALAR_KERNELS"
@@ -40,7 +43,7 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
     files |= printer.file("compiled/frame/CMakeLists.txt.j2", "CMakeLists.txt", sources=sources)
     headers = _headers_for({kernel.function for kernel in kernels})
     files |= _kernels(printer, headers, callers, program.routines)
-    return files | interface_files(printer, deployment)
+    return files | interface_files(printer, deployment, placement)
 
 
 def _kernels(

@@ -12,7 +12,7 @@ from tflm_gen.project.render.printer import Printer
 
 _CORE = (
     *("tg_port.h.j2", "include/tg_status.h", "tg_sampling.c.j2", "tg_feed.c", "tg_console.c"),
-    *("tg_recognition.c", "tg_report.c.j2", "idf/tg_tasks.c"),
+    *("tg_recognition.c.j2", "tg_report.c.j2", "idf/tg_tasks.c"),
 )
 
 
@@ -75,6 +75,11 @@ def common_firmware(printer: Printer, plan: Plan, settings: dict[str, str]) -> C
     context = {
         "spec": plan.spec,
         "settings": settings,
+        "heap_models": [
+            model.name
+            for model, placement in zip(plan.models, plan.budget.placements, strict=True)
+            if placement != "static"
+        ],
         "sensor": sensor.hooks,
         "sinks": sinks.hooks,
         "declarations": [(sensor.declarations | sinks.declarations)[name] for name in called],

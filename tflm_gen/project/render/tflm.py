@@ -16,7 +16,7 @@ def component_files(
     printer = Printer(name)
     graph = deployment.graph
     return {
-        **interface_files(printer, deployment),
+        **interface_files(printer, deployment, placement),
         **printer.file(
             "tflm/model.cc.j2",
             graph=graph,

@@ -19,7 +19,7 @@ from tflm_gen.verify.golden.stored import Stored, tolerances
 
 _PROBE_SIZE = 384  # elements, roughly
 _MOST_PLACES = 16  # of each probe
-_WORK = 1_000_000  # multiplies for each probe: the tests run at every boot
+_WORK = 1_000_000  # multiplies for each probe: the tests run on the chip too
 _OUTPUT_VALUES = 512  # for each probe
 
 

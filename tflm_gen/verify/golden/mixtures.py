@@ -13,7 +13,7 @@ from tflm_gen.ir.graph import Array, Graph
 
 _MOST = 512
 _OUTPUT_BYTES = 2048
-_WORK = 8_000_000  # multiplies for all of them: the tests run at every boot
+_WORK = 8_000_000  # multiplies for all of them: the tests run on the chip too
 _FLOAT_COST = 4  # Float arithmetic is dearer, and its outputs hide less.
 
 

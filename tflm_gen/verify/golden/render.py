@@ -10,6 +10,7 @@ from tflm_gen.project.render.files import Files, Role, under
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
 from tflm_gen.verify.golden.cases import ModelGolden, has_state
+from tflm_gen.verify.golden.quick import quick_tests
 from tflm_gen.verify.golden.streams import GoldenStream, checked_stride
 from tflm_gen.verify.golden.vectors import Golden, PipelineGolden
 
@@ -20,10 +21,11 @@ def golden_files(plan: Plan, golden: Golden) -> Files:
     name, printer = plan.spec.name, project_printer(plan)
     models = [(model, _model_printer(printer, model)) for model in golden.models]
     files = printer.file("golden/include/tg_golden.h")
-    context: dict[str, object] = {"project": name, "per_line": _per_line}
+    context: dict[str, object] = {"project": name, "per_line": _per_line, "groups": ["model"]}
     if golden.pipeline:
         files |= printer.file("golden/tg_golden_pipeline.c")
-        context |= _tables(plan, golden.pipeline)
+        quick = quick_tests(plan, golden).chosen
+        context |= _tables(plan, golden.pipeline) | {"quick": quick, "groups": list(quick)}
     for template, section, role in (
         ("golden.c", "check.c", Role.LOGIC),
         ("golden_checks.h", "check.h", Role.LOGIC),

@@ -21,7 +21,7 @@ from tflm_gen.verify.golden.samples import Stretch, Track
 from tflm_gen.verify.golden.stored import Stored, tolerances
 
 _MOST_CHECKED = 2048  # values of one input or frame
-_WORK = 3_000_000  # multiplies of the model for each stream: the tests run at every boot
+_WORK = 3_000_000  # multiplies of the model for each stream: the tests run on the chip too
 _FLOAT_ERROR = 2e-6  # of the few float32 steps in the C, relative
 _FIXED_ERROR = 1e-8  # of scaling counts in fixed point, relative to full scale
 
