@@ -146,6 +146,9 @@ unsigned motion_app_poll(void);
 /* For any task. */
 motion_state_t motion_app_state(void);
 motion_stats_t motion_app_stats(void);
+void motion_app_get_thresholds(motion_thresholds_t *thresholds);
+bool motion_app_set_thresholds(
+    const motion_thresholds_t *thresholds); /* false unless they are valid */
 
 void motion_report_event(const motion_result_t *result);
 void motion_report_stats(void);
@@ -207,6 +210,9 @@ size_t motion_port_read(char *bytes, size_t size);
 
 /* Hands a gesture to the application. */
 void motion_port_notify(const motion_result_t *result);
+
+/* Shows it a sample, and how many are missing before that. */
+void motion_port_tap(const motion_sample_t sample[MOTION_SAMPLE_SIZE], uint32_t gap);
 
 /* Waits for at least this long. */
 void motion_port_sleep(unsigned milliseconds);

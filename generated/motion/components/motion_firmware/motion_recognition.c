@@ -8,8 +8,44 @@ volatile motion_counts_t motion_counts;
 /* A failure stays until the next boot: a fault that comes and goes is still a fault. */
 volatile motion_self_test_t motion_self_test_result;
 
-static bool is_skipping; /* from a pause until the resumption comes through the queue */
-static uint32_t unseen;  /* samples that were collected, which recognition has missed */
+static bool is_skipping;  /* from a pause until the resumption comes through the queue */
+static uint32_t untapped; /* samples of a pause, which the next tap is told of */
+static uint32_t unseen;   /* samples that were collected, which recognition has missed */
+
+/* Any task may write these. Each value is valid by itself, so a mixture of old and new is too. */
+static volatile motion_thresholds_t own_thresholds;
+static volatile bool has_own_thresholds, thresholds_are_due;
+
+void motion_app_get_thresholds(motion_thresholds_t *thresholds)
+{
+    if (has_own_thresholds) {
+        *thresholds = own_thresholds;
+    } else {
+        motion_thresholds_of_spec(thresholds);
+    }
+}
+
+bool motion_app_set_thresholds(const motion_thresholds_t *thresholds)
+{
+    if (!motion_thresholds_are_valid(thresholds)) {
+        return false;
+    }
+    own_thresholds = *thresholds;
+    has_own_thresholds = true;
+    thresholds_are_due = true;
+    return true;
+}
+
+static void apply_thresholds(void)
+{
+    static motion_thresholds_t thresholds;
+
+    if (thresholds_are_due) {
+        thresholds_are_due = false;
+        motion_app_get_thresholds(&thresholds);
+        motion_pipeline_set_thresholds(&thresholds);
+    }
+}
 
 static bool may_recognize(void)
 {
@@ -17,13 +53,14 @@ static bool may_recognize(void)
            !is_skipping;
 }
 
-static void run_self_test(void)
+static void run_tests(bool runs_all)
 {
     motion_self_test_is_running = true;
     motion_port_print("running the self-test; nothing is recognized until it ends");
     motion_port_set_computing(true);
     const bool has_failed =
-        CONFIG_MOTION_SELF_TEST && motion_golden_run(motion_port_print, NULL) != 0;
+        CONFIG_MOTION_SELF_TEST &&
+        (runs_all ? motion_golden_run : motion_golden_run_quickly)(motion_port_print, NULL) != 0;
     motion_port_set_computing(false);
     if (has_failed) {
         motion_port_warn("the self-test failed, so no gesture will be reported");
@@ -31,7 +68,13 @@ static void run_self_test(void)
     } else if (motion_self_test_result == MOTION_SELF_TEST_NOT_RUN) {
         motion_self_test_result = MOTION_SELF_TEST_PASSED;
     }
+    thresholds_are_due = true; /* the tests leave the spec's */
     motion_self_test_is_running = false;
+}
+
+static void run_all_tests(void)
+{
+    run_tests(true);
 }
 
 static void classify(void)
@@ -73,6 +116,8 @@ static void cross_gap(uint32_t gap, motion_gap_cause_t cause)
 static void take_sample(motion_entry_t *entry)
 {
     motion_counts.samples += 1;
+    motion_port_tap(entry->sample, motion_samples_sum(entry->gap, untapped));
+    untapped = 0;
     const bool is_collecting = motion_is_collecting();
 
     if (!is_collecting && unseen > 0) {
@@ -97,6 +142,7 @@ static void take_sample(motion_entry_t *entry)
 static void resume(uint32_t paused_samples)
 {
     is_skipping = false;
+    untapped = motion_samples_sum(untapped, paused_samples);
     cross_gap(paused_samples, MOTION_GAP_LOSS);
 }
 
@@ -117,7 +163,11 @@ static void obey(const motion_entry_t *entry)
         }
         break;
     case MOTION_COMMAND_SELF_TEST:
-        motion_pipeline_lend(run_self_test);
+        if (!motion_counts.has_model) {
+            motion_port_warn("there is nothing to test, since the model did not start");
+            break;
+        }
+        motion_pipeline_lend(run_all_tests);
         break;
     default:
         if (CONFIG_MOTION_COLLECTION) {
@@ -130,13 +180,15 @@ static void obey(const motion_entry_t *entry)
 void motion_app_begin(bool with_self_test)
 {
     is_skipping = false;
+    untapped = 0;
+    thresholds_are_due = true;
     motion_counts.has_model = motion_pipeline_init() == 0;
     if (!motion_counts.has_model) {
         motion_port_warn("the model did not start, so no gesture will be reported; "
                          "is there enough free memory for its arena?");
     } else if (CONFIG_MOTION_SELF_TEST && with_self_test &&
                motion_self_test_result == MOTION_SELF_TEST_NOT_RUN) {
-        run_self_test();
+        run_tests(false);
     }
     unseen = 0;
     if (CONFIG_MOTION_COLLECTION) {
@@ -157,6 +209,7 @@ bool motion_app_step(void)
     if (!motion_port_receive(&entry, wait_ms)) {
         return true;
     }
+    apply_thresholds();
     is_skipping |= motion_control.is_paused;
     if (entry.command == MOTION_COMMAND_NONE) {
         if (!is_skipping) {

@@ -98,36 +98,45 @@ static void motion_model_check_output(const char *name, uint32_t number, motion_
     }
 }
 
-static void motion_model_run_cases(motion_stage_t stage, void (*pause)(void))
+static void motion_model_run_cases(motion_stage_t stage, motion_golden_range_t range,
+                                   void (*pause)(void))
 {
     const int status = motion_model_init();
     motion_golden_expect(stage, "the status of init", 0, 0, status, 0);
     for (uint32_t number = 0; status == 0 && number < motion_model_case_count; number++) {
-        pause();
-        motion_model_repeat(&motion_model_cases[number], motion_model_input());
-        motion_model_check_output(motion_model_cases[number].name, number, stage);
+        if (motion_golden_has(range, number)) {
+            pause();
+            motion_model_repeat(&motion_model_cases[number], motion_model_input());
+            motion_model_check_output(motion_model_cases[number].name, number, stage);
+        }
     }
     for (uint32_t number = 0; status == 0 && number < motion_model_mixtures.count; number++) {
-        char name[32];
-        snprintf(name, sizeof name, "mixture %lu", (unsigned long)number + 1);
-        pause();
-        motion_model_mix(number, motion_model_input());
-        motion_model_check_output(name, motion_model_case_count + number, stage);
+        if (motion_golden_has(range, motion_model_case_count + number)) {
+            char name[32];
+            snprintf(name, sizeof name, "mixture %lu", (unsigned long)number + 1);
+            pause();
+            motion_model_mix(number, motion_model_input());
+            motion_model_check_output(name, motion_model_case_count + number, stage);
+        }
     }
 }
 
-static void motion_model_check_outputs(motion_stage_t stage, void (*pause)(void))
+static void motion_model_check_outputs(motion_stage_t stage, motion_golden_range_t range,
+                                       void (*pause)(void))
 {
-    motion_model_run_cases(stage, pause);
+    if (range.end == 0) {
+        return;
+    }
+    motion_model_run_cases(stage, range, pause);
 }
 
-static void check_models(void (*pause)(void))
+static void check_models(const motion_golden_choice_t *choice, void (*pause)(void))
 {
     motion_model_check_quantization(MOTION_STAGE_QUANTIZATION);
     if (MOTION_GOLDEN_REPLAY) {
         return;
     }
-    motion_model_check_outputs(MOTION_STAGE_MODEL, pause);
+    motion_model_check_outputs(MOTION_STAGE_MODEL, choice->model, pause);
 }
 
 static void no_pause(void)
@@ -153,15 +162,29 @@ static int summarize(void)
     return (int)failures;
 }
 
-int motion_golden_run(void (*print)(const char *line), void (*pause)(void))
+static int run(const motion_golden_choice_t *choice, void (*print)(const char *line),
+               void (*pause)(void))
 {
     print_line = print;
     pause = pause ? pause : no_pause;
     memset(tallies, 0, sizeof tallies);
-    check_models(pause);
-    motion_golden_check_pipeline(pause);
+    check_models(choice, pause);
+    motion_golden_check_pipeline(choice, pause);
     motion_pipeline_init();
     return summarize();
+}
+
+int motion_golden_run(void (*print)(const char *line), void (*pause)(void))
+{
+    const motion_golden_range_t all = {0, UINT32_MAX, 1};
+    const motion_golden_choice_t choice = {all, all, all};
+
+    return run(&choice, print, pause);
+}
+
+int motion_golden_run_quickly(void (*print)(const char *line), void (*pause)(void))
+{
+    return run(&motion_golden_quick_choice, print, pause);
 }
 
 #ifdef MOTION_GOLDEN_MAIN

@@ -2,6 +2,8 @@
 #ifndef MOTION_GOLDEN_CHECKS_H
 #define MOTION_GOLDEN_CHECKS_H
 
+#include <stdbool.h>
+
 #include "motion_stages.h"
 
 /* A host build sets this to 1: it has no TFLite Micro, and replays the model's outputs. */
@@ -24,7 +26,23 @@ typedef enum {
 void motion_golden_expect(motion_stage_t stage, const char *vector, uint32_t index, double expected,
                           double actual, double tolerance);
 
-void motion_golden_check_pipeline(void (*pause)(void));
+/* Of a list of tests: `first`, and every `step`th from there until `end` or the list's own end. */
+typedef struct {
+    uint32_t first, end, step;
+} motion_golden_range_t;
+
+typedef struct {
+    motion_golden_range_t model, rings, streams;
+} motion_golden_choice_t;
+
+extern const motion_golden_choice_t motion_golden_quick_choice;
+
+static inline bool motion_golden_has(motion_golden_range_t range, uint32_t number)
+{
+    return number >= range.first && number < range.end && (number - range.first) % range.step == 0;
+}
+
+void motion_golden_check_pipeline(const motion_golden_choice_t *choice, void (*pause)(void));
 
 /* An input of motion_model is `values`, from `first` on, repeated until it is full. */
 typedef struct {

@@ -769,6 +769,13 @@ const motion_model_output_t motion_golden_outputs[] = {
     -128,  127, -128,
 };
 
+/* What runs at boot. */
+const motion_golden_choice_t motion_golden_quick_choice = {
+    .model = {0, 569, 1},
+    .rings = {0, 7, 1},
+    .streams = {0, 7, 1},
+};
+
 const uint32_t motion_golden_step_count = 76;
 const motion_golden_step_t motion_golden_steps[] = {
     {100, 1,  127, -128, 1, false, 0.996094f},

@@ -185,7 +185,7 @@ static bool starts(void)
     return status == 0;
 }
 
-void motion_golden_check_pipeline(void (*pause)(void))
+void motion_golden_check_pipeline(const motion_golden_choice_t *choice, void (*pause)(void))
 {
     check_units();
     check_decision();
@@ -193,9 +193,13 @@ void motion_golden_check_pipeline(void (*pause)(void))
         return;
     }
     for (uint32_t number = 0; number < motion_golden_stream_count; number++) {
-        check_ring(&motion_golden_streams[number]);
+        if (motion_golden_has(choice->rings, number)) {
+            check_ring(&motion_golden_streams[number]);
+        }
     }
-    for (uint32_t number = 0; number < motion_golden_stream_count && starts(); number++) {
-        check_stream(&motion_golden_streams[number], pause);
+    for (uint32_t number = 0; number < motion_golden_stream_count; number++) {
+        if (motion_golden_has(choice->streams, number) && starts()) {
+            check_stream(&motion_golden_streams[number], pause);
+        }
     }
 }

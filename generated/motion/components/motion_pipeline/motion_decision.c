@@ -18,6 +18,8 @@ typedef struct {
 } rule_t;
 
 static const rule_t rules[MOTION_LABEL_COUNT] = MOTION_RULES;
+/* Those in force. */
+static float min_confidences[MOTION_LABEL_COUNT];
 
 /* The model's output, read as a probability for each label. */
 typedef struct {
@@ -75,8 +77,23 @@ static void miss(uint32_t windows)
     }
 }
 
+float motion_decision_spec_confidence(int label)
+{
+    return rules[label].min_confidence;
+}
+
+void motion_decision_set_thresholds(const motion_thresholds_t *thresholds)
+{
+    for (int label = 0; label < MOTION_LABEL_COUNT; label++) {
+        min_confidences[label] = thresholds->min_confidence[label];
+    }
+}
+
 void motion_decision_init(void)
 {
+    for (int label = 0; label < MOTION_LABEL_COUNT; label++) {
+        min_confidences[label] = rules[label].min_confidence;
+    }
     clear_votes();
     motion_last_event = (motion_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
@@ -96,7 +113,7 @@ static int read_window(const motion_model_output_t *output, motion_result_t *res
     const rule_t *rule = &rules[scores.top];
     *result =
         (motion_result_t){.label = scores.top, .confidence = probability(&scores, scores.top)};
-    const bool is_sure = !rule->is_background && result->confidence >= rule->min_confidence;
+    const bool is_sure = !rule->is_background && result->confidence >= min_confidences[scores.top];
     return is_sure ? scores.top : NO_LABEL;
 }
 

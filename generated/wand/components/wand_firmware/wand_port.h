@@ -158,6 +158,8 @@ unsigned wand_app_poll(void);
 /* For any task. */
 wand_state_t wand_app_state(void);
 wand_stats_t wand_app_stats(void);
+void wand_app_get_thresholds(wand_thresholds_t *thresholds);
+bool wand_app_set_thresholds(const wand_thresholds_t *thresholds); /* false unless they are valid */
 
 void wand_report_event(const wand_result_t *result);
 void wand_report_stats(void);
@@ -220,6 +222,9 @@ size_t wand_port_read(char *bytes, size_t size);
 
 /* Hands a gesture to the application. */
 void wand_port_notify(const wand_result_t *result);
+
+/* Shows it a sample, and how many are missing before that. */
+void wand_port_tap(const wand_sample_t sample[WAND_SAMPLE_SIZE], uint32_t gap);
 
 /* Waits for at least this long. */
 void wand_port_sleep(unsigned milliseconds);

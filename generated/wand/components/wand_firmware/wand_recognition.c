@@ -8,20 +8,58 @@ volatile wand_counts_t wand_counts;
 /* A failure stays until the next boot: a fault that comes and goes is still a fault. */
 volatile wand_self_test_t wand_self_test_result;
 
-static bool is_skipping; /* from a pause until the resumption comes through the queue */
-static uint32_t unseen;  /* samples that were collected, which recognition has missed */
+static bool is_skipping;  /* from a pause until the resumption comes through the queue */
+static uint32_t untapped; /* samples of a pause, which the next tap is told of */
+static uint32_t unseen;   /* samples that were collected, which recognition has missed */
+
+/* Any task may write these. Each value is valid by itself, so a mixture of old and new is too. */
+static volatile wand_thresholds_t own_thresholds;
+static volatile bool has_own_thresholds, thresholds_are_due;
+
+void wand_app_get_thresholds(wand_thresholds_t *thresholds)
+{
+    if (has_own_thresholds) {
+        *thresholds = own_thresholds;
+    } else {
+        wand_thresholds_of_spec(thresholds);
+    }
+}
+
+bool wand_app_set_thresholds(const wand_thresholds_t *thresholds)
+{
+    if (!wand_thresholds_are_valid(thresholds)) {
+        return false;
+    }
+    own_thresholds = *thresholds;
+    has_own_thresholds = true;
+    thresholds_are_due = true;
+    return true;
+}
+
+static void apply_thresholds(void)
+{
+    static wand_thresholds_t thresholds;
+
+    if (thresholds_are_due) {
+        thresholds_are_due = false;
+        wand_app_get_thresholds(&thresholds);
+        wand_pipeline_set_thresholds(&thresholds);
+    }
+}
 
 static bool may_recognize(void)
 {
     return wand_counts.has_model && wand_self_test_result != WAND_SELF_TEST_FAILED && !is_skipping;
 }
 
-static void run_self_test(void)
+static void run_tests(bool runs_all)
 {
     wand_self_test_is_running = true;
     wand_port_print("running the self-test; nothing is recognized until it ends");
     wand_port_set_computing(true);
-    const bool has_failed = CONFIG_WAND_SELF_TEST && wand_golden_run(wand_port_print, NULL) != 0;
+    const bool has_failed =
+        CONFIG_WAND_SELF_TEST &&
+        (runs_all ? wand_golden_run : wand_golden_run_quickly)(wand_port_print, NULL) != 0;
     wand_port_set_computing(false);
     if (has_failed) {
         wand_port_warn("the self-test failed, so no gesture will be reported");
@@ -29,7 +67,13 @@ static void run_self_test(void)
     } else if (wand_self_test_result == WAND_SELF_TEST_NOT_RUN) {
         wand_self_test_result = WAND_SELF_TEST_PASSED;
     }
+    thresholds_are_due = true; /* the tests leave the spec's */
     wand_self_test_is_running = false;
+}
+
+static void run_all_tests(void)
+{
+    run_tests(true);
 }
 
 static void classify(void)
@@ -71,6 +115,8 @@ static void cross_gap(uint32_t gap, wand_gap_cause_t cause)
 static void take_sample(wand_entry_t *entry)
 {
     wand_counts.samples += 1;
+    wand_port_tap(entry->sample, wand_samples_sum(entry->gap, untapped));
+    untapped = 0;
     const bool is_collecting = wand_is_collecting();
 
     if (!is_collecting && unseen > 0) {
@@ -95,6 +141,7 @@ static void take_sample(wand_entry_t *entry)
 static void resume(uint32_t paused_samples)
 {
     is_skipping = false;
+    untapped = wand_samples_sum(untapped, paused_samples);
     cross_gap(paused_samples, WAND_GAP_LOSS);
 }
 
@@ -115,7 +162,11 @@ static void obey(const wand_entry_t *entry)
         }
         break;
     case WAND_COMMAND_SELF_TEST:
-        wand_pipeline_lend(run_self_test);
+        if (!wand_counts.has_model) {
+            wand_port_warn("there is nothing to test, since the model did not start");
+            break;
+        }
+        wand_pipeline_lend(run_all_tests);
         break;
     default:
         if (CONFIG_WAND_COLLECTION) {
@@ -128,13 +179,15 @@ static void obey(const wand_entry_t *entry)
 void wand_app_begin(bool with_self_test)
 {
     is_skipping = false;
+    untapped = 0;
+    thresholds_are_due = true;
     wand_counts.has_model = wand_pipeline_init() == 0;
     if (!wand_counts.has_model) {
         wand_port_warn("the model did not start, so no gesture will be reported; "
                        "is there enough free memory for its arena?");
     } else if (CONFIG_WAND_SELF_TEST && with_self_test &&
                wand_self_test_result == WAND_SELF_TEST_NOT_RUN) {
-        run_self_test();
+        run_tests(false);
     }
     unseen = 0;
     if (CONFIG_WAND_COLLECTION) {
@@ -155,6 +208,7 @@ bool wand_app_step(void)
     if (!wand_port_receive(&entry, wait_ms)) {
         return true;
     }
+    apply_thresholds();
     is_skipping |= wand_control.is_paused;
     if (entry.command == WAND_COMMAND_NONE) {
         if (!is_skipping) {

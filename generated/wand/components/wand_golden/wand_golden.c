@@ -100,33 +100,41 @@ static void wand_model_check_output(const char *name, uint32_t number, wand_stag
     }
 }
 
-static void wand_model_run_cases(wand_stage_t stage, void (*pause)(void))
+static void wand_model_run_cases(wand_stage_t stage, wand_golden_range_t range, void (*pause)(void))
 {
     const int status = wand_model_init();
     wand_golden_expect(stage, "the status of init", 0, 0, status, 0);
     for (uint32_t number = 0; status == 0 && number < wand_model_case_count; number++) {
-        pause();
-        wand_model_repeat(&wand_model_cases[number], wand_model_input());
-        wand_model_check_output(wand_model_cases[number].name, number, stage);
+        if (wand_golden_has(range, number)) {
+            pause();
+            wand_model_repeat(&wand_model_cases[number], wand_model_input());
+            wand_model_check_output(wand_model_cases[number].name, number, stage);
+        }
     }
     for (uint32_t number = 0; status == 0 && number < wand_model_mixtures.count; number++) {
-        char name[32];
-        snprintf(name, sizeof name, "mixture %lu", (unsigned long)number + 1);
-        pause();
-        wand_model_mix(number, wand_model_input());
-        wand_model_check_output(name, wand_model_case_count + number, stage);
+        if (wand_golden_has(range, wand_model_case_count + number)) {
+            char name[32];
+            snprintf(name, sizeof name, "mixture %lu", (unsigned long)number + 1);
+            pause();
+            wand_model_mix(number, wand_model_input());
+            wand_model_check_output(name, wand_model_case_count + number, stage);
+        }
     }
 }
 
-static void wand_model_check_outputs(wand_stage_t stage, void (*pause)(void))
+static void wand_model_check_outputs(wand_stage_t stage, wand_golden_range_t range,
+                                     void (*pause)(void))
 {
-    wand_model_run_cases(stage, pause);
+    if (range.end == 0) {
+        return;
+    }
+    wand_model_run_cases(stage, range, pause);
 }
 
-static void check_models(void (*pause)(void))
+static void check_models(const wand_golden_choice_t *choice, void (*pause)(void))
 {
     wand_model_check_quantization(WAND_STAGE_QUANTIZATION);
-    wand_model_check_outputs(WAND_STAGE_MODEL, pause);
+    wand_model_check_outputs(WAND_STAGE_MODEL, choice->model, pause);
 }
 
 static void no_pause(void)
@@ -152,15 +160,29 @@ static int summarize(void)
     return (int)failures;
 }
 
-int wand_golden_run(void (*print)(const char *line), void (*pause)(void))
+static int run(const wand_golden_choice_t *choice, void (*print)(const char *line),
+               void (*pause)(void))
 {
     print_line = print;
     pause = pause ? pause : no_pause;
     memset(tallies, 0, sizeof tallies);
-    check_models(pause);
-    wand_golden_check_pipeline(pause);
+    check_models(choice, pause);
+    wand_golden_check_pipeline(choice, pause);
     wand_pipeline_init();
     return summarize();
+}
+
+int wand_golden_run(void (*print)(const char *line), void (*pause)(void))
+{
+    const wand_golden_range_t all = {0, UINT32_MAX, 1};
+    const wand_golden_choice_t choice = {all, all, all, all};
+
+    return run(&choice, print, pause);
+}
+
+int wand_golden_run_quickly(void (*print)(const char *line), void (*pause)(void))
+{
+    return run(&wand_golden_quick_choice, print, pause);
 }
 
 #ifdef WAND_GOLDEN_MAIN

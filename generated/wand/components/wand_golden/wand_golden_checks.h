@@ -2,6 +2,8 @@
 #ifndef WAND_GOLDEN_CHECKS_H
 #define WAND_GOLDEN_CHECKS_H
 
+#include <stdbool.h>
+
 #include "wand_stages.h"
 
 typedef enum {
@@ -18,7 +20,23 @@ typedef enum {
 void wand_golden_expect(wand_stage_t stage, const char *vector, uint32_t index, double expected,
                         double actual, double tolerance);
 
-void wand_golden_check_pipeline(void (*pause)(void));
+/* Of a list of tests: `first`, and every `step`th from there until `end` or the list's own end. */
+typedef struct {
+    uint32_t first, end, step;
+} wand_golden_range_t;
+
+typedef struct {
+    wand_golden_range_t model, rings, streams, incremental;
+} wand_golden_choice_t;
+
+extern const wand_golden_choice_t wand_golden_quick_choice;
+
+static inline bool wand_golden_has(wand_golden_range_t range, uint32_t number)
+{
+    return number >= range.first && number < range.end && (number - range.first) % range.step == 0;
+}
+
+void wand_golden_check_pipeline(const wand_golden_choice_t *choice, void (*pause)(void));
 
 /* An input of wand_model is `values`, from `first` on, repeated until it is full. */
 typedef struct {

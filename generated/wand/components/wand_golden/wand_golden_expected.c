@@ -1389,6 +1389,14 @@ const wand_model_output_t wand_golden_outputs[] = {
     0.364475f, 0.599501f, 0.036024f,
 };
 
+/* What runs at boot. */
+const wand_golden_choice_t wand_golden_quick_choice = {
+    .model = {0, 107, 1},
+    .rings = {0, 7, 1},
+    .streams = {0, 7, 1},
+    .incremental = {0, 1, 1},
+};
+
 const uint32_t wand_golden_step_count = 105;
 const wand_golden_step_t wand_golden_steps[] = {
     {30, 0,  0.9995f, 0.00025f, 0, false, 0.9995f},

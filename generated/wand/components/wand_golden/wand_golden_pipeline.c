@@ -202,7 +202,7 @@ static bool starts(void)
     return status == 0;
 }
 
-void wand_golden_check_pipeline(void (*pause)(void))
+void wand_golden_check_pipeline(const wand_golden_choice_t *choice, void (*pause)(void))
 {
     check_units();
     check_decision();
@@ -210,12 +210,16 @@ void wand_golden_check_pipeline(void (*pause)(void))
         return;
     }
     for (uint32_t number = 0; number < wand_golden_stream_count; number++) {
-        check_ring(&wand_golden_streams[number]);
+        if (wand_golden_has(choice->rings, number)) {
+            check_ring(&wand_golden_streams[number]);
+        }
     }
-    for (uint32_t number = 0; number < wand_golden_stream_count && starts(); number++) {
-        check_stream(&wand_golden_streams[number], pause);
+    for (uint32_t number = 0; number < wand_golden_stream_count; number++) {
+        if (wand_golden_has(choice->streams, number) && starts()) {
+            check_stream(&wand_golden_streams[number], pause);
+        }
     }
-    if (starts()) {
+    if (wand_golden_has(choice->incremental, 0) && starts()) {
         check_incremental(&wand_golden_streams[wand_golden_stream_count - 1], pause);
     }
 }

@@ -17,6 +17,8 @@ typedef struct {
 } rule_t;
 
 static const rule_t rules[WAND_LABEL_COUNT] = WAND_RULES;
+/* Those in force. */
+static float min_confidences[WAND_LABEL_COUNT];
 
 /* The model's output, read as a probability for each label. */
 typedef struct {
@@ -74,8 +76,23 @@ static void miss(uint32_t windows)
     }
 }
 
+float wand_decision_spec_confidence(int label)
+{
+    return rules[label].min_confidence;
+}
+
+void wand_decision_set_thresholds(const wand_thresholds_t *thresholds)
+{
+    for (int label = 0; label < WAND_LABEL_COUNT; label++) {
+        min_confidences[label] = thresholds->min_confidence[label];
+    }
+}
+
 void wand_decision_init(void)
 {
+    for (int label = 0; label < WAND_LABEL_COUNT; label++) {
+        min_confidences[label] = rules[label].min_confidence;
+    }
     clear_votes();
     wand_last_event = (wand_last_event_t){.held = NO_LABEL, .waited = UINT32_MAX};
 }
@@ -94,7 +111,7 @@ static int read_window(const wand_model_output_t *output, wand_result_t *result)
     const scores_t scores = read_scores(output);
     const rule_t *rule = &rules[scores.top];
     *result = (wand_result_t){.label = scores.top, .confidence = probability(&scores, scores.top)};
-    const bool is_sure = !rule->is_background && result->confidence >= rule->min_confidence;
+    const bool is_sure = !rule->is_background && result->confidence >= min_confidences[scores.top];
     return is_sure ? scores.top : NO_LABEL;
 }
 

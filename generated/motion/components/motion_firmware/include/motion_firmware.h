@@ -11,12 +11,29 @@
 extern "C" {
 #endif
 
-typedef struct {
-    /* Called from the recognition task, with an index into motion_labels. It may be NULL. */
-    void (*on_gesture)(int label, float confidence);
+/* So that C++, like C, lets a program name only the options that it uses. */
+#ifdef __cplusplus
+#define MOTION_FIRMWARE_OPTION = nullptr
+#else
+#define MOTION_FIRMWARE_OPTION
+#endif
+
+/* Any may be NULL. The callbacks run in the recognition task, which waits for them. */
+typedef struct motion_firmware_options {
+    /* For each gesture, with an index into motion_labels. */
+    void (*on_gesture)(int label, float confidence) MOTION_FIRMWARE_OPTION;
     /* The application's own bus, to share. With NULL, one is made on the spec's pins. */
-    i2c_master_bus_handle_t i2c_bus;
+    i2c_master_bus_handle_t i2c_bus MOTION_FIRMWARE_OPTION;
+    /* As on_gesture, with the context. */
+    void (*on_event)(int label, float confidence, void *context) MOTION_FIRMWARE_OPTION;
+    /* For each sample, before calibration and any stage. `gap` samples are missing before it. It is
+     * valid until the callback returns. */
+    void (*on_sample)(const motion_sample_t sample[MOTION_SAMPLE_SIZE], uint32_t gap,
+                      void *context) MOTION_FIRMWARE_OPTION;
+    void *context MOTION_FIRMWARE_OPTION;
 } motion_firmware_options_t;
+
+#undef MOTION_FIRMWARE_OPTION
 
 /* Starts two tasks and returns. ESP_ERR_INVALID_STATE if they run already. */
 /* A missing sensor is no error: it is logged, and looked for again. */
@@ -32,8 +49,22 @@ esp_err_t motion_firmware_stop(void);
 esp_err_t motion_firmware_pause(void);
 esp_err_t motion_firmware_resume(void);
 
-/* At any time, from any task. */
+/* Any task may call the next four, whether or not it is started. */
+
+/* ESP_OK                it is recognizing
+ * ESP_ERR_NOT_FINISHED  it is starting, testing itself or calibrating
+ * ESP_ERR_NOT_FOUND     the sensor is missing or has failed
+ * ESP_ERR_NO_MEM        the model did not start
+ * ESP_FAIL              the self-test failed
+ * ESP_ERR_INVALID_STATE it is stopped, paused or collecting */
+esp_err_t motion_firmware_status(void);
+
 esp_err_t motion_firmware_get_stats(motion_stats_t *stats);
+
+/* Get them, change some, and set them. They hold from the next sample until the next boot.
+ * ESP_ERR_INVALID_ARG, with no change, if one is out of range or is not in the spec. */
+esp_err_t motion_firmware_get_thresholds(motion_thresholds_t *thresholds);
+esp_err_t motion_firmware_set_thresholds(const motion_thresholds_t *thresholds);
 
 #ifdef __cplusplus
 }

@@ -13,6 +13,9 @@ extern "C" {
  * initialised before, and all that the tests use is freshly initialised after. */
 int motion_golden_run(void (*print)(const char *line), void (*pause)(void));
 
+/* The same with as many of the vectors as take a second at most, by the count of instructions. */
+int motion_golden_run_quickly(void (*print)(const char *line), void (*pause)(void));
+
 #ifdef __cplusplus
 }
 #endif

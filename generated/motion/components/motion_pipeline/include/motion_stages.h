@@ -21,7 +21,10 @@ typedef struct {
 
 extern motion_last_event_t motion_last_event;
 
+/* It also goes back to the spec's thresholds. */
 void motion_decision_init(void);
+float motion_decision_spec_confidence(int label);
+void motion_decision_set_thresholds(const motion_thresholds_t *thresholds);
 void motion_decision_restart(uint32_t lost_samples);
 
 /* Counts samples toward cooldowns and time-outs, and toward nothing else. */
@@ -38,8 +41,8 @@ void motion_pipeline_decide(const motion_model_output_t *output, motion_result_t
 /* Restarts after a pause in which a held gesture goes on, and only cooldowns and time-outs run. */
 void motion_pipeline_resume(uint32_t paused_samples);
 
-/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, but
- * cooldowns, time-outs and a held gesture are as they were. */
+/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, with
+ * the spec's thresholds, but cooldowns, time-outs and a held gesture are as they were. */
 void motion_pipeline_lend(void (*test)(void));
 
 #endif

@@ -49,6 +49,21 @@ int wand_pipeline_classify(wand_result_t *result);
 /* The probability of every label, after a result that has a label and before the next push. */
 void wand_pipeline_probabilities(float probabilities[WAND_LABEL_COUNT]);
 
+/* As in the spec, and in its units. One that the spec does not have is 0, and must stay so. */
+typedef struct {
+    float min_confidence[WAND_LABEL_COUNT]; /* from 0 to 1; a background label's has no effect */
+    float max_entropy;
+    float trigger, quiet; /* the `threshold` of window.trigger and of window.quiet */
+} wand_thresholds_t;
+
+/* Any task may call these two. */
+void wand_thresholds_of_spec(wand_thresholds_t *thresholds);
+bool wand_thresholds_are_valid(const wand_thresholds_t *thresholds);
+
+/* They hold from the next sample until the next init. Returns false, and changes nothing, unless
+ * they are valid. */
+bool wand_pipeline_set_thresholds(const wand_thresholds_t *thresholds);
+
 /* Between a sample and its values in the units of the spec. */
 /* Values are rounded to the nearest count, and clipped to the sensor's range. */
 void wand_sample_from_units(const float values[WAND_SAMPLE_SIZE],

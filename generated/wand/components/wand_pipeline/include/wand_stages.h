@@ -18,7 +18,10 @@ typedef struct {
 
 extern wand_last_event_t wand_last_event;
 
+/* It also goes back to the spec's thresholds. */
 void wand_decision_init(void);
+float wand_decision_spec_confidence(int label);
+void wand_decision_set_thresholds(const wand_thresholds_t *thresholds);
 void wand_decision_restart(uint32_t lost_samples);
 
 /* Counts samples toward cooldowns and time-outs, and toward nothing else. */
@@ -35,8 +38,8 @@ void wand_pipeline_decide(const wand_model_output_t *output, wand_result_t *resu
 /* Restarts after a pause in which a held gesture goes on, and only cooldowns and time-outs run. */
 void wand_pipeline_resume(uint32_t paused_samples);
 
-/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, but
- * cooldowns, time-outs and a held gesture are as they were. */
+/* Runs `test`, which may use and initialise the pipeline. Afterwards the window starts afresh, with
+ * the spec's thresholds, but cooldowns, time-outs and a held gesture are as they were. */
 void wand_pipeline_lend(void (*test)(void));
 
 #endif
