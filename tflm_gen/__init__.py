@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from tflm_gen.api import Recording, load_recordings, load_spec, model_inputs, save_recordings
+    from tflm_gen.api import (
+        Recording,
+        load_recordings,
+        load_spec,
+        model_inputs,
+        predict,
+        save_recordings,
+        splice,
+        split_recordings,
+        training_windows,
+    )
     from tflm_gen.commands.conversion.convert import convert
     from tflm_gen.errors import CheckFailed, InputError
     from tflm_gen.pipeline.spec import Spec
@@ -24,7 +34,11 @@ __all__ = [
     "load_recordings",
     "load_spec",
     "model_inputs",
+    "predict",
     "save_recordings",
+    "splice",
+    "split_recordings",
+    "training_windows",
 ]
 
 _HOMES = {

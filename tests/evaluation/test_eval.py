@@ -8,12 +8,12 @@ from matplotlib.image import imread
 from tests.support.graphs import Net
 from tests.support.recordings import LABELS, rows, write_largest_channel_model, write_spec
 from tflm_gen.api import Recording, Span, load_spec, save_recordings
-from tflm_gen.commands.evaluation import evaluate
+from tflm_gen.commands.evaluation import scoring
 from tflm_gen.commands.main import program
 from tflm_gen.frontend.reader import read_model
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.pipeline import signal
-from tflm_gen.pipeline.stages import embedding
+from tflm_gen.verify.recognizer import Recognizer
 
 SENSOR = {"type": "custom", "rate_hz": 10, "channels": ["a", "b", "c"]}
 DECISION = {"background": ["idle"], "vote": {"need": 2, "of": 2}}
@@ -72,10 +72,13 @@ def test_scores(spec, windows):
 
 def test_the_terminal(spec, session):
     lines = [" ".join(line.split()) for line in run(spec, session).stdout.splitlines()]
-    assert lines[0] == "Accuracy: 77.78% (35 of 45 windows)"
-    assert "Not scored, windows between labels: 4" in lines
+    assert lines[0] == "Recall: 50.0% (1 of 2; 9% to 91%)"
+    assert "circle 100.0% 1 of 1 21% to 100% 0.60 s" in lines
+    assert "Accuracy: 77.78% (35 of 45 windows)" in lines
+    assert "Balanced accuracy: 61.26%" in lines
+    assert "Not scored, windows between labels, or with none of the model's: 4" in lines
     assert "left swipe 0 0 4" in lines
-    assert "false triggers 1 (360.0 an hour)" in lines
+    assert "False triggers: 360 an hour (1 in 10 s; 4.7 to 2,003)" in lines
 
 
 @pytest.mark.parametrize(("least", "status"), [(0.75, 0), (0.76, 1), (75, 2), ("nan", 2)])
@@ -134,7 +137,7 @@ def test_a_gesture_s_further_events_are_repeats(tmp_path, spec):
 def test_batches_do_not_show(spec, session, windows, monkeypatch):
     whole = scores(spec, session, windows)
     monkeypatch.setattr(signal, "_BATCH_VALUES", 40)
-    monkeypatch.setattr(evaluate, "_BATCH_VALUES", 700)
+    monkeypatch.setattr(scoring, "_BATCH_VALUES", 700)
     assert scores(spec, session, windows) == whole
 
 
@@ -189,10 +192,8 @@ def test_a_camera_s_frames_are_encoded_once(tmp_path, spec, monkeypatch):
     write_spec(tmp_path, sensor=sensor, encoder="encoder.tflite", target=None, board="esp32-s3-eye")
     colours = np.eye(3, dtype=np.uint8)[:, None, None, None] * 255
     np.savez(tmp_path / "clips.npz", x=np.broadcast_to(colours, (3, 8, 96, 96, 3)), y=[0, 1, 1])
-    encoded, run_model = [], embedding.run_model
-    monkeypatch.setattr(
-        embedding, "run_model", lambda g, x: encoded.append(len(x)) or run_model(g, x)
-    )
+    encoded, encode = [], Recognizer.encode
+    monkeypatch.setattr(Recognizer, "encode", lambda r, x: encoded.append(len(x)) or encode(r, x))
     result = scores(spec, tmp_path / "clips.npz", "--plots", tmp_path)
     assert result["confusion"] == [[3, 0, 0], [0, 3, 3], [0, 0, 0]]
     assert sum(encoded) == 24

@@ -19,6 +19,7 @@ from tflm_gen.api import (
 from tflm_gen.commands.evaluation.clearing import follow_with_clearing
 from tflm_gen.errors import InputError
 from tflm_gen.recordings.resampling import resample
+from tflm_gen.verify.recognizer import Recognizer, Runnable
 
 
 def evaluated(folder, takes, source="custom", **window):
@@ -61,7 +62,9 @@ def test_events_that_clear_the_window_come_when_the_chip_raises_them(start, tmp_
     values = np.random.default_rng(0).normal(size=(900, 3)).astype(np.float32)
     values[300:500] = 0
     results = {end: chip.classify() for end in chip.windows(values)}
-    decider, ends = follow_with_clearing(chip.plan.pipeline, chip.graph, values)
+    pipeline, recognizer = chip.plan.pipeline, Recognizer(chip.spec, Runnable.of(chip.graph))
+    _, (held,), (rejected,) = pipeline.rows(values[None])
+    decider, ends = follow_with_clearing(recognizer, pipeline, held, rejected)
     assert ends.tolist() == list(results)
     events = [(end, result.label) for end, result in results.items() if result.event]
     assert [(event.sample, event.label) for event in decider.events] == events
@@ -109,7 +112,7 @@ def test_labels_may_be_in_a_file_of_their_own(samples, name, text, tmp_path):
     windows = np.random.default_rng(0).normal(size=(3, 12))
     takes = loaded(tmp_path, samples, rows(windows[:2]))
     assert [take.label for take in takes] == [LABELS[1], LABELS[0]]
-    with pytest.raises(InputError, match="2 labels, and the file of samples has 3 takes"):
+    with pytest.raises(InputError, match=r"2 labels, and \S+ has 3 takes"):
         loaded(tmp_path, samples, rows(windows))
 
 

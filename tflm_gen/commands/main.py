@@ -24,6 +24,7 @@ COMMANDS = (
     "collect",
     "convert",
     "eval",
+    "tune",
     "diff",
     "schema",
 )

@@ -9,9 +9,9 @@ import inspect
 import sys
 from functools import cache
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 Label = Annotated[
     str,
@@ -25,6 +25,17 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Milliseconds = Annotated[int, Field(ge=0, le=3_600_000)]
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 """Lets a list of one be written without its brackets."""
+SignedAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
+
+def _each_axis_once(axes: tuple[SignedAxis, ...]) -> tuple[SignedAxis, ...]:
+    if sorted(axis[-1] for axis in axes) != ["x", "y", "z"]:
+        raise ValueError("name each of x, y and z once, such as [y, -x, z]")
+    return axes
+
+
+Axes = Annotated[tuple[SignedAxis, ...], AfterValidator(_each_axis_once)]
+"""The axes of a sensor that serve as the model's x, y and z."""
 
 
 def key_description(section: type[BaseModel], name: str) -> str:

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from tflm_gen.errors import Problem
-from tflm_gen.frontend.section import Positive, Section
+from tflm_gen.frontend.section import Positive, Section, SignedAxis
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.constants import Constant, Row
 from tflm_gen.pipeline.part import Part
-from tflm_gen.pipeline.sensors.source import AXES, SignedAxis, unit_size
+from tflm_gen.pipeline.sensors.source import AXES, unit_size
 from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS, Signal
 from tflm_gen.pipeline.spec import Spec
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tflm_gen.frontend.section import ONE_OR_MORE, Label, Section
+from tflm_gen.frontend.section import ONE_OR_MORE, Axes, Label, Section
 
 
 class Recordings(Section):
@@ -26,3 +26,9 @@ class Recordings(Section):
     """Which to read, where files, columns or lines hold several sensors: its name there."""
     ignore: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], ONE_OR_MORE] = ()
     """Files and folders that hold no recordings, as patterns such as `"*.xlsx"`."""
+    background: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
+    """Labels of recordings with no gesture, for which the model has no class. `background` is
+    always one."""
+    axes: dict[str, Axes] = Field(default_factory=dict)
+    """For files and folders, by pattern, whose sensor was mounted otherwise: their axes that serve
+    as the model's x, y and z."""

@@ -149,6 +149,18 @@ class Spec(Section):
             return self.preset.octal_psram
         return bool(self.chip.pins.octal_psram) and self.psram_size_mb >= 8
 
+    def is_gesture(self, label: str) -> bool:
+        """Whether it is one of the model's labels, and raises events."""
+        return label in self.labels and label not in self.decision.background
+
+    @property
+    def gestures(self) -> list[str]:
+        return list(filter(self.is_gesture, self.labels))
+
+    def deciding(self, **keys: object) -> "Spec":
+        """The spec with other values for some keys of `decision`."""
+        return self.model_copy(update={"decision": self.decision.model_copy(update=keys)})
+
     def is_given(self, key: str) -> bool:
         return key in self.model_fields_set and getattr(self, key) is not None
 

@@ -42,8 +42,13 @@ def other_engine(spec: Spec) -> Spec:
 
 def load_checked(path: Path, suits: Suits = runs) -> Checked:
     spec, problems = read_checked(path)
+    return load_models(spec, problems, suits)
+
+
+def load_models(spec: Spec, problems: Sequence[Problem] = (), suits: Suits = runs) -> Checked:
+    """`problems` are the spec's own, to be raised with those of its models."""
     paths = {"model": spec.model} | ({"encoder": spec.encoder} if spec.encoder else {})
-    return _check(spec, paths, lambda name: read_model(spec.resolve(name)), problems, suits)
+    return _check(spec, paths, lambda name: read_model(spec.resolve(name)), [*problems], suits)
 
 
 def check_models(spec: Spec, model: Model, encoder: Model | None, suits: Suits) -> Checked:

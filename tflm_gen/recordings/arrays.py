@@ -13,7 +13,6 @@ from tflm_gen.recordings.channels import channel_order
 from tflm_gen.recordings.clock import Clock, read_clock
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.npz import StoredArray, list_arrays
 from tflm_gen.recordings.recording import Split
@@ -83,7 +82,7 @@ def _sets(path: Path, expected: Expected) -> list[_Set]:
             beside = {key: array for key, array in (by_split[""] | named).items() if key != labels}
             own = named[labels].read() if labels else np.array("")
             sets.append(_Set(named[found[0]], own, split, beside))
-    if any(named_label(key, expected.labels) for key in arrays) and not sets:
+    if any(expected.label_named(key) for key in arrays) and not sets:
         tables = {key: array for key, array in arrays.items() if len(array.shape) > 1}
         sets = [_Set(array, np.array(key), "", by_split[""]) for key, array in tables.items()]
     if not sets:

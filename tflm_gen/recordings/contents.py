@@ -31,6 +31,7 @@ class Run:
     """How many it has, in a table."""
     is_reversed: bool = False
     """The file has its newest row first, and was turned round."""
+    person: str = ""
 
 
 @dataclass

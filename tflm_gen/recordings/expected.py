@@ -10,7 +10,9 @@ from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.recordings_keys import Recordings
 from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.recordings.recording import Recording
+from tflm_gen.recordings.contents import spec_key
+from tflm_gen.recordings.labels import named_label
+from tflm_gen.recordings.recording import BACKGROUND, Recording
 from tflm_gen.recordings.spelling import MOTION, parse_name
 
 LANDMARK_CHANNELS = tuple(f"{axis}{point}" for point in range(21) for axis in "xy")
@@ -41,6 +43,26 @@ class Expected:
         """Whether a row may hold this many samples, and is too long to be one with spare cells."""
         is_long = samples >= _FEWEST_FLAT_SAMPLES and samples * self.width > _MOST_SAMPLE_CELLS
         return samples == self.size or (self.fits_takes and is_long and samples % 1 == 0)
+
+    @cached_property
+    def background(self) -> tuple[str, ...]:
+        """The labels of recordings with no gesture, for which the model has no class."""
+        names = dict.fromkeys((BACKGROUND, *self.given.background))
+        return tuple(name for name in names if not named_label(name, self.labels))
+
+    @property
+    def known_labels(self) -> tuple[str, ...]:
+        return *self.labels, *self.background
+
+    def label_named(self, text: str) -> str | None:
+        """The model's label that `text` spells, or else the background's."""
+        return named_label(text, self.labels) or named_label(text, self.background)
+
+    def label_cure(self, text: str) -> str:
+        """For a label that is not known."""
+        cure = suggest(text, self.known_labels)
+        key = spec_key("background", f"[{text}]")
+        return cure if cure.endswith("?") else f"{cure} or, if it is no gesture, add {key}"
 
     @property
     def width(self) -> int:
@@ -89,9 +111,9 @@ def check_recording(expected: Expected, recording: Recording) -> None:
     """Refuses a recording that a script made for some other spec."""
     values, place = recording.values, recording.source
     for span in recording.labelled:
-        if span.label not in expected.labels:
+        if span.label not in expected.known_labels:
             cause = f"{span.label!r} is not one of the spec's labels"
-            raise InputError(Problem(cause, suggest(span.label, expected.labels), file=place))
+            raise InputError(Problem(cause, expected.label_cure(span.label), file=place))
     is_sound = values.dtype == np.uint8 or (not expected.is_camera and np.isfinite(values).all())
     if values.shape[1:] != expected.sample_shape or not is_sound:
         cause = f"a recording's values are {list(values.shape)} of {values.dtype}"

@@ -103,9 +103,13 @@ def _class_list(path: Path) -> dict[int, str]:
     return {} if any(re.search(r"[,;\t]", line) for line in lines) else dict(enumerate(lines))
 
 
+def matches(path: Path, pattern: str) -> bool:
+    """Whether a pattern from the spec names this file or folder."""
+    return fnmatch(f"/{path.as_posix()}", "*/" + pattern.replace("\\", "/").strip("/"))
+
+
 def _is_ignored(path: Path, expected: Expected) -> bool:
-    patterns = (pattern.replace("\\", "/").strip("/") for pattern in expected.given.ignore)
-    return any(fnmatch(f"/{path.as_posix()}", f"*/{pattern}") for pattern in patterns)
+    return any(matches(path, pattern) for pattern in expected.given.ignore)
 
 
 def _walk(root: Path, expected: Expected) -> Iterator[Path]:

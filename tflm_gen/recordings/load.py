@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.errors import InputError, Problem, refuse, suggest
+from tflm_gen.errors import InputError, Problem, refuse
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.agreement import check_landmarks, check_values
 from tflm_gen.recordings.arrays import read_arrays
@@ -17,11 +17,12 @@ from tflm_gen.recordings.console import is_console_log, read_console_log
 from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
-from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers
+from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers, matches
+from tflm_gen.recordings.gravity_check import GravityCheck
 from tflm_gen.recordings.label_files import labelled_runs
-from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
+from tflm_gen.recordings.rotations import turned_by_axes
 from tflm_gen.recordings.sensor_files import check_asked_sensor, of_spec_sensor
 from tflm_gen.recordings.spelling import last_split
 from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
@@ -64,6 +65,10 @@ class Loader:
     def _units(self) -> UnitConverter:
         return UnitConverter(self.expected, self.notes)
 
+    @cached_property
+    def _gravity(self) -> GravityCheck:
+        return GravityCheck(self.spec)
+
     def files(self) -> list[DataFile]:
         """The files under the paths, each once."""
         found: dict[Path, DataFile] = {}
@@ -95,6 +100,7 @@ class Loader:
         refuse(problems.problems())
         place = ", ".join(map(str, self.paths))
         self._units.conclude(place)
+        self._gravity.conclude(self.notes)
         if not self._splits:
             nothing = Problem("no recordings are here", "name CSV, text, .npz or JSON files")
             raise InputError(replace(nothing, file=place), *self.notes.problems())
@@ -122,6 +128,7 @@ class Loader:
             for take in cut_takes(file, contents, labels, self.expected, label, self.notes):
                 if self.split in (None, take.split):
                     self.samples_read += len(take.values)
+                    self._gravity.add(take)
                     yield take
         # Edge Impulse keeps a sample's name when it is given another label.
         if not file.entry:
@@ -136,6 +143,10 @@ class Loader:
             cause = f"sample {sample - run.start} from here on is not a finite number"
             raise InputError(Problem(cause, "correct or remove it", file=f"{path}{run.place}"))
         self._units.convert(path, contents)
+        for pattern, axes in self.expected.given.axes.items():
+            if any(matches(place, pattern) for place in (path, *path.resolve().parents)):
+                contents.values = turned_by_axes(path, values, self.expected.channels, axes)
+                break
         check_values(path, contents, self.expected, self.notes)
         if self.spec.landmarks and self.spec.landmarks.clip:
             check_landmarks(path, values)
@@ -174,10 +185,10 @@ class Loader:
 
 def known_label(label: str, expected: Expected) -> str:
     """A label that the user typed, as the spec spells it."""
-    if found := named_label(label, expected.labels):
+    if found := expected.label_named(label):
         return found
     cause = f"{label!r} is not one of the spec's labels"
-    raise InputError(Problem(cause, suggest(label, expected.labels)))
+    raise InputError(Problem(cause, expected.label_cure(label)))
 
 
 def _unreadable(path: Path, error: OSError | MemoryError) -> Problem:

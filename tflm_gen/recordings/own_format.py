@@ -20,7 +20,7 @@ SIGNATURE = "tflm-gen recording"
 VERSION = "1"
 
 _SETTING = re.compile(
-    rf"# *({SIGNATURE}|label|split|calibrated|rate_hz|accel_range_g|gyro_range_dps|range)"
+    rf"# *({SIGNATURE}|label|person|split|calibrated|rate_hz|accel_range_g|gyro_range_dps|range)"
     r" *[:=](.*)",
     re.IGNORECASE,
 )
@@ -41,6 +41,7 @@ def head_text(expected: Expected, like: Recording) -> str:
     """Everything above the rows, for takes with the label and split of `like`."""
     numbers = {"rate_hz": expected.sensor.rate_hz, **sensor_ranges(expected.sensor)}
     settings = {SIGNATURE: VERSION, "label": escape(like.label), "split": like.split}
+    settings["person"] = escape(like.person)
     settings["calibrated"] = "true" * like.is_calibrated
     settings |= {key: f"{number:.10g}" for key, number in numbers.items()}
     units = {channel: channel_unit(expected.sensor, channel) for channel in expected.channels}

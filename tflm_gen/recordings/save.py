@@ -15,7 +15,7 @@ from tflm_gen.recordings.recording import Recording
 
 
 def save_recordings(spec: Spec, recordings: Iterable[Recording], folder: str | Path) -> list[Path]:
-    """Writes a new file for each label and split, and gives their paths.
+    """Writes a new file for each label, split and person, and gives their paths.
 
     The files are CSV in our own format or, for a camera, .npz.
     """
@@ -25,7 +25,7 @@ def save_recordings(spec: Spec, recordings: Iterable[Recording], folder: str | P
         check_recording(expected, recording)
         # One array holds a camera's clips, so they must be alike.
         form = (recording.values.shape, recording.spans) if expected.is_camera else ()
-        key = recording.label, recording.split, recording.is_calibrated, form
+        key = recording.label, recording.split, recording.person, recording.is_calibrated, form
         groups.setdefault(key, []).append(recording)
     paths = []
     for takes in groups.values():

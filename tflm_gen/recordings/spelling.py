@@ -65,11 +65,17 @@ _GLUED = re.compile(
 )
 _FILLERS = frozenset(("axis", "raw", "imu", "in", "value", "landmark", "lm", "point"))
 
+_PERSON = "subject|user|person|participant"
+# In `user_acceleration`, the user is no one in particular.
+_NAMED_PERSON = re.compile(
+    rf"(?<![a-z])(?:(?:{_PERSON})[ _-]?0*(\d+)|(?!user)(?:{_PERSON})[ _-]([^\W\d_]+))",
+    re.IGNORECASE,
+)
 _ROLES = {
     "label": r"(?:label|class|gesture|activity|target|category)(?:s|name|id|index)?",
     "time": r"t|ts|times?|timestamps?|datetime|elapsed|secondselapsed|seconds|ms|millis|micros",
     "take": r"(?:take|trial|recording|segment|repetition|window|clip)(?:id|no|number|index)?",
-    "group": r"(?:session|subject|user|person|participant)(?:id|no|number|index)?|date|day",
+    "group": rf"(?:session|{_PERSON})(?:id|no|number|index)?|date|day",
     "counter": r"|unnamed0|id|i|n|no|index|idx|row|seq|sequence|(?:sample|frame)(?:id|no|index)?",
     "split": r"split",
     "sensor": r"sensor(?:id|name|type|no|nr|num|number|index|idx|location|position)?",
@@ -102,6 +108,10 @@ class Name:
     """x, y, z or nothing."""
     qualifiers: frozenset[str]
     """Its other words, such as `linear` or `wrist`."""
+
+    @property
+    def is_person(self) -> bool:
+        return bool(re.match(_PERSON, self.plain))
 
     @cached_property
     def role(self) -> str:
@@ -220,3 +230,9 @@ def _first_match(patterns: dict[_Place, str], text: str) -> _Place | None:
 
 
 NO_NAME = parse_name("")
+
+
+def named_person(names: Sequence[str]) -> str:
+    """The person in the last of these names that has one, as in `person3` or `subject-ana`."""
+    found = next(filter(None, map(_NAMED_PERSON.search, reversed(names))), None)
+    return (found[1] or found[2].casefold()) if found else ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
-from tflm_gen.errors import Problem, refuse, suggest
+from tflm_gen.errors import Problem, refuse
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.contents import Contents, Run, bad_file
 from tflm_gen.recordings.expected import Expected
@@ -17,9 +17,9 @@ from tflm_gen.recordings.labels import (
     path_label,
 )
 from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.recording import Recording, Span, Split
+from tflm_gen.recordings.recording import BACKGROUND, Recording, Span, Split
 from tflm_gen.recordings.resampling import at_spec_rate
-from tflm_gen.recordings.spelling import last_split
+from tflm_gen.recordings.spelling import last_split, named_person
 
 _SHOWN_LABELS = 5
 
@@ -37,13 +37,17 @@ def cut_takes(
     @cache
     def default_label() -> str:
         found = label or path_label(file.path, file.folders, expected.labels, notes)
+        found = found or path_label(file.path, file.folders, expected.background, notes)
         if not found:
             cause = "neither its name, its folder nor a column gives one of the spec's labels"
-            cure = f"name one after its label ({', '.join(expected.labels[:12])}), or pass --label"
-            raise bad_file(file.path, cause, cure)
+            cure = f"name one after its label ({', '.join(expected.labels[:12])}), "
+            raise bad_file(
+                file.path, cause, f"{cure}or `{BACKGROUND}` if it holds no gesture, or pass --label"
+            )
         return found
 
     split = last_split((*file.folders, file.path.stem))
+    person = named_person((*file.folders, file.path.stem))
     for first, last, spans in _streams(contents, labels, expected.size):
         start, end = spans[0].start, spans[-1].end
         source = f"{file.path}{first.place}"
@@ -57,6 +61,7 @@ def cut_takes(
             first.follows_loss,
             last.precedes_loss,
             first.is_calibrated,
+            first.person or person,
         )
         spans = [Span(span.label, span.start - start, span.end - start) for span in spans]
         yield at_spec_rate(_recording(take, spans, default_label), first.rate_hz, expected, notes)
@@ -67,7 +72,7 @@ def check_place(file: DataFile, labels: set[str], splits: set[Split], spec: Spec
 
     One of the two is out of date, as when a file was moved to correct it.
     """
-    gestures = labels.difference(spec.decision.background) or labels
+    gestures = set(filter(spec.is_gesture, labels)) or labels
     # `collect` saves every label to a folder that is named after the spec.
     folders = (name for name in reversed(file.folders) if name != spec.name)
     claims = {
@@ -120,7 +125,7 @@ def spec_labels(file: DataFile, contents: Contents, expected: Expected) -> dict[
     places = {run.label: run.place for run in reversed(contents.runs) if run.label}
     has_numbers = any(class_number(text) is not None for text in places)
     names = _class_names(file, contents, expected) if has_numbers else {}
-    labels = {text: cell_label(text, expected.labels, names) or "" for text in reversed(places)}
+    labels = {text: _cell_label(text, expected, names) for text in reversed(places)}
     unknown = [text for text, label in labels.items() if not label]
     refuse(
         _unknown(f"{file.path}{places[text]}", text, expected, names)
@@ -133,6 +138,12 @@ def spec_labels(file: DataFile, contents: Contents, expected: Expected) -> dict[
             cure = "call that column `label` or `take`, in a header row or in `recordings.columns`"
             raise bad_file(file.path, cause, cure)
     return labels | {"": ""}
+
+
+def _cell_label(text: str, expected: Expected, names: dict[int, str]) -> str:
+    number = class_number(text)
+    spelt = text if number is None else names.get(number, text)
+    return cell_label(text, expected.labels, names) or named_label(spelt, expected.background) or ""
 
 
 def _class_names(file: DataFile, contents: Contents, expected: Expected) -> dict[int, str]:
@@ -158,4 +169,4 @@ def _unknown(place: str, text: str, expected: Expected, names: dict[int, str]) -
         cause = f"class {number} is not one of the spec's {len(expected.labels)} labels"
         return Problem(cause, "count them from 0, or write their names", file=place)
     cause = f"{text[:63]!r} is not one of the spec's labels"
-    return Problem(cause, suggest(text[:63], expected.labels), file=place)
+    return Problem(cause, expected.label_cure(text[:63]), file=place)

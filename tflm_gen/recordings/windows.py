@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, groupby, islice
 
 import numpy as np
@@ -18,8 +18,19 @@ from tflm_gen.pipeline.stage import Models
 from tflm_gen.recordings.expected import check_recording, expected_by
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Span
+from tflm_gen.recordings.window_labels import NO_LABEL, class_of, label_windows
 
-NO_LABEL = -1
+LEFT_OUT = {
+    "short_takes": "takes shorter than a window",
+    "too_short_takes": "takes shorter than `window.shortest`",
+    "broken_takes": "takes that lack samples",
+    "too_long_takes": "takes longer than `window.longest`",
+    "untriggered_takes": "takes in which the trigger starts no whole window",
+    "gestures_without_window": "gestures that fill no window of their own",
+    "unlabelled_windows": "windows between labels, or with none of the model's",
+    "rejected_windows": "windows with a rejected hand",
+}
+"""What `Windower` counts."""
 
 _BATCH_VALUES = 1 << 20
 
@@ -32,6 +43,10 @@ class Piece:
     labels: Array
     """Indices into the spec's labels, or NO_LABEL for a window that cannot be scored."""
     recording: Recording | None
+    takes: Sequence[Recording] = ()
+    """Without `recording`: the one that each window is."""
+    starts: Array | None = None
+    """With `recording`: each window's first sample."""
 
 
 @dataclass
@@ -41,8 +56,11 @@ class Windower:
     spec: Spec
     notes: Notes
     encode: Encode | None = None
+    on_short: Callable[[Recording], None] = lambda _: None
+    """Is told of each recording that is too short to be in any piece."""
     left_out: Counter[str] = field(default_factory=Counter)
     takes: int = 0
+    """A continuous recording counts once for each of its gestures."""
     lost_takes: float = 0
     """Gestures that give the model no window. A take whose hands are half rejected counts half."""
 
@@ -56,41 +74,57 @@ class Windower:
         return 1 - self.lost_takes / self.takes
 
     def pieces(self, recordings: Iterable[Recording]) -> Iterator[Piece]:
-        """The windows, in the order of the recordings. Raises InputError if none has a label."""
-        scored = 0
+        """The windows, in the order of the recordings."""
         for shape, alike in groupby(self._long_enough(recordings), self._cut_shape):
-            for piece in self._cut(alike, shape) if shape else self._slide(alike):
-                scored += int(np.count_nonzero(piece.labels != NO_LABEL))
-                yield piece
-        if not scored:
-            cause = f"the recordings give no labelled window of {self.spec.window.size} samples"
-            cure = (
-                "check the keys that start and end a take"
-                if self.spec.window.fit
-                else "record longer takes"
-            )
-            raise InputError(*self.notes.problems(), Problem(cause, cure))
+            cut = partial(self._cut, shape=shape) if shape else self._slide
+            yield from cut(alike)
+
+    def labelled(self, recordings: Iterable[Recording]) -> Iterator[tuple[Array, Array]]:
+        """The inputs and the classes of the windows that have one, in pieces."""
+        for piece in self.pieces(recordings):
+            for recording in [piece.recording] if piece.recording else piece.takes:
+                for label in {span.label for span in recording.labelled}:
+                    self.has_class(recording.source, label)
+            has_label = piece.labels != NO_LABEL
+            yield piece.windows.inputs[has_label], piece.labels[has_label].astype(np.int64)
+
+    def has_class(self, source: str, label: str) -> bool:
+        """Whether the model can be trained on a label. It notes one that is left out."""
+        if class_of(self.spec, label) == NO_LABEL:
+            cause = f"the model has no one class for {label!r}, so those samples are left out"
+            self.notes.add(source, cause, "name one of its labels in `decision.background`")
+        return class_of(self.spec, label) != NO_LABEL
+
+    def no_windows(self) -> InputError:
+        """The error for recordings in which no window has a label."""
+        cause = f"the recordings give no labelled window of {self.spec.window.size} samples"
+        fits = self.spec.window.fit
+        cure = "check the keys that start and end a take" if fits else "record longer takes"
+        return InputError(*self.notes.problems(), Problem(cause, cure))
 
     def _long_enough(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
         expected, window = expected_by(self.spec), self.spec.window
         first = f"the {'first ' * (window.first < window.size)}window of {window.first} samples"
         cure = "correct `window.size`, or set `window.fit` to pad or resample them as in training"
+        count = 0
         for recording in recordings:
             check_recording(expected, recording)
-            self.takes += 1
-            recording = self._calibrated(recording)
+            count += 1
+            recording = self.calibrated(recording)
+            self.takes += max(1, self._gestures(recording))
             if len(recording.values) >= (1 if window.fit else window.first):
                 yield recording
                 continue
             self.left_out["short_takes"] += 1
             self._lose(recording, 1)
+            self.on_short(recording)
             self.notes.add(recording.source, f"takes shorter than {first} are left out", cure)
         # What remains would not stand for the set.
-        if (short := self.left_out["short_takes"]) > self.takes / 2:
-            problem = Problem(f"{short} of {self.takes} takes are shorter than {first}", cure)
+        if (short := self.left_out["short_takes"]) > count / 2:
+            problem = Problem(f"{short} of {count} takes are shorter than {first}", cure)
             raise InputError(*self.notes.problems(), problem)
 
-    def _calibrated(self, recording: Recording) -> Recording:
+    def calibrated(self, recording: Recording) -> Recording:
         """The recording as the chip's calibration would leave it, unless it is so already."""
         calibration, sample = self.pipeline.calibration, self.pipeline.sample
         if not calibration or self.spec.recordings.calibrated or recording.is_calibrated:
@@ -106,9 +140,11 @@ class Windower:
         label = recording.label or ("" if kept else recording.spans[0].label)
         return replace(recording, label=label, values=values, spans=kept)
 
+    def _gestures(self, recording: Recording) -> int:
+        return sum(self.spec.is_gesture(span.label) for span in recording.labelled)
+
     def _lose(self, recording: Recording, share: float) -> None:
-        if any(span.label not in self.spec.decision.background for span in recording.labelled):
-            self.lost_takes += share
+        self.lost_takes += share * self._gestures(recording)
 
     def _cut_shape(self, recording: Recording) -> tuple[int, ...]:
         """The recording's shape if it is exactly one window, which needs no trigger. Else empty."""
@@ -119,31 +155,43 @@ class Windower:
     def _cut(self, recordings: Iterator[Recording], shape: tuple[int, ...]) -> Iterator[Piece]:
         while takes := list(islice(recordings, 1 + _BATCH_VALUES // math.prod(shape))):
             windows = self.pipeline.cut_windows(np.stack([take.values for take in takes]))
-            labels = np.array([self.spec.labels.index(take.label) for take in takes])
+            labels = np.array([class_of(self.spec, take.label) for take in takes])
             for index in np.flatnonzero(windows.rejected):
-                self._reject(takes[index], 1)
+                self.reject(takes[index], 1)
                 self._lose(takes[index], 1)
-            yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), None)
+            self._count_unlabelled(labels, windows)
+            yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), None, takes)
 
     def _slide(self, recordings: Iterator[Recording]) -> Iterator[Piece]:
         return chain.from_iterable(map(self._slide_over, recordings))
 
     def _slide_over(self, recording: Recording) -> Iterator[Piece]:
-        labelled = _Spans(self.spec, recording.labelled)
-        count = usable = 0
-        for spans, windows in self._windows(recording):
-            count += len(windows.ends)
+        parts = list(self._parts(recording))
+        spans = np.concatenate([spans + start for start, spans, _ in parts])
+        labels, lost = label_windows(self.spec, recording.labelled, spans)
+        done = usable = 0
+        for windows in chain.from_iterable(pieces for *_, pieces in parts):
+            own = slice(done, done := done + len(windows.ends))
             usable += int(np.count_nonzero(~windows.rejected))
-            labels = labelled.window_labels(spans)
-            if mixed := int(np.count_nonzero((labels == NO_LABEL) & ~windows.rejected)):
-                self.left_out["unlabelled_windows"] += mixed
+            self._count_unlabelled(labels[own], windows)
             if rejected := int(np.count_nonzero(windows.rejected)):
-                self._reject(recording, rejected)
-            yield Piece(windows, np.where(windows.rejected, NO_LABEL, labels), recording)
-        self._lose(recording, 1 - usable / max(1, count))
+                self.reject(recording, rejected)
+            known = np.where(windows.rejected, NO_LABEL, labels[own])
+            yield Piece(replace(windows, ends=spans[own, 1]), known, recording, (), spans[own, 0])
+        if lost and len(spans):
+            self.left_out["gestures_without_window"] += lost
+            cause = "some of its gestures fill no window of their own, and are left out"
+            key = "hop` and `window.size" if self.spec.window.slides else "trigger"
+            self.notes.add(recording.source, cause, f"check their labels, and `window.{key}`")
+        self.lost_takes += lost + (self._gestures(recording) - lost) * (1 - usable / max(1, done))
 
-    def _windows(self, recording: Recording) -> Iterator[tuple[Array, Windows]]:
-        """Pieces of windows, each after its spans. Where takes are marked, each label is one."""
+    def _count_unlabelled(self, labels: Array, windows: Windows) -> None:
+        if count := int(np.count_nonzero((labels == NO_LABEL) & ~windows.rejected)):
+            self.left_out["unlabelled_windows"] += count
+
+    def _parts(self, recording: Recording) -> Iterator[tuple[int, Array, Iterator[Windows]]]:
+        """The start of each unbroken part, its windows' spans from there, and those windows in
+        pieces. Where takes are marked, each label is a part."""
         window, pipeline = self.spec.window, self.pipeline
         parts = [(s.start, s.end) for s in recording.spans if window.is_marked]
         for start, end in parts or [(0, len(recording.values))]:
@@ -154,10 +202,7 @@ class Windower:
                 follows_loss = recording.follows_loss and start == 0
                 precedes_loss = recording.precedes_loss and end == len(recording.values)
                 spans = self._takes(recording.source, samples, follows_loss, precedes_loss)
-            done = 0
-            for windows in pipeline.windows_at(spans, rows, rejected):
-                own, done = spans[done : done + len(windows.ends)] + start, done + len(windows.ends)
-                yield own, replace(windows, ends=own[:, 1])
+            yield start, spans, pipeline.windows_at(spans, rows, rejected)
 
     def _takes(self, source: str, samples: Array, follows_loss: bool, precedes_loss: bool) -> Array:
         """The spans of the takes that the chip would classify. It notes the others."""
@@ -208,39 +253,7 @@ class Windower:
             self.notes.add(source, cause, "check `window.trigger`")
         return np.asarray(spans[~is_short & ~is_long])
 
-    def _reject(self, recording: Recording, count: int) -> None:
+    def reject(self, recording: Recording, count: int) -> None:
         self.left_out["rejected_windows"] += count
         cause = "a hand is rejected, as on the chip, so its window is left out"
         self.notes.add(recording.source, cause, "`landmarks.min_direction: 0` rejects none")
-
-
-class _Spans:
-    def __init__(self, spec: Spec, spans: tuple[Span, ...]) -> None:
-        self._window = spec.window
-        rows = [(span.start, span.end, spec.labels.index(span.label)) for span in spans]
-        self._all = np.array(rows)
-        self._gestures = self._all[[s.label not in spec.decision.background for s in spans]]
-
-    def window_labels(self, spans: Array) -> Array:
-        """The label of each window: that of a span which it lies in, or of the one gesture it
-        holds.
-
-        A triggered window needs only half of either, since it starts where the trigger says.
-        """
-        starts, ends = spans.clip(min=0).T  # A start from zeros lies before the recording.
-        size = ends - starts
-        share = 1.0 if self._window.slides else 0.5
-        label, overlap, length, touched = _overlap(self._gestures, starts, ends)
-        is_gesture = (touched == 1) & (overlap >= share * np.minimum(length, size))
-        rest, overlap, _, _ = _overlap(self._all, starts, ends)
-        is_rest = (touched == 0) & (overlap >= share * size)
-        return np.select([is_gesture, is_rest], [label, rest], NO_LABEL)
-
-
-def _overlap(spans: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
-    """For each window: its first span's label, overlap and length, and how many spans it
-    touches."""
-    first = np.searchsorted(spans[:, 1], starts, "right")
-    start, end, label = np.append(spans, [[0, 0, NO_LABEL]], axis=0)[first].T
-    overlap = np.minimum(end, ends) - np.maximum(start, starts)
-    return label, overlap, end - start, np.searchsorted(spans[:, 0], ends) - first

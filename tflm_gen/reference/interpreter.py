@@ -1,6 +1,8 @@
 """Runs a graph on LiteRT's reference kernels, so that it gives what the chip gives."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -14,40 +16,53 @@ _LONGEST_REASON = 300
 
 
 def run_model(graph: Graph, inputs: Array) -> Array:
-    """The outputs, a row each, for inputs in the input tensor's own type.
-
-    Resource variables start afresh at each call and persist across its inputs. The state of a
-    fused LSTM starts afresh at each input.
-    """
-    return run_streams(graph, [inputs])[0]
+    return Interpreted(graph).run(inputs)
 
 
 def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
     """`run_model` for each of several runs of inputs."""
-    try:
-        content = write_model(with_chip_rounding(graph), keep_names=False)
-        return [_run(graph, content, inputs) for inputs in streams]
-    except (RuntimeError, ValueError) as error:
-        reason = " ".join(str(error).split())[:_LONGEST_REASON]
-        cause = f"LiteRT, which defines what a model means, cannot run this one ({reason})"
-        raise InputError(Problem(cause, FULL_INT8)) from error
+    return list(map(Interpreted(graph).run, streams))
 
 
-def _run(graph: Graph, content: bytes, inputs: Array) -> Array:
-    interpreter = Interpreter(
-        model_content=content,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-    )
-    interpreter.allocate_tensors()
-    source = interpreter.get_input_details()[0]["index"]
-    result = interpreter.get_output_details()[0]["index"]
-    has_state = any(tensor.is_variable for tensor in graph.tensors())
-    rows = []
-    for values in np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape):
-        if has_state:
-            interpreter.reset_all_variables()
-        interpreter.set_tensor(source, values)
-        interpreter.invoke()
-        rows.append(interpreter.get_tensor(result).ravel())
-    # The output's stored shape is only sure to be right in a repaired graph.
-    return np.stack(rows) if rows else np.empty((0, graph.output.size), graph.output.dtype)
+@dataclass
+class Interpreted:
+    graph: Graph
+
+    def run(self, inputs: Array) -> Array:
+        """The outputs, a row each, for inputs in the input tensor's own type.
+
+        Resource variables start afresh at each call and persist across its inputs. The state of a
+        fused LSTM starts afresh at each input.
+        """
+        try:
+            return self._run(inputs)
+        except (RuntimeError, ValueError) as error:
+            reason = " ".join(str(error).split())[:_LONGEST_REASON]
+            cause = f"LiteRT, which defines what a model means, cannot run this one ({reason})"
+            raise InputError(Problem(cause, FULL_INT8)) from error
+
+    @cached_property
+    def _content(self) -> bytes:
+        return write_model(with_chip_rounding(self.graph), keep_names=False)
+
+    def _run(self, inputs: Array) -> Array:
+        graph = self.graph
+        interpreter = Interpreter(
+            model_content=self._content,
+            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        )
+        interpreter.allocate_tensors()
+        source = interpreter.get_input_details()[0]["index"]
+        result = interpreter.get_output_details()[0]["index"]
+        has_state = any(tensor.is_variable for tensor in graph.tensors())
+        rows = []
+        for values in np.asarray(inputs, graph.input.dtype).reshape(
+            len(inputs), *graph.input.shape
+        ):
+            if has_state:
+                interpreter.reset_all_variables()
+            interpreter.set_tensor(source, values)
+            interpreter.invoke()
+            rows.append(interpreter.get_tensor(result).ravel())
+        # The output's stored shape is only sure to be right in a repaired graph.
+        return np.stack(rows) if rows else np.empty((0, graph.output.size), graph.output.dtype)

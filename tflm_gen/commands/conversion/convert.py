@@ -11,10 +11,10 @@ from rich.progress import track
 from tflm_gen.api import Recording, load_recordings
 from tflm_gen.commands.conversion.calibration import calibration_inputs
 from tflm_gen.commands.conversion.saved import GRAPH_FILE, saved_suffix
-from tflm_gen.commands.conversion.store import store
-from tflm_gen.commands.evaluation.evaluate import evaluate
 from tflm_gen.commands.evaluation.scores import Confusion
-from tflm_gen.errors import CheckFailed, Problem
+from tflm_gen.commands.evaluation.scoring import score
+from tflm_gen.commands.store import store
+from tflm_gen.errors import CheckFailed, InputError, Problem
 from tflm_gen.frontend import c_array
 from tflm_gen.ir.graph import Model
 from tflm_gen.pipeline.loader import refuse_in
@@ -22,6 +22,7 @@ from tflm_gen.pipeline.spec import Spec
 from tflm_gen.project.checking import Checked, check_models
 from tflm_gen.project.planner import fitting_deployments, plan_checked
 from tflm_gen.recordings.notes import Notes
+from tflm_gen.verify.recognizer import Recognizer
 
 _FEWEST_WINDOWS = 10
 """Fewer say nothing about accuracy."""
@@ -97,7 +98,7 @@ def convert(
         _require_accuracy(spec, as_float, min_accuracy)
     if as_float and as_int8:
         _limit_loss(spec, as_float, as_int8, max_loss)
-    store(candidate.models.values())
+    store({model.path: model.content for model in models.values()}, "model")
     return Converted(tuple(candidate.models.values()), as_float, as_int8)
 
 
@@ -130,7 +131,11 @@ def _request_problems(
 def _score(checked: Checked, recordings: list[Recording], notes: Notes) -> Confusion:
     console = Console(stderr=True)
     shown = track(recordings, "", console=console, transient=True, disable=not console.is_terminal)
-    return evaluate(checked, shown, notes).confusion
+    confusion = score(Recognizer.of(checked), shown, notes).confusion
+    if not confusion.samples:
+        cause = "no recording has one of the model's labels"
+        raise InputError(Problem(cause, "give recordings of the gestures too"))
+    return confusion
 
 
 def _label_order_problems(scored: Confusion) -> Iterator[Problem]:
@@ -152,11 +157,9 @@ def _is_guessing(scored: Confusion) -> bool:
 
     It must cover a quarter of the way from chance to 1 or, on few windows, up to half.
     """
-    totals = scored.counts.sum(axis=1)
-    recalls = scored.counts.diagonal()[totals > 0] / totals[totals > 0]
-    chance = 1 / (len(recalls) if len(recalls) > 1 else len(scored.labels))
+    chance = 1 / (len(scored.recalls) if len(scored.recalls) > 1 else len(scored.labels))
     two_deviations = 2 * np.sqrt(chance / (1 - chance) / scored.samples)
-    skill = (recalls.mean() - chance) / (1 - chance)
+    skill = (scored.balanced_accuracy - chance) / (1 - chance)
     return scored.samples >= _FEWEST_WINDOWS and bool(skill < np.clip(two_deviations, 0.25, 0.5))
 
 

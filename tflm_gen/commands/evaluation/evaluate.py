@@ -1,63 +1,84 @@
-"""Runs recordings through the reference pipeline and the repaired model, as the chip would."""
+"""Scores a recognizer on recordings: its events, and the windows that they come from."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import numpy as np
-
-from tflm_gen.commands.evaluation.clearing import follow_with_clearing
-from tflm_gen.commands.evaluation.events import EventScore, is_continuous, judge_events
-from tflm_gen.commands.evaluation.saturation import Saturation, saturation_of
-from tflm_gen.commands.evaluation.scores import Confusion
-from tflm_gen.commands.evaluation.timeline import Timeline, make_timeline
-from tflm_gen.errors import CheckFailed, Problem
-from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.commands.evaluation.events import HOUR_S, EventScore, judge
+from tflm_gen.commands.evaluation.progress import score_files
+from tflm_gen.commands.evaluation.scoring import ScoredSet
+from tflm_gen.errors import Problem
 from tflm_gen.pipeline.sensors.source import Sensor
-from tflm_gen.pipeline.signal import Encode, Windows
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decider import Decider
-from tflm_gen.pipeline.stages.decision import probabilities
-from tflm_gen.pipeline.stages.embedding import encoder_function
 from tflm_gen.pipeline.stages.window_keys import WindowSettings
 from tflm_gen.project.checking import Checked
-from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.recording import Recording
-from tflm_gen.recordings.windows import NO_LABEL, Piece, Windower
-from tflm_gen.reference.interpreter import run_model
-from tflm_gen.reference.tensors import quantize
+from tflm_gen.recordings.load import Loader
+from tflm_gen.recordings.recording import BACKGROUND
+from tflm_gen.verify.recognizer import Recognizer
 
-MOST_TIMELINES = 4
-
-_BATCH_VALUES = 1 << 19
+RECORD_BACKGROUND = f"record ordinary use without a break, into a folder named `{BACKGROUND}`"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evaluation:
     spec: Spec
-    confusion: Confusion
-    saturation: dict[str, Saturation]
-    """For "model" and "encoder", if quantized."""
-    events: EventScore = field(default_factory=EventScore)
-    timelines: list[Timeline] = field(default_factory=list)
-    """The continuous recordings with the most errors."""
-    left_out: Counter[str] = field(default_factory=Counter)
-    coverage: float = 1
-    """The share of the takes that were scored, or were background and needed no window."""
-    warnings: list[Problem] = field(default_factory=list)
+    windows: ScoredSet
+    events: EventScore | None
+    """None for a spec that is only a model, and so has no decision."""
+    warnings: list[Problem]
 
-    def require_accuracy(self, least: float) -> None:
-        """Raises CheckFailed if accuracy is too low. A gesture that gave no window counts as
-        wrong."""
-        accuracy = self.confusion.accuracy
-        if accuracy < least:
-            raise CheckFailed(f"accuracy {accuracy:.6g} is below the minimum of {least:g}")
-        if accuracy * self.coverage < least:
-            raise CheckFailed(
-                f"accuracy {accuracy:.6g} leaves out {1 - self.coverage:.1%} of the takes, which "
-                f"gave no window; with those as wrong, it is below the minimum of {least:g}"
+    def accuracy_failures(self, least: float) -> Iterator[str]:
+        """A gesture that gave no window counts as wrong."""
+        confusion, coverage = self.windows.confusion, self.windows.coverage
+        if not confusion.samples:
+            yield "the accuracy is unknown, since no window has one of the model's labels"
+        elif confusion.accuracy < least:
+            yield f"accuracy {confusion.accuracy:.6g} is below the minimum of {least:g}"
+        elif confusion.accuracy * coverage < least:
+            yield (
+                f"accuracy {confusion.accuracy:.6g} leaves out {1 - coverage:.1%} of the takes, "
+                f"which gave no window; with those as wrong, it is below the minimum of {least:g}"
             )
+
+    def recall_failures(self, least: float) -> Iterator[str]:
+        if not self.events:
+            yield "the recall is unknown, since a spec without a `sensor` raises no events"
+            return
+        for label in self.spec.gestures:
+            recall = self.events.recall(label)
+            if recall.share is None:
+                yield f"the recall of {label!r} is unknown, since no recording holds that gesture"
+            elif recall.share < least:
+                counts = f"{recall.hits:,} of {recall.gestures:,}"
+                yield f"the recall of {label!r}, {counts}, is below the minimum of {least:g}"
+
+    def false_trigger_failures(self, most: float) -> Iterator[str]:
+        if not self.events:
+            yield "false triggers are unknown, since a spec without a `sensor` raises no events"
+        elif not (rate := self.events.false_rate):
+            yield f"the rate of false triggers is unknown; {RECORD_BACKGROUND}"
+        elif rate.per_hour > most:
+            yield f"{rate.per_hour:,.4g} false triggers an hour are above the maximum of {most:g}"
+        elif not rate.can_show(most):
+            yield too_short(rate.seconds, most)
+
+
+def too_short(seconds: float, per_hour: float) -> str:
+    return (
+        f"{duration(seconds)} of recordings cannot show a limit of {per_hour:g} false triggers an "
+        f"hour, which takes at least {duration(HOUR_S / per_hour)}; {RECORD_BACKGROUND}"
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.3g} min" if seconds < 2 * HOUR_S else f"{seconds / HOUR_S:,.1f} h"
+
+
+def evaluate(recognizer: Recognizer, loader: Loader, keeps_signals: bool = False) -> Evaluation:
+    spec, windows = recognizer.spec, score_files(recognizer, loader, keeps_signals)
+    events = None if loader.expected.is_model_only else judge(spec, windows, windows.recordings)
+    return Evaluation(spec, windows, events, loader.notes.problems())
 
 
 def with_sensor(checked: Checked) -> Checked:
@@ -75,91 +96,3 @@ def with_sensor(checked: Checked) -> Checked:
         "labels": spec.labels or tuple(map(str, range(max(2, graph.output.size)))),
     }
     return Checked(spec.model_copy(update=sections), checked.model, None)
-
-
-def evaluate(
-    checked: Checked,
-    recordings: Iterable[Recording],
-    notes: Notes,
-    advance: Callable[[int], None] = lambda _: None,
-) -> Evaluation:
-    """Scores the model on recordings. `advance` is told how many more samples are done."""
-    spec, graph = checked.spec, checked.model.graph
-    graphs = {"model": graph} | ({"encoder": checked.encoder.graph} if checked.encoder else {})
-    meters = {name: meter for name, one in graphs.items() if (meter := saturation_of(one))}
-    encode = None
-    if checked.encoder:
-        encode = _watched(graphs["encoder"], meters.get("encoder"), advance)
-    windower = Windower(spec, notes, encode)
-    result = Evaluation(spec, Confusion(spec.labels), meters, left_out=windower.left_out)
-    classified = _classify(spec, graph, windower.pieces(recordings), meters.get("model"))
-    for recording, pieces in groupby(classified, lambda pair: pair[0].recording):
-        parts, done = [], 0
-        for piece, scores in pieces:
-            has_label = piece.labels != NO_LABEL
-            result.confusion.add(piece.labels[has_label], scores[has_label].argmax(axis=1))
-            reached = int(piece.windows.ends.max(initial=done))
-            advance(0 if encode else reached - done)
-            if recording:
-                parts.append((scores, piece.windows.ends, piece.windows.rejected))
-                done = reached
-        if recording and is_continuous(spec, recording):
-            scores, ends, rejected = map(np.concatenate, zip(*parts, strict=True))
-            if spec.decision.clear_window:
-                decider, ends = follow_with_clearing(windower.pipeline, graph, recording.values)
-            else:
-                decider = Decider(spec).take_all(scores, Windows(np.empty(0), ends, rejected))
-            _add_events(result, recording, decider, ends)
-    result.coverage, result.warnings = windower.coverage, notes.problems()
-    return result
-
-
-def _watched(encoder: Graph, meter: Saturation | None, advance: Callable[[int], None]) -> Encode:
-    """Wraps the encoder so that it reports progress, since encoding is nearly all of the work."""
-
-    def encode(frames: Array) -> Array:
-        if meter:
-            meter.add(frames)
-        advance(len(frames))
-        return encoder_function(encoder)(frames)
-
-    return encode
-
-
-def _classify(
-    spec: Spec, graph: Graph, pieces: Iterable[Piece], meter: Saturation | None
-) -> Iterator[tuple[Piece, Array]]:
-    for batch in _whole_recordings(pieces) if graph.has_state else _batches(pieces):
-        inputs = np.concatenate([piece.windows.inputs for piece in batch])
-        if meter:
-            meter.add(inputs)
-        scores = probabilities(spec, graph, run_model(graph, quantize(graph.input, inputs)))
-        bounds = np.cumsum([len(piece.labels) for piece in batch])
-        yield from zip(batch, np.split(scores, bounds[:-1]), strict=True)
-
-
-def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Joins short takes into batches, since starting an interpreter takes longer than one does."""
-    batch: list[Piece] = []
-    size = 0
-    for piece in pieces:
-        batch.append(piece)
-        size += piece.windows.inputs.size + (piece.recording.values.size if piece.recording else 0)
-        if size >= _BATCH_VALUES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _whole_recordings(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Groups the pieces by recording, for a model that keeps state from window to window."""
-    return (list(group) for _, group in groupby(pieces, lambda piece: piece.recording))
-
-
-def _add_events(result: Evaluation, recording: Recording, decider: Decider, ends: Array) -> None:
-    score = judge_events(result.spec, recording, decider.events)
-    result.events.add(score)
-    result.timelines.append(make_timeline(result.spec, recording, ends, decider.scores, score))
-    result.timelines.sort(key=lambda timeline: (-timeline.score.errors, -timeline.score.seconds))
-    del result.timelines[MOST_TIMELINES:]

@@ -1,16 +1,21 @@
-"""Compares the events of continuous recordings with their labelled gestures."""
+"""Compares the events that a decision raises with the labelled gestures."""
 
-from bisect import bisect_left
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
+from tflm_gen.commands.evaluation.clearing import follow_with_clearing
+from tflm_gen.commands.evaluation.intervals import Interval, rate_interval, share_interval
+from tflm_gen.commands.evaluation.scoring import Scored, ScoredSet
+from tflm_gen.commands.evaluation.stream import Raised, Stream
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.pipeline.stages.decider import Event
-from tflm_gen.pipeline.stages.decision import longest_vote, votes_needed
-from tflm_gen.recordings.expected import expected_by
-from tflm_gen.recordings.recording import Recording, Span
 
 Verdict = Literal["hit", "repeat", "false"]
+
+HOUR_S = 3600
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class JudgedEvent:
     confidence: float
     verdict: Verdict
     delay_s: float | None
-    """For a hit, the time since its gesture began."""
+    """For a hit in a continuous recording, the time since its gesture began."""
 
 
 @dataclass(frozen=True)
@@ -31,81 +36,138 @@ class Miss:
     time_s: float
 
 
-@dataclass
-class EventScore:
-    recordings: int = 0
-    seconds: float = 0
+@dataclass(frozen=True)
+class Judged:
+    """One recording."""
+
+    scored: Scored
+    seconds: float
+    is_continuous: bool
+    lacks_vote: bool
+    watched_s: float
+    """The time that it adds to the rate of false triggers."""
     events: list[JudgedEvent] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
 
-    def add(self, other: "EventScore") -> None:
-        self.recordings += other.recordings
-        self.seconds += other.seconds
-        self.events += other.events
-        self.misses += other.misses
+
+@dataclass(frozen=True)
+class Recall:
+    hits: int
+    gestures: int
+
+    @property
+    def share(self) -> float | None:
+        return self.hits / self.gestures if self.gestures else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return share_interval(self.hits, self.gestures) if self.gestures else None
+
+
+@dataclass(frozen=True)
+class FalseRate:
+    count: int
+    seconds: float
+
+    @property
+    def per_hour(self) -> float:
+        return self.count * HOUR_S / self.seconds
+
+    @property
+    def interval(self) -> Interval:
+        return rate_interval(self.count, self.seconds / HOUR_S)
+
+    def can_show(self, per_hour: float) -> bool:
+        """Whether the time is long enough for a limit: one false trigger must not break it. A limit
+        of 0 asks only that none occurs."""
+        return not per_hour or per_hour * self.seconds >= HOUR_S * (1 - 1e-9)
+
+
+class EventScore:
+    """The sum of some recordings."""
+
+    def __init__(self, recordings: Iterable[Judged]) -> None:
+        self.recordings = list(recordings)
+        self.events = [event for one in self.recordings for event in one.events]
+        self.misses = [miss for one in self.recordings for miss in one.misses]
+        self._hits = Counter(event.label for event in self.events if event.verdict == "hit")
+        self._missed = Counter(miss.label for miss in self.misses)
+
+    def part(self, is_continuous: bool) -> "EventScore":
+        return EventScore(one for one in self.recordings if one.is_continuous == is_continuous)
 
     def count(self, verdict: Verdict) -> int:
         return sum(event.verdict == verdict for event in self.events)
 
-    @property
-    def gestures(self) -> int:
-        return self.count("hit") + len(self.misses)
-
-    @property
-    def errors(self) -> int:
-        return self.count("false") + len(self.misses)
-
-    @property
-    def false_per_hour(self) -> float:
-        return self.count("false") * 3600 / self.seconds
-
-    @property
-    def delays(self) -> list[float]:
-        return [event.delay_s for event in self.events if event.delay_s is not None]
-
-
-def is_continuous(spec: Spec, recording: Recording) -> bool:
-    """Whether it is long enough for a vote, so that no event there means a miss."""
-    if spec.window.is_marked:
-        return bool(recording.spans)
-    need = max(vote.need for vote in votes_needed(spec))
-    return len(recording.values) >= spec.window.first + _vote_samples(spec, need)
-
-
-def judge_events(spec: Spec, recording: Recording, events: list[Event]) -> EventScore:
-    """Sorts events into hits, repeats and false ones. A gesture's first event is its hit.
-
-    An event may come as long as any window in the vote still holds part of the gesture.
-    """
-    rate = expected_by(spec).sensor.rate_hz
-    grace = spec.window.most_samples(rate) + _vote_samples(spec, longest_vote(spec))
-    gestures = [span for span in recording.labelled if span.label not in spec.decision.background]
-    ends = [span.end for span in gestures]
-    starts = [span.start for span in gestures]
-    found: set[Span] = set()
-    judged = []
-    for event in events:
-        label = spec.labels[event.label]
-        near = gestures[
-            bisect_left(ends, event.sample - grace + 1) : bisect_left(starts, event.sample)
-        ]
-        alike = [span for span in near if span.label == label]
-        hit = next((span for span in alike if span not in found), None)
-        found.update([hit] if hit else [])
-        judged.append(
-            JudgedEvent(
-                source=recording.source,
-                label=label,
-                time_s=event.sample / rate,
-                confidence=event.confidence,
-                verdict="hit" if hit else "repeat" if alike else "false",
-                delay_s=(event.sample - hit.start) / rate if hit else None,
-            )
+    def recall(self, label: str | None = None) -> Recall:
+        """That of one gesture, or of all."""
+        hits, missed = (
+            counts.total() if label is None else counts[label]
+            for counts in (self._hits, self._missed)
         )
-    misses = [Miss(recording.source, s.label, s.start / rate) for s in gestures if s not in found]
-    return EventScore(1, len(recording.values) / rate, judged, misses)
+        return Recall(hits, hits + missed)
+
+    @property
+    def seconds(self) -> float:
+        return sum(one.seconds for one in self.recordings)
+
+    @property
+    def false_rate(self) -> FalseRate | None:
+        """None if no continuous recording has time without a gesture."""
+        watched = [one for one in self.recordings if one.watched_s]
+        count = sum(event.verdict == "false" for one in watched for event in one.events)
+        return FalseRate(count, sum(one.watched_s for one in watched)) if watched else None
+
+    def delays(self, label: str | None = None) -> list[float]:
+        own = (event for event in self.events if label in (None, event.label))
+        return [event.delay_s for event in own if event.delay_s is not None]
 
 
-def _vote_samples(spec: Spec, windows: int) -> int:
-    """How many samples the further windows of a vote, and of any mean, take."""
-    return (windows + spec.decision.average - 2) * spec.window.step
+def judge(spec: Spec, scores: ScoredSet, recordings: Sequence[Scored]) -> EventScore:
+    """Runs the spec's decision on some of the scored recordings."""
+    stream = Stream(spec, recordings)
+    raised = stream.events(spec, stream.ballots(spec))
+    if spec.decision.clear_window:
+        raised = _with_clearing(spec, scores, stream, raised)
+    rate, matches = stream.rate_hz, stream.match(spec, raised)
+    facts = (stream.is_continuous, stream.lacks_vote, stream.watched_s)
+    judged = [
+        Judged(one, len(one.recording.values) / rate, *own)
+        for one, *own in zip(recordings, *(fact.tolist() for fact in facts), strict=True)
+    ]
+    owners = stream.recording_at(raised.times)
+    delays = raised.times - np.append(stream.gesture_starts, 0)[matches.gestures]
+    columns = (
+        *(owners, raised.labels, raised.times - stream.starts[owners], raised.confidences),
+        *(matches.gestures >= 0, matches.is_false, delays),
+    )
+    for owner, label, time, confidence, is_hit, is_false, delay in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
+        one = judged[owner]
+        verdict: Verdict = "hit" if is_hit else "false" if is_false else "repeat"
+        delay_s = delay / rate if is_hit and one.is_continuous else None
+        source, name = one.scored.recording.source, spec.labels[label]
+        one.events.append(JudgedEvent(source, name, time / rate, confidence, verdict, delay_s))
+    missed = np.setdiff1d(np.arange(len(stream.gesture_starts)), matches.gestures)
+    for index in missed[np.argsort(stream.gesture_starts[missed])].tolist():
+        owner = int(stream.gesture_recordings[index])
+        time = int(stream.gesture_starts[index] - stream.starts[owner])
+        label = spec.labels[stream.gesture_labels[index]]
+        judged[owner].misses.append(Miss(recordings[owner].recording.source, label, time / rate))
+    return EventScore(judged)
+
+
+def _with_clearing(spec: Spec, scores: ScoredSet, stream: Stream, raised: Raised) -> Raised:
+    """Follows each continuous recording again, since its events move its windows."""
+    parts = []
+    for index in np.flatnonzero(stream.is_continuous).tolist():
+        rows = stream.scored[index].rows
+        assert rows
+        own = spec.deciding(wake=None) if stream.is_awake[index] else spec
+        recognizer = replace(scores.recognizer, spec=own)
+        events = follow_with_clearing(recognizer, scores.pipeline, *rows)[0].events
+        times, labels = np.array([(e.sample, e.label) for e in events], np.int64).reshape(-1, 2).T
+        confidences = np.array([event.confidence for event in events])
+        parts.append(Raised(times + stream.starts[index], labels, confidences))
+    return raised.only(~stream.is_continuous[stream.recording_at(raised.times)]).merged(*parts)

@@ -1,8 +1,10 @@
 """The confusion matrix and the timelines, as PNG files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+import click
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,28 +13,43 @@ from matplotlib.patches import Patch
 from matplotlib.typing import ColorType
 
 from tflm_gen.commands.evaluation.evaluate import Evaluation
+from tflm_gen.commands.evaluation.events import EventScore, Judged
 from tflm_gen.commands.evaluation.scores import Confusion
-from tflm_gen.commands.evaluation.timeline import Band, Timeline
+from tflm_gen.commands.evaluation.timeline import Band, band_of
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.recordings.expected import expected_by
+from tflm_gen.pipeline.stages.decider import means
 
 Colours = dict[str, ColorType]
 
 _MARKERS = {"hit": "o", "repeat": ".", "false": "X"}
 _MOST_NUMBERED_LABELS = 30
+_MOST_TIMELINES = 4
 _CHANNEL_COLOURS = ("#222222", "#777777", "#b5b5b5", "#23507a", "#5b8db8", "#a9c6df")
 
 
-def save_pictures(result: Evaluation, folder: Path) -> list[Path]:
+def save_pictures(figures: Mapping[str, Callable[[], Figure]], folder: Path) -> None:
+    """Draws each figure, and saves it under its name."""
     folder.mkdir(parents=True, exist_ok=True)
     # A label such as `$5` is text, not a formula.
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
-        figures = {folder / "confusion.png": _confusion(result.confusion)}
-        if result.timelines:
-            figures[folder / "timeline.png"] = _timelines(result.spec, result.timelines)
-        for path, figure in figures.items():
-            figure.savefig(path, dpi=120)
-    return list(figures)
+        for name, draw in figures.items():
+            draw().savefig(folder / name, dpi=120)
+            click.echo(f"Wrote {folder / name}", err=True)
+
+
+def evaluation_pictures(result: Evaluation) -> dict[str, Callable[[], Figure]]:
+    """The confusion matrix, and the continuous recordings with the most errors."""
+    figures: dict[str, Callable[[], Figure]] = {}
+    if result.windows.confusion.samples:
+        figures["confusion.png"] = partial(_confusion, result.windows.confusion)
+    if result.events and (shown := result.events.part(is_continuous=True).recordings):
+        shown.sort(key=lambda one: (-_errors(one), -one.seconds))
+        figures["timeline.png"] = partial(_timelines, result.spec, shown[:_MOST_TIMELINES])
+    return figures
+
+
+def _errors(judged: Judged) -> int:
+    return len(judged.misses) + sum(event.verdict == "false" for event in judged.events)
 
 
 def _confusion(confusion: Confusion) -> Figure:
@@ -55,7 +72,7 @@ def _confusion(confusion: Confusion) -> Figure:
     return figure
 
 
-def _timelines(spec: Spec, timelines: Sequence[Timeline]) -> Figure:
+def _timelines(spec: Spec, timelines: Sequence[Judged]) -> Figure:
     figure = Figure(figsize=(12, 0.6 + 2.9 * len(timelines)), layout="constrained")
     palette = matplotlib.color_sequences["tab10" if len(spec.labels) <= 10 else "tab20"]
     colours = {label: palette[index % len(palette)] for index, label in enumerate(spec.labels)}
@@ -70,33 +87,38 @@ def _timelines(spec: Spec, timelines: Sequence[Timeline]) -> Figure:
     return figure
 
 
-def _draw_signal(axes: Axes, spec: Spec, timeline: Timeline, colours: Colours) -> None:
-    score, rate = timeline.score, expected_by(spec).sensor.rate_hz
+def _draw_signal(axes: Axes, spec: Spec, timeline: Judged, colours: Colours) -> None:
+    assert spec.sensor and timeline.scored.signal
+    score, rate = EventScore([timeline]), spec.sensor.rate_hz
+    recording, signal = timeline.scored.recording, timeline.scored.signal
     for label, colour in colours.items():
-        spans = [span for span in timeline.spans if span.label == label]
-        if spans and label not in spec.decision.background:
+        spans = [span for span in recording.labelled if span.label == label]
+        if spans and spec.is_gesture(label):
             bars = [(span.start / rate, (span.end - span.start) / rate) for span in spans]
             whole_height = axes.get_xaxis_transform()
             axes.broken_barh(bars, (0, 1), transform=whole_height, facecolor=colour, alpha=0.25)
-    for index, channel in enumerate(timeline.channels):
-        _draw_band(axes, timeline.signal, index, _CHANNEL_COLOURS[index], _short(channel, 16))
+    for index, channel in enumerate(signal.names):
+        _draw_band(axes, signal, index, _CHANNEL_COLOURS[index], _short(channel, 16))
     summary = f"hits {score.count('hit')}, misses {len(score.misses)}, false {score.count('false')}"
-    axes.set_title(f"{_short(timeline.source, 100)}: {summary}", loc="left")
+    axes.set_title(f"{_short(recording.source, 100)}: {summary}", loc="left")
     axes.set(xlim=(0, score.seconds), ylabel="signal, truth")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, labelspacing=0.1)
 
 
-def _draw_scores(axes: Axes, spec: Spec, timeline: Timeline, colours: Colours) -> None:
+def _draw_scores(axes: Axes, spec: Spec, timeline: Judged, colours: Colours) -> None:
+    assert spec.sensor
+    scored = timeline.scored
+    scores = means(scored.probabilities, scored.rejected, spec.decision.average)
+    band = band_of(spec.labels, scored.ends / spec.sensor.rate_hz, scores)
     for index, (label, colour) in enumerate(colours.items()):
-        if label not in spec.decision.background:
-            _draw_band(axes, timeline.probabilities, index, colour)
+        if spec.is_gesture(label):
+            _draw_band(axes, band, index, colour)
     axes.axhline(spec.decision.min_confidence, color="grey", linewidth=0.6, linestyle=":")
-    score = timeline.score
     marks = {
-        (verdict, marker): [(e.time_s, e.label) for e in score.events if e.verdict == verdict]
+        (verdict, marker): [(e.time_s, e.label) for e in timeline.events if e.verdict == verdict]
         for verdict, marker in _MARKERS.items()
     }
-    marks["miss", "v"] = [(miss.time_s, miss.label) for miss in score.misses]
+    marks["miss", "v"] = [(miss.time_s, miss.label) for miss in timeline.misses]
     for (name, marker), points in marks.items():
         # Errors get a row of their own, so that a long recording's hits do not hide them.
         height = 1.14 if name in ("hit", "repeat") else 1.34

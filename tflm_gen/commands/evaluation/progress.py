@@ -1,18 +1,19 @@
-"""Evaluates files one at a time, under a progress bar."""
+"""Scores files one at a time, under a progress bar."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from rich.console import Console
 from rich.progress import Progress
 
-from tflm_gen.commands.evaluation.evaluate import Evaluation, evaluate
-from tflm_gen.project.checking import Checked
+from tflm_gen.commands.evaluation.scoring import ScoredSet, score
 from tflm_gen.recordings.load import Loader
 from tflm_gen.recordings.recording import Recording
+from tflm_gen.verify.recognizer import Recognizer
 
 
-def evaluate_files(checked: Checked, loader: Loader) -> Evaluation:
-    """Evaluates each file, with progress bars on standard error if that is a terminal."""
+def score_files(recognizer: Recognizer, loader: Loader, keeps_signals: bool = False) -> ScoredSet:
+    """Scores each file, with progress bars on standard error if that is a terminal."""
     console = Console(stderr=True)
     files = loader.files()
     total = sum(file.path.stat().st_size for file in files)
@@ -32,4 +33,5 @@ def evaluate_files(checked: Checked, loader: Loader) -> Evaluation:
                 cause = "the training split is scored too"
                 loader.notes.add(loader.paths[0], cause, "pass `--split testing` to leave it out")
 
-        return evaluate(checked, recordings(), loader.notes, lambda n: progress.advance(scoring, n))
+        advance = partial(progress.advance, scoring)
+        return score(recognizer, recordings(), loader.notes, advance, keeps_signals)

@@ -1,7 +1,6 @@
-"""An evaluation as JSON, and as text for a terminal."""
+"""An evaluation as text for a terminal."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 from rich import box
@@ -9,41 +8,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tflm_gen.commands.evaluation.evaluate import Evaluation
-from tflm_gen.commands.evaluation.events import EventScore
-from tflm_gen.commands.evaluation.saturation import Saturation
+from tflm_gen.commands.evaluation.evaluate import RECORD_BACKGROUND, Evaluation, duration
+from tflm_gen.commands.evaluation.events import EventScore, FalseRate, Recall
+from tflm_gen.commands.evaluation.intervals import median_interval
 from tflm_gen.commands.evaluation.scores import Confusion
+from tflm_gen.commands.evaluation.scoring import ScoredSet
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.recordings.windows import LEFT_OUT
 
-_LEFT_OUT = {
-    "short_takes": "takes shorter than a window",
-    "too_short_takes": "takes shorter than `window.shortest`",
-    "broken_takes": "takes that lack samples",
-    "too_long_takes": "takes longer than `window.longest`",
-    "untriggered_takes": "takes in which the trigger starts no whole window",
-    "unlabelled_windows": "windows between labels",
-    "rejected_windows": "windows with a rejected hand",
-}
+Paragraphs = Iterable[Text | Table]
+
 _LISTED_ERRORS = 5
 
 
-def as_json(result: Evaluation) -> dict[str, object]:
-    confusion = result.confusion
-    return {
-        "accuracy": confusion.accuracy,
-        "samples": confusion.samples,
-        "correct": confusion.correct,
-        "labels": confusion.labels,
-        "confusion": confusion.counts.tolist(),
-        "classes": {label: asdict(score) for label, score in confusion.class_scores().items()},
-        "saturation": {name: _shares(meter) for name, meter in result.saturation.items()},
-        "left_out": {key: result.left_out[key] for key in _LEFT_OUT},
-        "continuous": _events_json(result.events) if result.events.recordings else None,
-        "warnings": [str(warning) for warning in result.warnings],
-    }
-
-
-def show(result: Evaluation, console: Console) -> None:
-    for part in _parts(result):
+def show(parts: Paragraphs) -> None:
+    console = Console()
+    for part in parts:
         if isinstance(part, Table):
             # A narrow terminal may wrap the lines, but must not cut off digits.
             part.width = console.measure(
@@ -52,51 +32,96 @@ def show(result: Evaluation, console: Console) -> None:
         console.print(part, soft_wrap=True)
 
 
-def _parts(result: Evaluation) -> Iterator[Text | Table]:
-    confusion = result.confusion
-    counts = f"{confusion.correct:,} of {confusion.samples:,} windows"
-    yield Text(f"Accuracy: {confusion.accuracy:.2%} ({counts})", style="bold")
-    for key, what in _LEFT_OUT.items():
-        if result.left_out[key]:
-            yield Text(f"Not scored, {what}: {result.left_out[key]:,}")
-    for name, meter in result.saturation.items():
-        shares = _shares(meter)
+def evaluation_report(result: Evaluation) -> Paragraphs:
+    if result.events:
+        yield from _events(result.spec, result.events)
+        yield Text()
+    yield from _windows(result.windows)
+
+
+def recall_text(recall: Recall) -> str:
+    if not recall.interval:
+        return "no gestures"
+    low, high = recall.interval
+    return f"{recall.share:.1%} ({recall.hits:,} of {recall.gestures:,}; {low:.0%} to {high:.0%})"
+
+
+def rate_text(rate: FalseRate | None) -> str:
+    if not rate:
+        return "unknown"
+    value, low, high = map(per_hour_text, (rate.per_hour, *rate.interval))
+    return f"{value} an hour ({rate.count:,} in {duration(rate.seconds)}; {low} to {high})"
+
+
+def per_hour_text(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
+
+
+def delay_text(delays: list[float]) -> str:
+    if not delays:
+        return "unknown"
+    interval = median_interval(delays)
+    return f"{median(delays):.2f} s" + (" ({:.2f} to {:.2f})".format(*interval) if interval else "")
+
+
+def _events(spec: Spec, score: EventScore) -> Paragraphs:
+    rate, delays = score.false_rate, score.delays()
+    yield Text(f"Recall: {recall_text(score.recall())}", style="bold")
+    table = table_of("gesture", "recall", "hits", "95% interval", "median delay")
+    for label in spec.gestures:
+        own, delay = score.recall(label), delay_text(score.delays(label))
+        share = "-" if own.share is None else f"{own.share:.1%}"
+        interval = "{:.0%} to {:.0%}".format(*own.interval) if own.interval else "-"
+        table.add_row(Text(label), share, f"{own.hits:,} of {own.gestures:,}", interval, delay)
+    yield table
+    cure = "" if rate else f"; {RECORD_BACKGROUND}"
+    yield Text(f"False triggers: {rate_text(rate)}{cure}", style="bold")
+    if others := score.count("false") - (rate.count if rate else 0):
+        yield Text(f"Wrong events in takes, which give no rate: {others:,}")
+    if repeats := score.count("repeat"):
+        yield Text(f"Repeated events for one gesture: {repeats:,}")
+    if delays:
+        yield Text(f"Delay: median {delay_text(delays)}, longest {max(delays):.2f} s")
+    yield from map(Text, _doubts(score))
+    false = [event for event in score.events if event.verdict == "false"]
+    for kind, errors in (("missed", score.misses), ("false", false)):
+        for error in errors[:_LISTED_ERRORS]:
+            yield Text(f"  {kind} {error.label} at {error.time_s:.2f} s of {error.source}")
+        if len(errors) > _LISTED_ERRORS:
+            yield Text(f"  ... and {len(errors) - _LISTED_ERRORS:,} more; --json lists them all")
+
+
+def _doubts(score: EventScore) -> Iterator[str]:
+    if count := sum(one.lacks_vote for one in score.recordings):
+        yield (
+            f"Takes too short for a vote: {count:,}. Each raises an event here if all its windows "
+            "agree. Only a longer recording can tell whether enough windows would on the chip."
+        )
+    if count := sum(len(one.misses) for one in score.recordings if not len(one.scored.ends)):
+        yield f"Gestures that gave the model no window, and count as missed: {count:,}"
+
+
+def _windows(windows: ScoredSet) -> Paragraphs:
+    confusion = windows.confusion
+    if confusion.samples:
+        counts = f"{confusion.correct:,} of {confusion.samples:,} windows"
+        yield Text(f"Accuracy: {confusion.accuracy:.2%} ({counts})", style="bold")
+        yield Text(f"Balanced accuracy: {confusion.balanced_accuracy:.2%}")
+    for key, what in LEFT_OUT.items():
+        if windows.left_out[key]:
+            yield Text(f"Not scored, {what}: {windows.left_out[key]:,}")
+    for name, meter in windows.saturation.items():
         yield Text(
-            f"Saturated at the {name}'s input: {shares['values']:.2%} of values, in"
-            f" {shares['inputs']:.1%} of {'frames' if name == 'encoder' else 'windows'}"
+            f"Saturated at the {name}'s input: {meter.shares['values']:.2%} of values, in"
+            f" {meter.shares['inputs']:.1%} of {'frames' if name == 'encoder' else 'windows'}"
             f" (it holds {meter.low:.4g} to {meter.high:.4g})"
         )
-    yield _class_table(confusion)
-    yield _confusion_table(confusion)
-    if result.events.recordings:
-        yield from map(Text, _event_lines(result.events))
+    if confusion.samples:
+        yield _class_table(confusion)
+        yield _confusion_table(confusion)
 
 
-def _shares(meter: Saturation) -> dict[str, float]:
-    return {
-        "values": meter.clipped_values / meter.values,
-        "inputs": meter.clipped_inputs / meter.inputs,
-    }
-
-
-def _events_json(score: EventScore) -> dict[str, object]:
-    return {
-        "recordings": score.recordings,
-        "seconds": score.seconds,
-        "gestures": score.gestures,
-        "hits": score.count("hit"),
-        "misses": len(score.misses),
-        "repeats": score.count("repeat"),
-        "false_triggers": score.count("false"),
-        "false_triggers_per_hour": score.false_per_hour,
-        "median_delay_s": median(score.delays) if score.delays else None,
-        "max_delay_s": max(score.delays, default=None),
-        "events": [vars(event) for event in score.events],
-        "missed": [vars(miss) for miss in score.misses],
-    }
-
-
-def _table(first: str, *headings: str) -> Table:
+def table_of(first: str, *headings: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column(first)
     for heading in headings:
@@ -105,7 +130,7 @@ def _table(first: str, *headings: str) -> Table:
 
 
 def _class_table(confusion: Confusion) -> Table:
-    table = _table("label", "precision", "recall", "F1", "windows")
+    table = table_of("label", "precision", "recall", "F1", "windows")
     for label, score in confusion.class_scores().items():
         shares = (
             "-" if x is None else f"{x:.3f}" for x in (score.precision, score.recall, score.f1)
@@ -120,24 +145,7 @@ def _confusion_table(confusion: Confusion) -> Table:
     if sum(len(label) + 3 for label in headings) > 60:
         headings = tuple(map(str, range(len(rows))))
         rows = tuple(f"{index} {label}" for index, label in enumerate(rows))
-    table = _table("true \\ predicted", *headings)
+    table = table_of("true \\ predicted", *headings)
     for label, counts in zip(rows, confusion.counts.tolist(), strict=True):
         table.add_row(Text(label), *map(str, counts))
     return table
-
-
-def _event_lines(score: EventScore) -> Iterator[str]:
-    yield f"Events in {score.seconds / 60:,.1f} minutes of continuous recordings"
-    yield f"  gestures        {score.gestures:,}"
-    yield f"  hits            {score.count('hit'):,}"
-    yield f"  misses          {len(score.misses):,}"
-    yield f"  repeats         {score.count('repeat'):,}"
-    yield f"  false triggers  {score.count('false'):,} ({score.false_per_hour:,.1f} an hour)"
-    if delays := score.delays:
-        yield f"  delay           median {median(delays):.2f} s, longest {max(delays):.2f} s"
-    false = [event for event in score.events if event.verdict == "false"]
-    for kind, errors in (("missed", score.misses), ("false", false)):
-        for error in errors[:_LISTED_ERRORS]:
-            yield f"{kind} {error.label} at {error.time_s:.2f} s of {error.source}"
-        if len(errors) > _LISTED_ERRORS:
-            yield f"... and {len(errors) - _LISTED_ERRORS:,} more; --json lists them all"

@@ -16,6 +16,13 @@ class Saturation:
     inputs: int = 0
     clipped_inputs: int = 0
 
+    @property
+    def shares(self) -> dict[str, float]:
+        return {
+            "values": self.clipped_values / max(1, self.values),
+            "inputs": self.clipped_inputs / max(1, self.inputs),
+        }
+
     def add(self, inputs: Array) -> None:
         is_clipped = (inputs < self.low) | (inputs > self.high)
         self.values += inputs.size

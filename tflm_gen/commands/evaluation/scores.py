@@ -39,6 +39,16 @@ class Confusion:
     def accuracy(self) -> float:
         return self.correct / self.samples
 
+    @property
+    def recalls(self) -> Array:
+        """Of the classes that have windows."""
+        totals = self.counts.sum(axis=1)
+        return np.asarray(self.counts.diagonal()[totals > 0] / totals[totals > 0])
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(self.recalls.mean())
+
     def class_scores(self) -> dict[str, ClassScore]:
         totals = (self.counts.diagonal(), self.counts.sum(axis=0), self.counts.sum(axis=1))
         return {

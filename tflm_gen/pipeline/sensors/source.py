@@ -4,18 +4,15 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, Literal
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr
 
 from tflm_gen.errors import Problem
-from tflm_gen.frontend.section import Positive, Section
+from tflm_gen.frontend.section import Axes, Positive, Section
 from tflm_gen.pipeline.constants import Code, Constant, CType, Row
 from tflm_gen.pipeline.device import Device
 from tflm_gen.pipeline.part import repeated
 from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS, Column, Signal
 from tflm_gen.pipeline.spec import Spec
-
-SignedAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
-
 
 AXES = tuple(f"{kind}_{axis}" for kind in ("accel", "gyro") for axis in "xyz")
 _UNITS = {"g": 1.0, "mg": 1000.0, "m/s2": 9.80665}
@@ -80,16 +77,9 @@ class Sensor(Section):
     range: Positive | None = None
     """Full scale of the channels with names of your own. With it they are held as 16-bit counts,
     which `features` need; without it, as floats."""
-    axes: tuple[SignedAxis, ...] = ("x", "y", "z")
+    axes: Axes = ("x", "y", "z")
     """The sensor's axes that serve as the model's x, y and z, such as [y, -x, z], when it is
     mounted otherwise than in training."""
-
-    @field_validator("axes")
-    @classmethod
-    def _each_axis_once(cls, axes: tuple[SignedAxis, ...]) -> tuple[SignedAxis, ...]:
-        if sorted(axis[-1] for axis in axes) != ["x", "y", "z"]:
-            raise ValueError("name each of x, y and z once, such as [y, -x, z]")
-        return axes
 
     def own_axis(self, channel: str) -> tuple[str, str]:
         """The sign, "-" or "", and the sensor's own channel that give one of the model's."""

@@ -115,9 +115,7 @@ class Decision(Part):
                 "set `decision.scores` to `probabilities`, to take them as they are, or to `logits`"
             )
             yield Problem(cause, f"{cure}, for a softmax first", ("decision", "scores"))
-        if output_kind(spec, model) == "logits":
-            return
-        most = highest_value(model.output)
+        most = highest_confidence(spec, model)
         least: dict[Key, float] = {("min_confidence",): spec.decision.min_confidence}
         least |= {("label_confidence", x): y for x, y in spec.decision.label_confidence.items()}
         for key, confidence in least.items():
@@ -142,6 +140,10 @@ def output_kind(spec: Spec, graph: Graph) -> Scores:
     """Whether the model gives probabilities or logits. Only a spec without a sensor may leave
     that open, and there only the scores' order counts, which a softmax keeps."""
     return spec.decision.scores or scores_of(graph) or "logits"
+
+
+def highest_confidence(spec: Spec, graph: Graph) -> float:
+    return 1 if output_kind(spec, graph) == "logits" else highest_value(graph.output)
 
 
 def probabilities(spec: Spec, graph: Graph, outputs: Array) -> Array:
@@ -170,6 +172,16 @@ def votes_needed(spec: Spec) -> list[Vote]:
 
 def longest_vote(spec: Spec) -> int:
     return max(vote.of for vote in votes_needed(spec))
+
+
+def windows_remembered(spec: Spec) -> int:
+    """How many of the latest windows can bear on an event."""
+    return longest_vote(spec) + spec.decision.average - 1
+
+
+def windows_needed(spec: Spec) -> int:
+    """How many windows it takes before every label can raise an event."""
+    return max(vote.need for vote in votes_needed(spec)) + spec.decision.average - 1
 
 
 def in_samples(spec: Spec, milliseconds: int) -> int:

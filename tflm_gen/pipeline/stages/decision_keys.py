@@ -7,11 +7,14 @@ from pydantic import Field
 from tflm_gen.frontend.section import ONE_OR_MORE, Label, Milliseconds, Positive, Section, Share
 from tflm_gen.reference.scores import Scores
 
+MOST_VOTES = 64
+"""Windows in a vote, or in a mean."""
+
 
 class Vote(Section):
-    need: int = Field(ge=1, le=64)
+    need: int = Field(ge=1, le=MOST_VOTES)
     """How many windows must agree."""
-    of: int = Field(ge=1, le=64)
+    of: int = Field(ge=1, le=MOST_VOTES)
     """Among how many of the latest."""
 
     @property
@@ -34,7 +37,7 @@ class Wake(Section):
 class DecisionSettings(Section):
     scores: Scores | None = None
     """What the model gives. Logits get a softmax first. By default, as its graph shows."""
-    average: int = Field(default=1, ge=1, le=64)
+    average: int = Field(default=1, ge=1, le=MOST_VOTES)
     """Decide on the mean probabilities of this many of the latest windows."""
     min_confidence: Share = 0.8
     """The least probability at which a window votes for its top label."""
@@ -44,7 +47,9 @@ class DecisionSettings(Section):
     """A window whose entropy, in nats, is above this does not vote."""
     vote: Vote | None = None
     """By default two of three sliding windows. With `average`, or for takes, one window."""
-    label_votes: dict[Label, Annotated[int, Field(ge=1, le=64)]] = Field(default_factory=dict)
+    label_votes: dict[Label, Annotated[int, Field(ge=1, le=MOST_VOTES)]] = Field(
+        default_factory=dict
+    )
     """In place of `vote`, for single labels: how many windows in a row must agree."""
     clear_window: bool = False
     """After an event, forget the window's samples and the votes, as at the start."""

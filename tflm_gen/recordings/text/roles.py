@@ -9,7 +9,6 @@ import numpy as np
 from tflm_gen.recordings.channels import Names, given_names
 from tflm_gen.recordings.clock import is_date, time_of_day
 from tflm_gen.recordings.expected import Expected
-from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.sensors import is_asked_for
 from tflm_gen.recordings.spelling import NO_NAME, Name, parse_name, parse_unit, sensors_in
 from tflm_gen.recordings.take_numbers import spare_role
@@ -120,7 +119,7 @@ def _role(layout: TableLayout, column: int, name: Name) -> str:
 
 def role_by_content(cells: list[str], expected: Expected) -> str:
     """The role of a column of words, from its cells."""
-    if any(named_label(cell, expected.labels) for cell in set(cells)):
+    if any(expected.label_named(cell) for cell in set(cells)):
         return "label"
     if not np.isnan(time_of_day(cells[0])):
         return "time"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,7 +15,6 @@ from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import read_clock
 from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file, spec_key
 from tflm_gen.recordings.expected import Expected, sensor_ranges
-from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.own_format import SIGNATURE, VERSION
 from tflm_gen.recordings.spelling import Name, parse_split
@@ -144,7 +144,7 @@ def _printed_label(stream: Stream) -> str:
     """A label that each line starts or ends with, as in `circle: 1, 2, 3`."""
     texts = stream.form.texts or ("",)
     words = (texts[0], texts[-1], texts[-1].partition(" ")[2])
-    return next((word for word in words if named_label(word, stream.expected.labels)), "")
+    return next((word for word in words if stream.expected.label_named(word)), "")
 
 
 def _report_damage(path: Path, rows: Rows, notes: Notes) -> None:
@@ -222,6 +222,7 @@ class _Table:
                 is_calibrated=SIGNATURE in settings and settings.get("calibrated") == "true",
                 samples=length * steps,
                 is_reversed=is_reversed,
+                person=self._person(start) or unquote(settings.get("person", "")),
             )
 
     def _beside_damage(self) -> tuple[set[int], set[int]]:
@@ -263,6 +264,14 @@ class _Table:
         names |= dict(zip(self.columns.values, self.expected.channels, strict=False))
         listed = ", ".join(names.get(c, "skip") for c in range(self.columns.count))
         return spec_key("columns", f"[{listed}]")
+
+    def _person(self, row: int) -> str:
+        return next((self.rows.cells[self.rows.keys[row]][c] for c in self._person_columns), "")
+
+    @cached_property
+    def _person_columns(self) -> list[int]:
+        names = self.columns.names
+        return [c for c in self.columns.having("group") if c in names and names[c].is_person]
 
     def _cell(self, row: int, role: str, settings: dict[str, str]) -> str:
         columns = self.columns.having(role)

@@ -1,20 +1,18 @@
-"""Replaces model files: all of them, or none."""
+"""Replaces a user's files: all of them, or none."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from tflm_gen.errors import InputError, Problem
-from tflm_gen.ir.graph import Model
 
 
-def store(models: Iterable[Model]) -> None:
-    """Stages every file, then moves them into place, since an encoder and its head belong
-    together."""
-    contents = {model.path.resolve(): model.content for model in models}
+def store(files: Mapping[Path, bytes], subject: str) -> None:
+    """Stages every file, then moves them into place. `subject` says what they are, for an error."""
+    contents = {path.resolve(): content for path, content in files.items()}
     try:
         with ExitStack() as cleanup, ExitStack() as undo:
             folders = {}
@@ -28,8 +26,8 @@ def store(models: Iterable[Model]) -> None:
                 (folder / "new").replace(path)
             undo.pop_all()
     except OSError as error:
-        cause = f"cannot write the model ({error.strerror}), so nothing was changed"
-        cure = "free some space or check the permissions, and convert again"
+        cause = f"cannot write the {subject} ({error.strerror}), so nothing was changed"
+        cure = "free some space or check the permissions, and try again"
         raise InputError(Problem(cause, cure, file=str(path))) from None
 
 
@@ -40,6 +38,8 @@ def _stage(path: Path, content: bytes, folder: Path) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+    if path.exists():
+        shutil.copymode(path, folder / "new")
 
 
 def _restore(path: Path, old: Path) -> None:

@@ -1,10 +1,9 @@
 import errno
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from tflm_gen.commands.conversion.store import store
+from tflm_gen.commands.store import store
 from tflm_gen.errors import InputError
 
 
@@ -22,5 +21,5 @@ def test_a_failure_between_two_models_changes_neither(tmp_path, monkeypatch, fau
 
     monkeypatch.setattr(Path, "replace", failing)
     with pytest.raises((InputError, KeyboardInterrupt)):
-        store(SimpleNamespace(path=tmp_path / x, content=b"new") for x in ("head", "encoder"))
+        store({tmp_path / x: b"new" for x in ("head", "encoder")}, "model")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

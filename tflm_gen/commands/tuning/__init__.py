@@ -1,0 +1,1 @@
+"""Finds the decision that catches the most gestures under a limit on false triggers."""

@@ -1,0 +1,146 @@
+"""Tries decisions on scores that the model has given already."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from tflm_gen.commands.evaluation.events import HOUR_S
+from tflm_gen.commands.evaluation.scoring import Scored
+from tflm_gen.commands.evaluation.stream import Stream
+from tflm_gen.commands.tuning.candidates import (
+    COARSE_CONFIDENCES,
+    FINE_CONFIDENCES,
+    Setting,
+    Timing,
+    first_timings,
+    neighbours,
+)
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.decider import Ballots
+
+_ROUNDS = 3
+_FOLLOWED = 2
+"""How many of the best timings have their neighbours tried in each round."""
+_REFINED = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    setting: Setting
+    hits: Array
+    """For each gesture, like `false`."""
+    false: Array
+    """The false triggers that count towards the rate."""
+    errors: int
+    """All false triggers, and repeats that the spec does not ask for."""
+
+
+class Search:
+    """Coarsely over all timings, then around the best ones, and at last over fine confidences."""
+
+    def __init__(self, spec: Spec, scored: Sequence[Scored], highest: float, limit: float) -> None:
+        """`highest` is the greatest confidence that the model can give, and `limit` the most false
+        triggers an hour."""
+        self.spec, self.stream, self._highest = spec, Stream(spec, scored), highest
+        self.seconds = float(self.stream.watched_s.sum())
+        self.allowed = math.floor(limit * self.seconds / HOUR_S + 1e-9)
+        self.trials: dict[Setting, Trial] = {}
+        self._given = Setting.given(spec)
+        self._gestures = [*map(spec.labels.index, spec.gestures)]
+        self._may_repeat = np.array([label in spec.decision.repeat_ms for label in spec.labels])
+        self._ballots = lru_cache(4)(self._ballots_for)
+
+    def run(self) -> list[Trial]:
+        """Every trial, the best first."""
+        self._trial(self._given)
+        best = {t: self._sweep(t, COARSE_CONFIDENCES) for t in first_timings(self.spec)}
+        for _ in range(_ROUNDS):
+            leading = sorted(best, key=best.__getitem__)[:_FOLLOWED]
+            near = {each for timing in leading for each in neighbours(self.spec, timing)}
+            best |= {t: self._sweep(t, COARSE_CONFIDENCES) for t in sorted(near - best.keys())}
+        for timing in {self._given.timing, *sorted(best, key=best.__getitem__)[:_REFINED]}:
+            self._sweep(timing, FINE_CONFIDENCES)
+        return sorted(self.trials.values(), key=self._rank)
+
+    def _rank(self, trial: Trial) -> tuple[float, ...]:
+        """Lower is better. Among equals, the spec's own wins, and then the plainest and soonest."""
+        timing, confidences = trial.setting.timing, trial.setting.confidences
+        return (
+            max(0, int(trial.false.sum()) - self.allowed),
+            -int(trial.hits.sum()),
+            len(set(confidences)) > 1 and trial.setting != self._given,
+            trial.errors,
+            trial.setting != self._given,
+            timing.wait,
+            timing.cooldown_ms,
+            timing.average,
+            timing.of,
+            sum(confidence not in COARSE_CONFIDENCES for confidence in confidences),
+            float(np.abs(np.subtract(confidences, self._given.confidences)).sum()),
+        )
+
+    def _sweep(self, timing: Timing, confidences: Sequence[float]) -> tuple[float, ...]:
+        """Tries each confidence for all gestures, and then the best mixture. Returns the best
+        rank."""
+        count = len(self._gestures)
+        usable = [value for value in confidences if value <= self._highest]
+        trials = [self._trial(Setting(timing, (value,) * count)) for value in usable]
+        if count > 1 and (chosen := _best_mixture(trials, self.allowed)):
+            trials.append(self._trial(Setting(timing, tuple(usable[index] for index in chosen))))
+        return min(map(self._rank, trials), default=(math.inf,))
+
+    def _ballots_for(self, average: int) -> Ballots:
+        return self.stream.ballots(self.spec.deciding(average=average))
+
+    def _trial(self, setting: Setting) -> Trial:
+        if setting in self.trials:
+            return self.trials[setting]
+        spec, stream = setting.applied(self.spec), self.stream
+        raised = stream.events(_paused(spec), self._ballots(setting.timing.average))
+        matches = stream.match(spec, raised)
+        is_hit, is_watched = (
+            matches.gestures >= 0,
+            stream.watched_s[stream.recording_at(raised.times)] > 0,
+        )
+        hits, false = (
+            np.bincount(raised.labels[chosen], minlength=len(spec.labels))[self._gestures]
+            for chosen in (is_hit, matches.is_false & is_watched)
+        )
+        errors = np.count_nonzero(matches.is_false | ~(is_hit | self._may_repeat[raised.labels]))
+        self.trials[setting] = Trial(setting, hits, false, int(errors))
+        return self.trials[setting]
+
+
+def _paused(spec: Spec) -> Spec:
+    """Stands in for `clear_window` by a cooldown, until the window and the vote are full."""
+    if not spec.decision.clear_window:
+        return spec
+    assert spec.sensor
+    samples = spec.window.first + (Timing.given(spec).wait - 1) * spec.window.step
+    pause = int(1000 * samples / spec.sensor.rate_hz)
+    return spec.deciding(cooldown_ms=max(pause, spec.decision.cooldown_ms))
+
+
+def _best_mixture(trials: Sequence[Trial], allowed: int) -> list[int]:
+    """For each gesture the trial to take its confidence from, for the most hits in all. This is a
+    knapsack problem, since one gesture's confidence has little effect on the others."""
+    hits, false = np.array([t.hits for t in trials]).T, np.array([t.false for t in trials]).T
+    total_hits, total_false, chosen = np.zeros(1, int), np.zeros(1, int), np.zeros((1, 0), int)
+    for own_hits, own_false in zip(hits, false, strict=True):
+        total_hits = np.add.outer(total_hits, own_hits).ravel()
+        total_false = np.add.outer(total_false, own_false).ravel()
+        kept = frontier(total_hits, total_false)
+        kept = kept[total_false[kept] <= allowed]
+        total_hits, total_false = total_hits[kept], total_false[kept]
+        chosen = np.column_stack([chosen[kept // len(trials)], kept % len(trials)])
+    return chosen[-1].tolist() if len(chosen) else []
+
+
+def frontier(hits: Array, false: Array) -> Array:
+    """The indices of the results that no other beats on both counts, by rising hits."""
+    order = np.lexsort((-hits, false))
+    return np.asarray(order[np.diff(np.maximum.accumulate(hits[order]), prepend=-1) > 0])
