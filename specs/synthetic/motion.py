@@ -11,29 +11,34 @@ WINDOW = 200
 
 def clip(random: Generator, label: str) -> Array:
     """One window. In a third of them, the gesture starts late or stops early."""
-    movement = gesture(random, label, WINDOW)
+    motion = gesture(random, label, WINDOW)
     if label != "tap" and random.random() < 1 / 3:
         idle = random.integers(1, WINDOW // 2)
-        movement[slice(idle) if random.random() < 0.5 else slice(-idle, None)] = 0
-    return rest(random, WINDOW) + movement
+        motion[slice(idle) if random.random() < 0.5 else slice(-idle, None)] = 0
+    return rest(random, WINDOW) + motion
+
+
+def movement(random: Generator, label: str) -> Array:
+    """A whole gesture, of three to six seconds."""
+    return gesture(random, label, int(random.integers(3 * RATE_HZ, 6 * RATE_HZ)))
 
 
 def gesture(random: Generator, label: str, samples: int) -> Array:
     """The acceleration of a gesture that goes on for this long, without gravity."""
     time = np.arange(samples) / RATE_HZ
-    movement = np.zeros((samples, 3))
+    motion = np.zeros((samples, 3))
     if label == "shake":
         wave = np.sin(2 * np.pi * (random.uniform(6, 10) * time + random.random()))
-        movement += np.outer(wave, random.uniform(0.5, 2.5) * _direction(random.normal(size=3)))
+        motion += np.outer(wave, random.uniform(0.5, 2.5) * _direction(random.normal(size=3)))
     elif label == "circle":
         turn = random.choice([-1, 1]) * random.uniform(0.8, 1.5) * time + random.random()
-        movement[:, :2] = np.column_stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)])
-        movement *= random.uniform(0.25, 1) * random.uniform(0.8, 1.2, 3)
+        motion[:, :2] = np.column_stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)])
+        motion *= random.uniform(0.25, 1) * random.uniform(0.8, 1.2, 3)
     elif label == "tap":
         since_tap = (time + random.uniform(0, 2)) % random.uniform(0.5, 1.5)
         ringing = np.exp(-since_tap / 0.03) * np.cos(2 * np.pi * 20 * since_tap)
-        movement += np.outer(ringing, random.uniform(1, 2.5) * _upward(random))
-    return movement
+        motion += np.outer(ringing, random.uniform(1, 2.5) * _upward(random))
+    return motion
 
 
 def rest(random: Generator, samples: int) -> Array:

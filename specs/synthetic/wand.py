@@ -24,6 +24,11 @@ def clip(random: Generator, label: str) -> Array:
     return np.asarray(rest(random, WINDOW) + padded[WINDOW - start : 2 * WINDOW - start])
 
 
+def movement(random: Generator, label: str) -> Array:
+    """A whole gesture or, for `unknown`, a second of something else."""
+    return _fidget(random) if label == "unknown" else gesture(random, label)
+
+
 def gesture(random: Generator, label: str) -> Array:
     """One whole circle or V. The wand points along x, so y tilts it and z pans it."""
     time = np.linspace(0, 1, int(random.uniform(0.6, 0.9) * RATE_HZ))

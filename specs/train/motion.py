@@ -3,14 +3,16 @@
 import keras
 from keras import layers
 
-from specs.synthetic.sets import synthesize
+from specs.synthetic.sets import sessions
 from specs.train.common import TRAINING_SEED, finish, fit, start
-from tflm_gen.api import model_inputs
+from tflm_gen.api import training_windows
 
 
 def train(name: str) -> None:
     spec = start(name)
-    inputs, labels = model_inputs(spec, synthesize(spec, 1500, TRAINING_SEED))
+    # These gestures go on and on, so half a window of one is enough to tell it by.
+    recordings = sessions(spec, 200, TRAINING_SEED)
+    inputs, labels, _ = training_windows(spec, recordings, shifted=3, least=0.5, partial=0)
     model = keras.Sequential(
         [
             keras.Input(inputs.shape[1:]),
@@ -19,7 +21,7 @@ def train(name: str) -> None:
             layers.Dense(len(spec.labels), activation="softmax"),
         ]
     )
-    fit(model, inputs, labels, epochs=20)
+    fit(model, inputs, labels, epochs=10)
     finish(spec, model, int8=True)
 
 

@@ -4,7 +4,7 @@ Training the whole model on clips would take hours on a CPU. Instead the encoder
 frames which pose a hand holds and where it is, and then the head learns from its embeddings.
 """
 
-from collections.abc import Sequence
+from functools import partial
 
 import keras
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from specs.synthetic.swipe import FRAMES, POSES, SIDE, clip, film
 from specs.train.common import TRAINING_SEED, finish, fit, start
-from tflm_gen.api import Recording, model_inputs
+from tflm_gen.api import Recording, model_inputs, training_windows
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.spec import Spec
 
@@ -80,23 +80,16 @@ def train_encoder(spec: Spec, encoder: keras.Model, random: Generator) -> None:
 
 
 def train_head(spec: Spec, encoder: keras.Model, head: keras.Model, random: Generator) -> None:
-    def embed(labels: Sequence[str]) -> Array:
-        clips = (as_the_chip_sees(spec, clip(random, label))[0] for label in labels)
-        return np.array([encoder.predict_on_batch(frames) for frames in clips])
-
-    classes, count = len(spec.labels), 4000
-    gestures, empty = embed(spec.labels * 150), embed([NO_HAND] * 100)
+    takes = [Recording(label, clip(random, label)) for label in spec.labels * 150]
+    empty = [Recording("background", clip(random, NO_HAND)) for _ in range(100)]
     # On the chip, the window slides from an empty scene over a gesture and out again. No label
     # stands for an empty scene, so the head learns to favour none until it has seen enough.
-    chosen = random.integers(len(gestures), size=count)
-    shifts = random.integers(-FRAMES, FRAMES + 1, count) * (random.random(count) < 0.7)
-    windows = [
-        np.concatenate([random.choice(empty), gestures[i], random.choice(empty)])[start:][:FRAMES]
-        for i, start in zip(chosen, FRAMES + shifts, strict=True)
-    ]
-    certainty = np.interp(np.abs(shifts), [2, 10], [1, 0])[:, None]
-    targets = certainty * np.eye(classes)[chosen % classes] + (1 - certainty) / classes
-    fit(head, np.array(windows), targets, epochs=10, loss="categorical_crossentropy")
+    cut = partial(training_windows, spec, takes, rest=empty, encode=encoder.predict_on_batch)
+    whole, shifted = cut(shifted=2, least=1), cut(shifted=4, least=0)
+    inputs, labels, shares = map(np.concatenate, zip(whole, shifted, strict=True))
+    certainty, classes = np.interp(shares, [0.5, 0.9], [0, 1])[:, None], len(spec.labels)
+    targets = certainty * np.eye(classes)[labels] + (1 - certainty) / classes
+    fit(head, inputs, targets, epochs=10, loss="categorical_crossentropy")
 
 
 def as_the_chip_sees(spec: Spec, frames: Array) -> Array:

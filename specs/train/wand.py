@@ -3,16 +3,17 @@
 import keras
 from keras import layers
 
-from specs.synthetic.sets import synthesize
+from specs.synthetic.sets import sessions
 from specs.train.common import TRAINING_SEED, finish, fit, start
-from tflm_gen.api import model_inputs
+from tflm_gen.api import training_windows
 
 TYPICAL_DPS = 200
 
 
 def main() -> None:
     spec = start("wand")
-    inputs, labels = model_inputs(spec, synthesize(spec, 3000, TRAINING_SEED))
+    recordings = sessions(spec, 120, TRAINING_SEED)
+    inputs, labels, _ = training_windows(spec, recordings, shifted=10, partial=6, degrees=10)
     model = keras.Sequential(
         [
             keras.Input(inputs.shape[1:]),
@@ -27,7 +28,7 @@ def main() -> None:
     )
     # The chip gives the model plain degrees a second, which are too large to train on. So we
     # train on smaller numbers, and move the division into the first layer's weights.
-    fit(model, inputs / TYPICAL_DPS, labels, epochs=20)
+    fit(model, inputs / TYPICAL_DPS, labels, epochs=10)
     model.layers[0].kernel.assign(model.layers[0].kernel / TYPICAL_DPS)
     finish(spec, model, int8=False)
 

@@ -73,7 +73,7 @@ def test_scores(spec, windows):
 def test_the_terminal(spec, session):
     lines = [" ".join(line.split()) for line in run(spec, session).stdout.splitlines()]
     assert lines[0] == "Recall: 50.0% (1 of 2; 9% to 91%)"
-    assert "circle 100.0% 1 of 1 21% to 100% 0.60 s" in lines
+    assert "circle 1 of 1 100.0% 21% to 100% 0.60 s" in lines
     assert "Accuracy: 77.78% (35 of 45 windows)" in lines
     assert "Balanced accuracy: 61.26%" in lines
     assert "Not scored, windows between labels, or with none of the model's: 4" in lines

@@ -55,7 +55,7 @@ def command(
     from tflm_gen.recordings.load import Loader
     from tflm_gen.verify.recognizer import Recognizer
 
-    recognizer = Recognizer.of(with_sensor(load_checked(spec)))
+    recognizer = with_sensor(Recognizer.of(load_checked(spec)))
     result = evaluate(recognizer, Loader(recognizer.spec, data, label, split), bool(plots))
     options.warn(result.warnings)
     if as_json:

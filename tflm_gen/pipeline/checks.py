@@ -8,7 +8,7 @@ from tflm_gen.pipeline.chips import FLASH_SIZES_MB
 from tflm_gen.pipeline.part import repeated
 from tflm_gen.pipeline.pins import pin_problems
 from tflm_gen.pipeline.pipeline import Pipeline
-from tflm_gen.pipeline.schema import SIGNAL_SECTIONS, SOURCES
+from tflm_gen.pipeline.schema import SIGNAL_KEYS, SOURCES
 from tflm_gen.pipeline.sensors.motion import MotionSensor
 from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.spec import Spec
@@ -77,7 +77,7 @@ def _lacks_window(pipeline: Pipeline) -> bool:
 
 
 def _needs_a_sensor(spec: Spec) -> Iterator[Problem]:
-    for key in (*(key for section in SIGNAL_SECTIONS for key in section.model_fields), "golden"):
+    for key in (*SIGNAL_KEYS, "golden"):
         if key in spec.model_fields_set:
             cause = f"`{key}` does nothing without a sensor"
             yield Problem(cause, f"add `sensor`, or remove `{key}`", (key,))

@@ -67,15 +67,16 @@ class _SinkKeys(Section):
     """Where events go, besides the callback and the console."""
 
 
-SIGNAL_SECTIONS: list[type[Section]] = [
+_SIGNAL_SECTIONS: list[type[Section]] = [
     CalibrationKeys,
     *(stage.section() for stage in STAGES if not stage.runs_per_window()),
     WindowKeys,
     *(stage.section() for stage in STAGES if stage.runs_per_window()),
     DecisionKeys,
 ]
+SIGNAL_KEYS = [key for section in _SIGNAL_SECTIONS for key in section.model_fields]
 FullSpec: type[Spec] = _joined(
-    "FullSpec", [Spec, _SensorKeys, *SIGNAL_SECTIONS, _SinkKeys, CollectionKeys, ToolKeys]
+    "FullSpec", [Spec, _SensorKeys, *_SIGNAL_SECTIONS, _SinkKeys, CollectionKeys, ToolKeys]
 )
 
 

@@ -21,7 +21,8 @@ _LEAST_G = 0.6
 _POINTS = 16
 _SURVEYED_GESTURES = 20
 """Of each label in each file."""
-_CLEARLY_WORSE = 1.3
+_TIE = 0.15
+"""Of the way from the best mounting's error to the worst one's."""
 
 
 @dataclass
@@ -128,7 +129,9 @@ class GravityCheck:
         if not ways:
             return "check how the sensor was mounted and held, since no `axes` makes them alike"
         errors = np.array([sum(self._error(way, *pair) for pair in pairs) for way in ways])
-        best = [i for i in np.argsort(errors) if errors[i] <= _CLEARLY_WORSE * errors.min() + 1e-9]
+        # If the worst is hardly worse, the gestures do not tell the mountings apart.
+        bound = errors.min() + _TIE * max(np.ptp(errors), errors.min()) + 1e-9
+        best = [i for i in np.argsort(errors) if errors[i] <= bound]
         return axes_cure(ways[index] for index in best)
 
     def _mends(self, way: Array, pairs: list[tuple[_Gestures, _Gestures]]) -> bool:

@@ -158,7 +158,7 @@ class _Sampler:
         return np.asarray(inside.clip(0) / np.minimum(spans[:, 1:] - spans[:, :1], self.size))
 
     def _clear_of(self, gestures: Array, starts: Array) -> Array:
-        return np.asarray(starts[(self._shares(gestures, starts) <= self.most).all(axis=0)])
+        return np.asarray(starts[self._shares(gestures, starts).sum(axis=0) <= self.most])
 
     def _cut(self, values: Array, starts: Array) -> tuple[Array, Array]:
         """The model's inputs for the windows that start here, and which are rejected."""

@@ -1,4 +1,4 @@
-"""Builds a project's test/ folder with CMake, outside the project, and runs it."""
+"""Builds C for this computer with CMake, outside the project, and runs the golden tests."""
 
 import shutil
 import subprocess
@@ -10,23 +10,29 @@ from tflm_gen.errors import CheckFailed, InputError, Problem
 _MOST_SECONDS = 120
 
 
-def run_on_host(folder: Path, name: str) -> tuple[str, bool]:
-    """The report of the golden tests, and whether they passed."""
+def build_on_host(source: Path, build: Path, subject: str, kind: str = "MinSizeRel") -> None:
+    """Leaves the programs in `build`. `subject` says what they are, for an error."""
     if not (cmake := shutil.which("cmake")):
         cure = "install it and a C compiler, or source ESP-IDF's export script"
-        raise InputError(Problem("the golden tests need `cmake`, which is not on the PATH", cure))
+        raise InputError(Problem(f"{subject} need `cmake`, which is not on the PATH", cure))
+    settings = [f"-DCMAKE_BUILD_TYPE={kind}"]
+    settings.append(f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_{kind.upper()}={build}")
+    configured = _run(cmake, "-S", str(source), "-B", str(build), *settings)
+    if configured.returncode:
+        cause = f"CMake could not set up {subject}:\n{configured.stderr.strip()}\n"
+        cure = "check that a C compiler is installed, or name one in the variable CC"
+        raise InputError(Problem(cause, cure, file=str(source)))
+    built = _run(cmake, "--build", str(build), "--config", kind)
+    if built.returncode:
+        raise CheckFailed(
+            f"{(built.stderr or built.stdout).strip()}\nThe C of {subject} does not compile."
+        )
+
+
+def run_on_host(folder: Path, name: str) -> tuple[str, bool]:
+    """The report of the golden tests, and whether they passed."""
     with tempfile.TemporaryDirectory() as build:
-        settings = ["-DCMAKE_BUILD_TYPE=MinSizeRel"]
-        settings.append(f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_MINSIZEREL={build}")
-        configured = _run(cmake, "-S", str(folder / "test"), "-B", build, *settings)
-        if configured.returncode:
-            cause = f"CMake could not set up the golden tests:\n{configured.stderr.strip()}\n"
-            cure = "check that a C compiler is installed, or name one in the variable CC"
-            raise InputError(Problem(cause, cure, file=str(folder / "test")))
-        built = _run(cmake, "--build", build, "--config", "MinSizeRel")
-        if built.returncode:
-            errors = (built.stderr or built.stdout).strip()
-            raise CheckFailed(f"{errors}\nThe C in {folder} does not compile.")
+        build_on_host(folder / "test", Path(build), "the golden tests")
         try:
             done = _run(str(Path(build, f"{name}_golden")), seconds=_MOST_SECONDS)
         except subprocess.TimeoutExpired:

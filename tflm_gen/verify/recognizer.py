@@ -7,6 +7,7 @@ from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.decision import probabilities
 from tflm_gen.project.checking import Checked
+from tflm_gen.project.plan import Plan
 from tflm_gen.reference.interpreter import Interpreted
 from tflm_gen.reference.tensors import dequantize, quantize
 
@@ -33,7 +34,7 @@ class Recognizer:
     encoder: Runnable | None = None
 
     @classmethod
-    def of(cls, checked: Checked) -> "Recognizer":
+    def of(cls, checked: Checked | Plan) -> "Recognizer":
         encoder = Runnable.of(checked.encoder.graph) if checked.encoder else None
         return cls(checked.spec, Runnable.of(checked.model.graph), encoder)
 

@@ -14,13 +14,13 @@ from tflm_gen.errors import CheckFailed, InputError, Problem
 from tflm_gen.frontend.labels import with_labels
 from tflm_gen.frontend.reader import parse_model
 from tflm_gen.ir.graph import Array, Graph, Model
-from tflm_gen.passes.repair import Repaired, repair
+from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.checks import model_problems
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.project.checking import Checked
 from tflm_gen.reference.interpreter import run_model
+from tflm_gen.verify.recognizer import Recognizer, Runnable
 
 TOLERANCE = 1e-4
 
@@ -40,10 +40,10 @@ class Candidate:
         return {key: repair(replace(one, path=source)).graph for key, one in self.models.items()}
 
     @property
-    def checked(self) -> Checked:
+    def recognizer(self) -> Recognizer:
         """The candidate as `eval` takes it, with no check against the engine or the chip."""
-        parts = {key: Repaired(self.models[key], self.graphs[key], ()) for key in self.models}
-        return with_sensor(Checked(self.spec, parts["model"], parts.get("encoder")))
+        parts = {key: Runnable.of(graph) for key, graph in self.graphs.items()}
+        return with_sensor(Recognizer(self.spec, parts["model"], parts.get("encoder")))
 
     def quantized(self, calibration: Array) -> "Candidate":
         """The candidate with its first part in int8. A head stays float, as most are recurrent."""

@@ -19,7 +19,7 @@ from tflm_gen.frontend import c_array
 from tflm_gen.ir.graph import Model
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.project.checking import Checked, check_models
+from tflm_gen.project.checking import check_models
 from tflm_gen.project.planner import fitting_deployments, plan_checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.verify.recognizer import Recognizer
@@ -83,15 +83,15 @@ def convert(
     as_float = as_int8 = None
     if data:
         progress("Scoring the float model")
-        recordings += load_recordings(candidate.checked.spec, *paths) if paths else []
+        recordings += load_recordings(candidate.recognizer.spec, *paths) if paths else []
         notes = Notes()
-        as_float = _score(candidate.checked, recordings, notes)
+        as_float = _score(candidate.recognizer, recordings, notes)
         notes.warn()
         refuse_in(spec, _label_order_problems(as_float) if spec.labels else ())
     if quantizes:
         progress("Calibrating and scoring the int8 model")
-        candidate = candidate.quantized(calibration_inputs(candidate.checked.spec, recordings))
-        as_int8 = _score(candidate.checked, recordings, Notes())
+        candidate = candidate.quantized(calibration_inputs(candidate.recognizer.spec, recordings))
+        as_int8 = _score(candidate.recognizer, recordings, Notes())
     models = candidate.models
     plan_checked(check_models(spec, models["model"], models.get("encoder"), fitting_deployments))
     if as_float:
@@ -128,10 +128,10 @@ def _request_problems(
         yield Problem("int8 needs recordings to calibrate on", cure, file=str(source))
 
 
-def _score(checked: Checked, recordings: list[Recording], notes: Notes) -> Confusion:
+def _score(recognizer: Recognizer, recordings: list[Recording], notes: Notes) -> Confusion:
     console = Console(stderr=True)
     shown = track(recordings, "", console=console, transient=True, disable=not console.is_terminal)
-    confusion = score(Recognizer.of(checked), shown, notes).confusion
+    confusion = score(recognizer, shown, notes).confusion
     if not confusion.samples:
         cause = "no recording has one of the model's labels"
         raise InputError(Problem(cause, "give recordings of the gestures too"))

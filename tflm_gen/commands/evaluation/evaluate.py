@@ -10,7 +10,6 @@ from tflm_gen.errors import Problem
 from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.window_keys import WindowSettings
-from tflm_gen.project.checking import Checked
 from tflm_gen.recordings.load import Loader
 from tflm_gen.recordings.recording import BACKGROUND
 from tflm_gen.verify.recognizer import Recognizer
@@ -81,12 +80,12 @@ def evaluate(recognizer: Recognizer, loader: Loader, keeps_signals: bool = False
     return Evaluation(spec, windows, events, loader.notes.problems())
 
 
-def with_sensor(checked: Checked) -> Checked:
+def with_sensor(recognizer: Recognizer) -> Recognizer:
     """Gives a spec that is only a model a stand-in sensor, whose recordings are the model's
     input."""
-    spec, graph = checked.spec, checked.model.graph
+    spec, graph = recognizer.spec, recognizer.model.graph
     if spec.sensor:
-        return checked
+        return recognizer
     width = next((size for size in reversed(graph.input.shape) if size > 1), 1)
     size = graph.input.size // width
     channels = tuple(f"input{index}" for index in range(width))
@@ -95,4 +94,4 @@ def with_sensor(checked: Checked) -> Checked:
         "window": WindowSettings.model_construct(size=size, hop=size),
         "labels": spec.labels or tuple(map(str, range(max(2, graph.output.size)))),
     }
-    return Checked(spec.model_copy(update=sections), checked.model, None)
+    return Recognizer(spec.model_copy(update=sections), recognizer.model)

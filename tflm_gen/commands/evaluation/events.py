@@ -118,6 +118,11 @@ class EventScore:
         count = sum(event.verdict == "false" for one in watched for event in one.events)
         return FalseRate(count, sum(one.watched_s for one in watched)) if watched else None
 
+    @property
+    def unrated_false(self) -> int:
+        """The false triggers in recordings that give no rate."""
+        return self.count("false") - (rate.count if (rate := self.false_rate) else 0)
+
     def delays(self, label: str | None = None) -> list[float]:
         own = (event for event in self.events if label in (None, event.label))
         return [event.delay_s for event in own if event.delay_s is not None]

@@ -3,6 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+from os.path import commonpath
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +23,7 @@ _TRIED = 48
 _FEWEST = 8
 _POOR = 0.7
 _GAIN = 0.3
+_TIE = 0.03
 
 
 @dataclass
@@ -70,16 +74,18 @@ class MountingCheck:
             return
         pipeline, labels = Pipeline(self.recognizer.spec), [label for label, _ in takes]
         inputs = np.stack([self._inputs(pipeline, take.values) for _, take in takes], axis=1)
-        found = self.recognizer.probabilities(inputs.reshape(-1, *inputs.shape[2:])).argmax(axis=1)
-        right = (found.reshape(len(self._ways), -1) == labels).sum(axis=1)
+        scores = self.recognizer.probabilities(inputs.reshape(-1, *inputs.shape[2:]))
+        scores = scores.reshape(len(self._ways), len(takes), -1)
+        right = (scores.argmax(axis=2) == labels).sum(axis=1)
         if right.max() < max(right[0] + _GAIN * len(takes), _POOR * len(takes)):
             return
-        best = (way for way, count in zip(self._ways, right, strict=True) if count == right.max())
+        sureness = scores[:, np.arange(len(takes)), labels].mean(axis=1)
+        best = compress(self._ways, sureness > sureness.max() - _TIE)
         cause = f"of {len(takes)} gestures, the model knows {right[0]} as they are and "
         cause += f"{right.max()} with their axes turned"
-        cure = axes_cure(best)
-        for file in sorted({take.file for _, take in takes}):
-            notes.add(file, cause, cure)
+        notes.add(
+            commonpath([Path(take.file).absolute() for _, take in takes]), cause, axes_cure(best)
+        )
 
     def _inputs(self, pipeline: Pipeline, values: Array) -> Array:
         """The model's input for one window's samples, under each mounting."""

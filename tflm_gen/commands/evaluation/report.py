@@ -39,11 +39,17 @@ def evaluation_report(result: Evaluation) -> Paragraphs:
     yield from _windows(result.windows)
 
 
-def recall_text(recall: Recall) -> str:
+def recall_cells(recall: Recall) -> tuple[str, str]:
+    """The share, and its interval."""
     if not recall.interval:
-        return "no gestures"
-    low, high = recall.interval
-    return f"{recall.share:.1%} ({recall.hits:,} of {recall.gestures:,}; {low:.0%} to {high:.0%})"
+        return "-", "-"
+    return f"{recall.share:.1%}", "{:.0%} to {:.0%}".format(*recall.interval)
+
+
+def recall_text(recall: Recall) -> str:
+    share, interval = recall_cells(recall)
+    counts = f"{recall.hits:,} of {recall.gestures:,}"
+    return f"{share} ({counts}; {interval})" if recall.gestures else "no gestures"
 
 
 def rate_text(rate: FalseRate | None) -> str:
@@ -57,6 +63,10 @@ def per_hour_text(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
 
 
+def accuracy_text(confusion: Confusion) -> str:
+    return f"{confusion.accuracy:.2%} ({confusion.correct:,} of {confusion.samples:,} windows)"
+
+
 def delay_text(delays: list[float]) -> str:
     if not delays:
         return "unknown"
@@ -67,16 +77,14 @@ def delay_text(delays: list[float]) -> str:
 def _events(spec: Spec, score: EventScore) -> Paragraphs:
     rate, delays = score.false_rate, score.delays()
     yield Text(f"Recall: {recall_text(score.recall())}", style="bold")
-    table = table_of("gesture", "recall", "hits", "95% interval", "median delay")
+    table = table_of("gesture", "hits", "recall", "95% interval", "median delay")
     for label in spec.gestures:
         own, delay = score.recall(label), delay_text(score.delays(label))
-        share = "-" if own.share is None else f"{own.share:.1%}"
-        interval = "{:.0%} to {:.0%}".format(*own.interval) if own.interval else "-"
-        table.add_row(Text(label), share, f"{own.hits:,} of {own.gestures:,}", interval, delay)
+        table.add_row(Text(label), f"{own.hits:,} of {own.gestures:,}", *recall_cells(own), delay)
     yield table
     cure = "" if rate else f"; {RECORD_BACKGROUND}"
     yield Text(f"False triggers: {rate_text(rate)}{cure}", style="bold")
-    if others := score.count("false") - (rate.count if rate else 0):
+    if others := score.unrated_false:
         yield Text(f"Wrong events in takes, which give no rate: {others:,}")
     if repeats := score.count("repeat"):
         yield Text(f"Repeated events for one gesture: {repeats:,}")
@@ -104,8 +112,7 @@ def _doubts(score: EventScore) -> Iterator[str]:
 def _windows(windows: ScoredSet) -> Paragraphs:
     confusion = windows.confusion
     if confusion.samples:
-        counts = f"{confusion.correct:,} of {confusion.samples:,} windows"
-        yield Text(f"Accuracy: {confusion.accuracy:.2%} ({counts})", style="bold")
+        yield Text(f"Accuracy: {accuracy_text(confusion)}", style="bold")
         yield Text(f"Balanced accuracy: {confusion.balanced_accuracy:.2%}")
     for key, what in LEFT_OUT.items():
         if windows.left_out[key]:

@@ -1,16 +1,19 @@
 """What `tune` found, as text, as JSON and as a picture."""
 
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 from rich.text import Text
 
+from tflm_gen.commands.evaluation.evaluate import duration
+from tflm_gen.commands.evaluation.events import EventScore
 from tflm_gen.commands.evaluation.json_report import Json, summary_json
 from tflm_gen.commands.evaluation.report import (
     Paragraphs,
-    delay_text,
     per_hour_text,
     rate_text,
+    recall_cells,
     recall_text,
     table_of,
 )
@@ -23,7 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_TRADE_OFFS = 10
-_BAR = 20
+_BAR = 12
+_NOTICEABLE_MS = 1000
 
 
 def decision_keys(spec: Spec) -> dict[str, Any]:
@@ -52,23 +56,39 @@ def tuning_report(tuned: Tuned) -> Paragraphs:
     yield Text("The best recall for each rate of false triggers", style="bold")
     yield _trade_off_table(tuned)
     yield Text(f"With at most {per_hour_text(tuned.limit)} an hour", style="bold")
-    table = table_of("", "recall (hits; 95% interval)", "false triggers", "median delay")
-    scores = {"before": tuned.before, "tuned": tuned.after, "held out": tuned.held_out}
-    for name, score in scores.items():
-        if score:
-            cells = recall_text(score.recall()), rate_text(score.false_rate)
-            table.add_row(name, *cells, delay_text(score.delays()))
+    table = table_of("", "recall", "95% interval", "false/h", "95% interval", "repeats", "delay")
+    for name, score in _scores(tuned).items():
+        table.add_row(name, *_figures(score))
     yield table
     yield Text(_check(tuned))
+    if (cooldown := tuned.spec.decision.cooldown_ms) >= _NOTICEABLE_MS:
+        yield Text(f"A gesture that ends within {cooldown / 1000:g} s of an event may be missed.")
     yield Text("\ndecision:")
     for key, value in decision_keys(tuned.spec).items():
         yield Text(f"  {key}: {flow_text(value)}")
 
 
+def _scores(tuned: Tuned) -> dict[str, EventScore]:
+    scores = {"before": tuned.before, "tuned": tuned.after}
+    return scores | ({"held out": tuned.held_out} if tuned.held_out else {})
+
+
+def _figures(score: EventScore) -> list[str]:
+    rate, delays = score.false_rate, score.delays()
+    interval = " to ".join(map(per_hour_text, rate.interval)) if rate else "-"
+    return [
+        *recall_cells(score.recall()),
+        *(per_hour_text(rate.per_hour) if rate else "-", interval),
+        *(f"{score.count('repeat'):,}", f"{median(delays):.2f} s" if delays else "-"),
+    ]
+
+
 def _check(tuned: Tuned) -> str:
     if tuned.held_out:
-        count = len(tuned.held_out.recordings)
-        return f"{count:,} of the recordings were held out of the search. Expect what they gave."
+        held = (
+            f"{tuned.held_out.recall().gestures:,} gestures in {duration(tuned.held_out.seconds)}"
+        )
+        return f"{held} were held out of the search. Expect what they gave."
     if first := tuned.abandoned:
         return (
             "A first choice broke the limit on recordings that were held out of the search, with a "
@@ -83,7 +103,7 @@ def _trade_off_table(tuned: Tuned) -> Table:
     step = max(1, (len(points) - 1) / (_SHOWN_TRADE_OFFS - 1))
     shown = {round(index * step) for index in range(min(len(points), _SHOWN_TRADE_OFFS))}
     shown |= set([i for i, point in enumerate(points) if point.false_per_hour <= tuned.limit][-1:])
-    table = table_of("recall", "", "false an hour", "confidence", "vote", "average", "cooldown")
+    table = table_of("recall", "", "false/h", "confidence", "vote", "mean", "cooldown")
     for point in (points[index] for index in sorted(shown)):
         bar = ("#" * round(point.recall * _BAR)).ljust(_BAR, ".")
         table.add_row(
@@ -112,9 +132,8 @@ def trade_off_picture(tuned: Tuned) -> "Figure":
     rates, recalls = [p.false_per_hour for p in points], [100 * p.recall for p in points]
     axes.step(rates, recalls, where="post", color="grey", marker=".", label="best found")
     axes.axvline(tuned.limit, color="grey", linestyle=":", label="limit")
-    marks = {"before": tuned.before, "tuned": tuned.after, "held out": tuned.held_out}
-    for (name, score), marker in zip(marks.items(), "Xos", strict=True):
-        if score and (rate := score.false_rate):
+    for (name, score), marker in zip(_scores(tuned).items(), "Xos", strict=False):
+        if rate := score.false_rate:
             axes.plot(rate.per_hour, 100 * (score.recall().share or 0), marker, label=name)
     axes.set_xscale("symlog", linthresh=10)
     axes.xaxis.set_major_formatter("{x:g}")

@@ -26,17 +26,24 @@ _ROUNDS = 3
 _FOLLOWED = 2
 """How many of the best timings have their neighbours tried in each round."""
 _REFINED = 4
+_REPEATS_A_HIT = 10
+"""So many repeated events outweigh one more hit."""
 
 
 @dataclass(frozen=True)
 class Trial:
     setting: Setting
     hits: Array
-    """For each gesture, like `false`."""
+    """For each gesture, like `false` and `repeats`."""
     false: Array
     """The false triggers that count towards the rate."""
-    errors: int
-    """All false triggers, and repeats that the spec does not ask for."""
+    repeats: Array
+    """Those that the spec does not ask for."""
+    all_false: int
+
+    @property
+    def worth(self) -> Array:
+        return np.asarray(_REPEATS_A_HIT * self.hits - self.repeats)
 
 
 class Search:
@@ -71,9 +78,9 @@ class Search:
         timing, confidences = trial.setting.timing, trial.setting.confidences
         return (
             max(0, int(trial.false.sum()) - self.allowed),
-            -int(trial.hits.sum()),
+            -int(trial.worth.sum()),
             len(set(confidences)) > 1 and trial.setting != self._given,
-            trial.errors,
+            trial.all_false,
             trial.setting != self._given,
             timing.wait,
             timing.cooldown_ms,
@@ -102,16 +109,14 @@ class Search:
         spec, stream = setting.applied(self.spec), self.stream
         raised = stream.events(_paused(spec), self._ballots(setting.timing.average))
         matches = stream.match(spec, raised)
-        is_hit, is_watched = (
-            matches.gestures >= 0,
-            stream.watched_s[stream.recording_at(raised.times)] > 0,
-        )
-        hits, false = (
+        is_hit, is_false = matches.gestures >= 0, matches.is_false
+        is_watched = stream.watched_s[stream.recording_at(raised.times)] > 0
+        is_repeat = ~(is_hit | is_false | self._may_repeat[raised.labels])
+        hits, false, repeats = (
             np.bincount(raised.labels[chosen], minlength=len(spec.labels))[self._gestures]
-            for chosen in (is_hit, matches.is_false & is_watched)
+            for chosen in (is_hit, is_false & is_watched, is_repeat)
         )
-        errors = np.count_nonzero(matches.is_false | ~(is_hit | self._may_repeat[raised.labels]))
-        self.trials[setting] = Trial(setting, hits, false, int(errors))
+        self.trials[setting] = Trial(setting, hits, false, repeats, int(is_false.sum()))
         return self.trials[setting]
 
 
@@ -128,19 +133,19 @@ def _paused(spec: Spec) -> Spec:
 def _best_mixture(trials: Sequence[Trial], allowed: int) -> list[int]:
     """For each gesture the trial to take its confidence from, for the most hits in all. This is a
     knapsack problem, since one gesture's confidence has little effect on the others."""
-    hits, false = np.array([t.hits for t in trials]).T, np.array([t.false for t in trials]).T
-    total_hits, total_false, chosen = np.zeros(1, int), np.zeros(1, int), np.zeros((1, 0), int)
-    for own_hits, own_false in zip(hits, false, strict=True):
-        total_hits = np.add.outer(total_hits, own_hits).ravel()
+    worth, false = np.array([t.worth for t in trials]).T, np.array([t.false for t in trials]).T
+    total_worth, total_false, chosen = np.zeros(1, int), np.zeros(1, int), np.zeros((1, 0), int)
+    for own_worth, own_false in zip(worth, false, strict=True):
+        total_worth = np.add.outer(total_worth, own_worth).ravel()
         total_false = np.add.outer(total_false, own_false).ravel()
-        kept = frontier(total_hits, total_false)
+        kept = frontier(total_worth, total_false)
         kept = kept[total_false[kept] <= allowed]
-        total_hits, total_false = total_hits[kept], total_false[kept]
+        total_worth, total_false = total_worth[kept], total_false[kept]
         chosen = np.column_stack([chosen[kept // len(trials)], kept % len(trials)])
     return chosen[-1].tolist() if len(chosen) else []
 
 
-def frontier(hits: Array, false: Array) -> Array:
-    """The indices of the results that no other beats on both counts, by rising hits."""
-    order = np.lexsort((-hits, false))
-    return np.asarray(order[np.diff(np.maximum.accumulate(hits[order]), prepend=-1) > 0])
+def frontier(worth: Array, false: Array) -> Array:
+    """The indices of the results that no other beats on both counts, by rising worth."""
+    order = np.lexsort((-worth, false))
+    return np.asarray(order[np.diff(np.maximum.accumulate(worth[order]), prepend=-math.inf) > 0])

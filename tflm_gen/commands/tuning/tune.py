@@ -124,8 +124,8 @@ def _choose(
     spec = scores.recognizer.spec
     search = Search(spec, scored, highest_confidence(spec, scores.recognizer.model.graph), limit)
     trials = search.run()
-    hits, false = np.array([(trial.hits.sum(), trial.false.sum()) for trial in trials]).T
-    best, gestures = frontier(hits, false), len(search.stream.gesture_starts)
+    hits, worth, false = np.array([(t.hits, t.worth, t.false) for t in trials]).sum(axis=2).T
+    best, gestures = frontier(worth, false), len(search.stream.gesture_starts)
     trade_offs = [
         TradeOff(
             trials[i].setting.applied(spec), hits[i] / gestures, false[i] * HOUR_S / search.seconds

@@ -20,12 +20,19 @@ class Comparison:
         return self.before != self.after
 
 
-def markdown_report(old: Manifest, new: Manifest, changes: list[Change]) -> str:
+def markdown_report(
+    old: Manifest,
+    new: Manifest,
+    changes: list[Change],
+    scores: tuple[dict[str, str], dict[str, str]] | None = None,
+) -> str:
+    """`scores` are figures on recordings, before and after. They replace the golden predictions."""
     return Printer(new.name).text(
         "project/difference.md.j2",
         name=new.name,
         facts=_rows(_facts(old), _facts(new)),
         predictions=_rows(old.predictions, new.predictions),
+        scores=scores and _rows(*scores),
         changes=changes,
         logic=[c for c in changes if c.new is None or c.new.role is Role.LOGIC],
     )

@@ -4,10 +4,12 @@ import hashlib
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
 from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.ir.graph import Tensor
+from tflm_gen.pipeline.schema import SIGNAL_KEYS
+from tflm_gen.pipeline.stages.decision import output_kind
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.render.files import File, Files, Role
 
@@ -46,6 +48,7 @@ class ModelRecord(_Record):
     ops: list[str]
     arena_bytes: int
     number_formats: NumberFormats | None = None
+    has_state: Literal[True] | None = None
 
 
 class Manifest(_Record):
@@ -64,6 +67,8 @@ class Manifest(_Record):
     models: dict[str, ModelRecord]
     predictions: dict[str, str]
     """The top label for each golden input."""
+    recognizer: dict[str, JsonValue] | None = None
+    """The keys of the spec that take a sample to an event, for `diff` to score the project by."""
     files: dict[ProjectPath, str]
     """The digest of each file that is ours."""
 
@@ -93,11 +98,21 @@ def make_manifest(plan: Plan, predictions: dict[str, str], files: Files) -> Mani
         labels=list(spec.labels),
         models=models,
         predictions=predictions,
+        recognizer=_recognizer(plan),
         files={
             path: digest(file.text.encode())
             for path, file in sorted(files.items())
             if file.role is not Role.USER
         },
+    )
+
+
+def _recognizer(plan: Plan) -> dict[str, JsonValue]:
+    """It says what the model gives, as that cannot be read from compiled code."""
+    spec = plan.spec
+    spec = spec.deciding(scores=output_kind(spec, plan.model.graph)) if spec.sensor else spec
+    return spec.model_dump(
+        mode="json", include={"board", "sensor", *SIGNAL_KEYS}, exclude_unset=True, by_alias=True
     )
 
 
@@ -109,6 +124,7 @@ def _model_record(model: PlannedModel) -> ModelRecord:
         ops=model.deployment.ops,
         arena_bytes=model.deployment.arena_bytes,
         number_formats=model.deployment.formats,
+        has_state=model.graph.has_state or None,
     )
 
 

@@ -189,7 +189,8 @@ class _Table:
         rows, size = self.rows, self.expected.size
         steps = rows.values.shape[1] // self.expected.width
         is_labelled = self.columns.having("label") and not self.columns.having("time")
-        is_cut = steps > 1 or (size == 1 and is_labelled)
+        is_own_format = SIGNATURE in next(reversed(rows.settings.values()))
+        is_cut = steps > 1 or (size == 1 and is_labelled and not is_own_format)
         breaks = np.ones(len(rows.lines), bool) if is_cut else self._breaks()
         before_damage, after_damage = self._beside_damage()
         rates: dict[int, float | None] = {}
