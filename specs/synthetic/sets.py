@@ -11,7 +11,7 @@ MOVING = {"wand": (wand.movement, wand.rest), "motion": (motion.movement, motion
 
 
 def synthesize(spec: Spec, per_label: int, seed: int) -> list[Recording]:
-    """Takes of one window each. The spec's name must start with an example's, as `motion_tap` does."""
+    """Takes of one window. The spec's name must start with an example's, as `motion_tap` does."""
     clip = _CLIPS[spec.name.partition("_")[0]]
     random = np.random.default_rng(seed)
     return [Recording(label, clip(random, label)) for label in spec.labels * per_label]

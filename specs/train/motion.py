@@ -21,7 +21,7 @@ def train(name: str) -> None:
             layers.Dense(len(spec.labels), activation="softmax"),
         ]
     )
-    fit(model, inputs, labels, epochs=10)
+    fit(model, inputs, labels, epochs=20)
     finish(spec, model, int8=True)
 
 

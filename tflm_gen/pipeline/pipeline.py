@@ -172,12 +172,24 @@ class Pipeline:
 
     def inputs(self, windows: Array) -> Array:
         """The model's real inputs for [windows, size, ...] of rows."""
+        return self._laid_out(self._scaled(windows))
+
+    def _scaled(self, windows: Array) -> Array:
         refuse(self.signal_problems)
         for stage in (*self.window_stages, self.scaling):
             windows = stage.apply(windows)
-        if self.spec.window.channels_first:
-            windows = windows.swapaxes(1, 2)
-        return np.ascontiguousarray(windows, np.float32)
+        return np.asarray(windows, np.float32)
+
+    def _laid_out(self, windows: Array) -> Array:
+        is_turned = self.spec.window.channels_first
+        return np.ascontiguousarray(windows.swapaxes(1, 2) if is_turned else windows)
+
+    def _inputs_at(self, spans: Array, rows: Array) -> Array:
+        """Where it can, it scales each row once, and not in each window that holds it."""
+        if self.window_stages or self.window.fit or not len(spans) or spans.min() < 0:
+            return self.inputs(self.window.gather(rows, spans))
+        scaled = self._scaled(rows[None, spans.min() : spans.max()])[0]
+        return self._laid_out(self.window.gather(scaled, spans - spans.min()))
 
     def windows(self, values: Array, is_take: bool = False) -> Iterator[Windows]:
         """The windows of one unbroken stretch of samples, in pieces. The first may be empty."""
@@ -186,9 +198,9 @@ class Pipeline:
 
     def windows_at(self, spans: Array, rows: Array, rejected: Array) -> Iterator[Windows]:
         """The windows that start and end at `spans`, in pieces."""
-        counts = np.append(0, rejected.cumsum())[spans.clip(0)]
+        counts = np.searchsorted(np.flatnonzero(rejected), spans)
         for part in batches(len(spans), self.spec.window.size * math.prod(rows.shape[1:])):
-            inputs = self.inputs(self.window.gather(rows, spans[part]))
+            inputs = self._inputs_at(spans[part], rows)
             yield Windows(inputs, spans[part, 1], counts[part, 0] < counts[part, 1])
 
     def cut_windows(self, windows: Array) -> Windows:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from dateutil import parser
 
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.contents import bad_file, spec_key
@@ -55,6 +54,8 @@ def is_date(text: str) -> bool:
 def _minute(text: str) -> float:
     """Parses a date, hour and minute into seconds. Swapping day and month only ends a take."""
     try:
+        from dateutil import parser  # which is slow to load, and seldom needed
+
         return parser.parse(text, default=datetime(2000, 1, 1, tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return math.nan

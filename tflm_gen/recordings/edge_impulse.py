@@ -18,33 +18,37 @@ MAX_BYTES = 256 << 20
 _Form = TypeVar("_Form", bound=BaseModel)
 
 
-class _SensorEntry(BaseModel):
+class _Record(BaseModel, defer_build=True):
+    pass
+
+
+class _SensorEntry(_Record):
     name: str
     units: str = ""
 
 
-class _Payload(BaseModel):
+class _Payload(_Record):
     interval_ms: float = Field(gt=0, allow_inf_nan=False)
     sensors: list[_SensorEntry]
     values: Annotated[list[list[float] | float], Field(min_length=1, fail_fast=True)]
 
 
-class _Sample(BaseModel):
+class _Sample(_Record):
     payload: _Payload
 
 
-class _Part(BaseModel):
+class _Part(_Record):
     label: str
     start: int = Field(alias="startIndex", ge=0)
     last: int = Field(alias="endIndex", ge=0)
 
 
-class _Label(BaseModel):
+class _Label(_Record):
     label: str = ""
     labels: list[_Part] = []
 
 
-class Entry(BaseModel):
+class Entry(_Record):
     """What an export's index says about one file."""
 
     path: str
@@ -66,7 +70,7 @@ class Entry(BaseModel):
         return labelled
 
 
-class _Index(BaseModel):
+class _Index(_Record):
     files: list[Entry]
 
 

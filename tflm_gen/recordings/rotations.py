@@ -46,7 +46,8 @@ def mountings(channels: Sequence[str]) -> list[Array]:
 
 def channel_matrix(channels: Sequence[str], rotation: Array) -> Array | None:
     """The matrix that turns a sample. None if that needs an axis that is not among the channels."""
-    both = np.kron(np.eye(2), rotation)
+    both = np.zeros((6, 6))
+    both[:3, :3] = both[3:, 3:] = rotation
     columns = [column for column, name in enumerate(channels) if name in AXES]
     axes = [AXES.index(channels[column]) for column in columns]
     if np.delete(both[axes], axes, axis=1).any():

@@ -27,6 +27,8 @@ def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
 @dataclass
 class Interpreted:
     graph: Graph
+    is_hurried: bool = False
+    """A float graph runs on the optimized kernels, whose sums round in another order."""
 
     def run(self, inputs: Array) -> Array:
         """The outputs, a row each, for inputs in the input tensor's own type.
@@ -45,11 +47,17 @@ class Interpreted:
     def _content(self) -> bytes:
         return write_model(with_chip_rounding(self.graph), keep_names=False)
 
+    @cached_property
+    def _kernels(self) -> object:
+        tensors = (tensor for part in self.graph.graphs() for tensor in part.tensors())
+        if self.is_hurried and not any(tensor.quantization for tensor in tensors):
+            return OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        return OpResolverType.BUILTIN_REF
+
     def _run(self, inputs: Array) -> Array:
         graph = self.graph
         interpreter = Interpreter(
-            model_content=self._content,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+            model_content=self._content, experimental_op_resolver_type=self._kernels
         )
         interpreter.allocate_tensors()
         source = interpreter.get_input_details()[0]["index"]
@@ -63,6 +71,10 @@ class Interpreted:
                 interpreter.reset_all_variables()
             interpreter.set_tensor(source, values)
             interpreter.invoke()
-            rows.append(interpreter.get_tensor(result).ravel())
+            rows.append(interpreter.get_tensor(result))
         # The output's stored shape is only sure to be right in a repaired graph.
-        return np.stack(rows) if rows else np.empty((0, graph.output.size), graph.output.dtype)
+        return (
+            np.array(rows).reshape(len(rows), -1)
+            if rows
+            else np.empty((0, graph.output.size), graph.output.dtype)
+        )

@@ -45,10 +45,14 @@ class RingBuffer(Part):
         """The windows of rows, [windows, size, ...]. Zeros stand before the first row."""
         if self.fit:
             return self.fit.apply(rows, spans)
-        places = spans[:, 1:] + np.arange(-self.keys.window.size, 0)
-        windows = rows[np.maximum(places, 0)]
-        windows[places < 0] = 0
-        return np.asarray(windows)
+        size = self.keys.window.size
+        zeros = size - int(spans[:, 1].min(initial=size if len(spans) else 0))
+        if zeros:
+            rows = np.concatenate(
+                [np.zeros_like(rows, shape=(zeros, *rows.shape[1:])), rows[: spans.max(initial=0)]]
+            )
+        every = np.moveaxis(np.lib.stride_tricks.sliding_window_view(rows, size, 0), -1, 1)
+        return np.asarray(every[spans[:, 1] + zeros - size])
 
     def ram_bytes(self) -> int:
         return (self.keys.window.size + self.takes.longest * bool(self.fit)) * self.row.nbytes

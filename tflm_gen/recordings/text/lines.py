@@ -56,9 +56,10 @@ def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> 
 
 def _block(start: int, text: str) -> LineBlock:
     text = text.replace("\u2212", "-").replace("\xa0", " ").replace("\ufeff", "")
-    for ending in _LINE_ENDS:
+    for ending in _LINE_ENDS if "\r" in text else ():
         text = text.replace(ending, "\n")
-    text = _COLOUR.sub("", _ONE_CELL.sub(r"\1", text) if '"' in text else text)
+    text = _ONE_CELL.sub(r"\1", text) if '"' in text else text
+    text = _COLOUR.sub("", text) if "\x1b" in text else text
     lines, stamps = text.removesuffix("\n").split("\n"), {}
     if ":" in text or "[" in text:
         for index, clock in enumerate(map(_TERMINAL_CLOCK.match, lines)):

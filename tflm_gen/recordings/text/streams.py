@@ -81,8 +81,11 @@ class Stream:
                 [part.form == self.form for part in parts],
                 [part.form in others for part in parts],
             )
-        elif "#" in (text := "".join(block.lines)) or "(" in text:
-            picked = picked.narrowed([not _is_remark(line) for line in block.lines])
+        elif (last := max(map((text := "\n".join(block.lines)).rfind, "#("))) >= 0:
+            # As a rule, remarks stand only at the top of a file.
+            top = block.lines[: text.count("\n", 0, last) + 1]
+            below = [True] * (len(block.lines) - len(top))
+            picked = picked.narrowed([not _is_remark(line) for line in top] + below)
         if self.cell:
             marks = self.cell.marks(picked.rows)
             theirs = {mark for mark in set(marks) if self.is_others(mark)}
