@@ -1,11 +1,10 @@
-"""Times `tflm-gen eval`, start-up included, on one hour and on ten hours of synthetic recordings.
+"""Times `eval` and `tune`, start-up included, on one hour and on ten hours of synthetic recordings.
 
 Usage: python -m benchmarks.evaluate [SPEC]
 
-Exits with status 1 if an hour takes more than 10 seconds.
+The limits are 1 s an hour for `eval` and 10 s for `tune`. It exits with status 1 past either.
 """
 
-import json
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,26 +14,24 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import time_command
-from tflm_gen.api import Recording, Span, load_spec
+from specs.synthetic.sets import sessions
+from tflm_gen.api import Recording, load_spec
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.own_format import head_text, rows_text
 
-SECONDS_PER_HOUR_OF_DATA = 10
+SECONDS_PER_HOUR_OF_DATA = {"eval": 1, "tune": 10}
 DEFAULT_SPEC = Path(__file__).parents[1] / "specs" / "wand.yaml"
 
 
 def one_minute(spec: Spec) -> Recording:
-    """Noise of a tenth of full scale, with the next label every five seconds."""
-    expected = expected_by(spec)
-    length = round(5 * expected.sensor.rate_hz)
-    scales = [(expected.sensor.full_scale(channel) or 1) / 10 for channel in expected.channels]
-    values = np.random.default_rng(0).normal(0, scales, (12 * length, expected.width))
-    spans = tuple(
-        Span(spec.labels[index % len(spec.labels)], index * length, (index + 1) * length)
-        for index in range(12)
-    )
-    return Recording("", values.round(3), spans=spans)
+    """A gesture every few seconds, under so much noise that the decision has errors to mend."""
+    expected, (session,) = expected_by(spec), sessions(spec, 1, seed=100, per_label=12)
+    length = round(60 * expected.sensor.rate_hz)
+    values = session.values[:length]
+    noise = np.random.default_rng(0).normal(0, values.std(axis=0), values.shape)
+    spans = (replace(s, end=min(s.end, length)) for s in session.spans if s.start < length)
+    return Recording("", (values + noise).round(3), spans=tuple(spans))
 
 
 def write_session(spec: Spec, folder: Path, minutes: int) -> None:
@@ -46,7 +43,7 @@ def write_session(spec: Spec, folder: Path, minutes: int) -> None:
 
 
 def write_minutes(spec: Spec, folder: Path, minutes: int) -> None:
-    minute = replace(one_minute(spec), label=spec.labels[0], spans=())
+    minute = one_minute(spec)
     text = head_text(expected_by(spec), minute) + rows_text(minute, 1)
     for index in range(minutes):
         (folder / f"{index}.csv").write_text(text, encoding="utf-8")
@@ -61,18 +58,18 @@ LAYOUTS: dict[str, Callable[[Spec, Path, int], None]] = {
 def main() -> int:
     path = Path(sys.argv[1]) if len(sys.argv) > 1 else DEFAULT_SPEC
     spec = load_spec(path)
-    print("| hours | layout | windows scored | seconds | peak MB |")
-    print("|--:|---|--:|--:|--:|")
+    print("| command | hours | layout | seconds | peak MB |")
+    print("|---|--:|---|--:|--:|")
     is_fast = True
     for hours in (1, 10):
         for layout, write in LAYOUTS.items():
             with tempfile.TemporaryDirectory() as folder:
                 write(spec, Path(folder), hours * 60)
-                run = time_command("eval", path, folder, "--json")
-            samples = json.loads(run.output)["samples"]
-            row = f"{hours} | {layout} | {samples:,} | {run.seconds:.1f} | {run.peak_megabytes:.0f}"
-            print(f"| {row} |", flush=True)
-            is_fast &= run.seconds <= hours * SECONDS_PER_HOUR_OF_DATA
+                for command, limit in SECONDS_PER_HOUR_OF_DATA.items():
+                    run = time_command(command, path, folder, "--json")
+                    figures = f"{run.seconds:.1f} | {run.peak_megabytes:.0f}"
+                    print(f"| {command} | {hours} | {layout} | {figures} |", flush=True)
+                    is_fast &= run.seconds <= hours * limit
     return 0 if is_fast else 1
 
 

@@ -17,7 +17,7 @@ def blocks(kind):
     return "".join(re.findall(rf"^```{kind}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 
-def test_its_commands_lead_to_a_pull_request_that_changes_no_logic(keras, tmp_path):
+def test_its_commands_lead_to_a_pull_request_in_which_only_the_decision_changes_logic(keras, tmp_path):
     folder = tmp_path / "gestures"
     folder.mkdir()
     (folder / "train.py").write_text(blocks("python"))
@@ -32,8 +32,10 @@ def test_its_commands_lead_to_a_pull_request_that_changes_no_logic(keras, tmp_pa
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     review = (tmp_path / "review.md").read_text(encoding="utf-8")
-    assert "No logic changes." in review
+    assert all("_pipeline/" in path for path in re.findall(r"^- \*\*(.*)\*\*", review, re.M))
+    assert (folder / "motion.yaml").read_text() != (ROOT / "specs/motion.yaml").read_text()
     assert "model_data.c" in review
+    assert "| Recall of shake |" in review
 
 
 def test_its_commands_for_a_board_are_well_formed():

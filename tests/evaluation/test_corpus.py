@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.evaluation.streams import as_json, run, saved
 from tests.support.recordings import SENSOR, load_with_warnings, make_spec, rows, write_spec
-from tflm_gen.api import load_recordings, load_spec
+from tflm_gen.api import load_recordings, load_spec, splice
 from tflm_gen.commands.main import program
 from tflm_gen.pipeline.sensors.source import AXES
 
@@ -67,6 +69,51 @@ def test_wand(corpus, tmp_path):
     assert score(spec, tmp_path / "windows.csv") == (444, 617)
 
 
+@pytest.fixture
+def wand(corpus, tmp_path):
+    """A spec for the public wand, and its takes."""
+    sensor = {"type": "custom", "rate_hz": 25, "channels": list(AXES[:3])}
+    spec = write_spec(
+        tmp_path,
+        model=str(corpus / "public/wand_mpu6050_f32.tflite"),
+        labels=["wing", "ring", "slope", "negative"],
+        sensor=sensor | {"accel": {"range_g": 8, "unit": "m/s2"}},
+        window={"size": 128, "hop": 4},
+        decision={"background": ["negative"]},
+    )
+    takes, warnings = load_with_warnings(load_spec(spec), corpus / "data/wand_mpu6050")
+    assert "gravity" not in warnings
+    return spec, takes
+
+
+def test_the_wand_s_stream_passes_its_gates_once_it_is_tuned(wand):
+    spec, takes = wand
+    people = dict.fromkeys(take.person for take in takes)
+    own = ([take for take in takes if take.person == person] for person in people)
+    data = saved(spec, *(splice(load_spec(spec), each) for each in own))
+    gates = "eval", spec, data, "--min-recall", 0.5, "--max-false-per-hour", 20
+    assert run(*gates).exit_code == 1
+    tuned = as_json("tune", spec, data, "--max-false-per-hour", 20, "--write")
+    assert run(*gates).exit_code == 0
+    keys = "hits", "gestures", "false_triggers", "repeats"
+    found = {x: [tuned[x][key] for key in keys] for x in ("before", "after", "held_out")}
+    assert found == {
+        "before": [356, 506, 92, 310],
+        "after": [331, 506, 31, 1],
+        "held_out": [132, 159, 8, 0],
+    }
+
+
+def test_a_wand_that_is_upside_down(wand):
+    spec, takes = wand
+    usual = [take for take in takes if take.person != "1"]
+    turned = [replace(t, values=t.values * [1, -1, -1]) for t in takes if t.person == "1"]
+    data = [saved(spec, *each, folder=x) for x, each in (("usual", usual), ("turned", turned))]
+    assert "otherwise, `axes: [x, -y, -z]`" in load_with_warnings(load_spec(spec), *data)[1]
+    alone = saved(spec, splice(load_spec(spec), turned), folder="alone")
+    assert "otherwise, `axes: [x, -y, -z]` mends" in run("eval", spec, alone).stderr
+
+
 def test_edge_impulse(corpus, tmp_path):
     labels = ["circle", "flick", "idle", "updown"]
     sensor = SENSOR | {"channels": list(AXES[:3]), "rate_hz": 104, "gyro": None}
@@ -81,3 +128,4 @@ def test_edge_impulse(corpus, tmp_path):
     assert "given as m/s2, but by gravity its values are in g" in warnings
     assert "clip at 2 g" in warnings
     assert "Hz" not in warnings
+    assert "gravity points" not in warnings

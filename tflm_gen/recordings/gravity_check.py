@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _UNLIKE = np.cos(np.radians(65))
 """Hands hold a thing at various angles, but another mounting is 90 degrees off."""
 _LEAST_G = 0.6
 """A mean acceleration that is shorter shows no steady pose."""
+_ANY_POSE = 3
+"""So many poses beside the usual one show a gesture that is made in any."""
 _POINTS = 16
 _SURVEYED_GESTURES = 20
 """Of each label in each file."""
@@ -74,8 +77,9 @@ class GravityCheck:
             rest = _joined(
                 [g for g, like in zip(files.values(), likeness, strict=True) if like > _ALIKE]
             )
-            for (file, own), up, like in zip(files.items(), ups, likeness, strict=True):
-                if up.any() and rest.shapes and like < _UNLIKE:
+            unlike = dict(compress(files.items(), ups.any(axis=1) & (likeness < _UNLIKE)))
+            if rest.shapes and len({self._pose([own]) for own in unlike.values()}) < _ANY_POSE:
+                for file, own in unlike.items():
                     odd[file].append((own, rest))
         # Files that lie alike are judged together, as a single one may hold too little.
         by_pose: dict[str, list[str]] = defaultdict(list)

@@ -76,8 +76,10 @@ class MountingCheck:
         inputs = np.stack([self._inputs(pipeline, take.values) for _, take in takes], axis=1)
         scores = self.recognizer.probabilities(inputs.reshape(-1, *inputs.shape[2:]))
         scores = scores.reshape(len(self._ways), len(takes), -1)
-        right = (scores.argmax(axis=2) == labels).sum(axis=1)
-        if right.max() < max(right[0] + _GAIN * len(takes), _POOR * len(takes)):
+        found = scores.argmax(axis=2)
+        right, raised = (found == labels).sum(axis=1), np.isin(found, self._gestures).sum(axis=1)
+        # Where it sees a gesture, it must mostly see the right one.
+        if right.max() < max(right[0] + _GAIN * len(takes), _POOR * raised[right.argmax()]):
             return
         sureness = scores[:, np.arange(len(takes)), labels].mean(axis=1)
         best = compress(self._ways, sureness > sureness.max() - _TIE)

@@ -88,7 +88,7 @@ def _check(tuned: Tuned) -> str:
         held = (
             f"{tuned.held_out.recall().gestures:,} gestures in {duration(tuned.held_out.seconds)}"
         )
-        return f"{held} were held out of the search. Expect what they gave."
+        return f"{held} were held out, and had no part in the choice."
     if first := tuned.abandoned:
         return (
             "A first choice broke the limit on recordings that were held out of the search, with a "
