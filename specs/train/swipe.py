@@ -85,8 +85,9 @@ def train_head(spec: Spec, encoder: keras.Model, head: keras.Model, random: Gene
     # On the chip, the window slides from an empty scene over a gesture and out again. No label
     # stands for an empty scene, so the head learns to favour none until it has seen enough.
     cut = partial(training_windows, spec, takes, rest=empty, encode=encoder.predict_on_batch)
-    whole, shifted = cut(shifted=2, least=1), cut(shifted=4, least=0)
-    inputs, labels, shares = (np.concatenate([whole[part], shifted[part]]) for part in range(3))
+    parts = cut(shifted=2, least=1), cut(shifted=4, least=0)
+    inputs, labels = np.vstack([x.inputs for x in parts]), np.hstack([x.labels for x in parts])
+    shares = np.hstack([x.shares for x in parts])
     certainty, classes = np.interp(shares, [0.5, 0.9], [0, 1])[:, None], len(spec.labels)
     targets = certainty * np.eye(classes)[labels] + (1 - certainty) / classes
     fit(head, inputs, targets, epochs=10, loss="categorical_crossentropy")

@@ -17,7 +17,7 @@ def blocks(kind):
     return "".join(re.findall(rf"^```{kind}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 
-def test_its_commands_lead_to_a_pull_request_in_which_only_the_decision_changes_logic(keras, tmp_path):
+def test_its_commands_lead_to_a_pull_request_with_a_tuned_decision(keras, tmp_path):
     folder = tmp_path / "gestures"
     folder.mkdir()
     (folder / "train.py").write_text(blocks("python"))
