@@ -63,7 +63,7 @@ static const wand_model_fixed_weights_t layer_4_dense_parameters = {
 };
 
 static const wand_model_fixed_floor_t layer_5_rescale_floor = {
-    .lowest_exponent = -33,
+    .lowest_exponent = -32,
 };
 
 static const wand_model_fixed_weights_t layer_5_dense_parameters = {
