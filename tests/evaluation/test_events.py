@@ -24,8 +24,8 @@ from tests.support.recordings import (
 )
 from tflm_gen.api import Recording, Span
 from tflm_gen.commands.evaluation.intervals import median_interval, rate_interval, share_interval
+from tflm_gen.commands.evaluation.joined import Joined
 from tflm_gen.commands.evaluation.scoring import Scored
-from tflm_gen.commands.evaluation.stream import Stream
 from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.stages.decider import decide
 
@@ -163,7 +163,7 @@ def test_recordings_end_to_end_give_the_events_of_each_alone(
         life = Recording("idle", np.empty((windows.ends[-1], 0)))
         scored.append(Scored(life, scores, windows.ends, windows.rejected))
         wanted.append([(event.sample, event.label) for event in decide(spec, scores, windows)])
-    joined = Stream(spec, scored)
+    joined = Joined(spec, scored)
     raised = joined.events(spec, joined.ballots(spec))
     for index, start in enumerate(joined.starts):
         own = raised.only(joined.recording_at(raised.times) == index)

@@ -9,8 +9,8 @@ import numpy as np
 
 from tflm_gen.commands.evaluation.clearing import follow_with_clearing
 from tflm_gen.commands.evaluation.intervals import Interval, rate_interval, share_interval
+from tflm_gen.commands.evaluation.joined import Joined, Raised
 from tflm_gen.commands.evaluation.scoring import Scored, ScoredSet
-from tflm_gen.commands.evaluation.stream import Raised, Stream
 from tflm_gen.pipeline.spec import Spec
 
 Verdict = Literal["hit", "repeat", "false"]
@@ -130,20 +130,20 @@ class EventScore:
 
 def judge(spec: Spec, scores: ScoredSet, recordings: Sequence[Scored]) -> EventScore:
     """Runs the spec's decision on some of the scored recordings."""
-    stream = Stream(spec, recordings)
-    raised = stream.events(spec, stream.ballots(spec))
+    joined = Joined(spec, recordings)
+    raised = joined.events(spec, joined.ballots(spec))
     if spec.decision.clear_window:
-        raised = _with_clearing(spec, scores, stream, raised)
-    rate, matches = stream.rate_hz, stream.match(spec, raised)
-    facts = (stream.is_continuous, stream.lacks_vote, stream.watched_s)
+        raised = _with_clearing(spec, scores, joined, raised)
+    rate, matches = joined.rate_hz, joined.match(spec, raised)
+    facts = (joined.is_continuous, joined.lacks_vote, joined.watched_s)
     judged = [
         Judged(one, len(one.recording.values) / rate, *own)
         for one, *own in zip(recordings, *(fact.tolist() for fact in facts), strict=True)
     ]
-    owners = stream.recording_at(raised.times)
-    delays = raised.times - np.append(stream.gesture_starts, 0)[matches.gestures]
+    owners = joined.recording_at(raised.times)
+    delays = raised.times - np.append(joined.gesture_starts, 0)[matches.gestures]
     columns = (
-        *(owners, raised.labels, raised.times - stream.starts[owners], raised.confidences),
+        *(owners, raised.labels, raised.times - joined.starts[owners], raised.confidences),
         *(matches.gestures >= 0, matches.is_false, delays),
     )
     for owner, label, time, confidence, is_hit, is_false, delay in zip(
@@ -154,25 +154,25 @@ def judge(spec: Spec, scores: ScoredSet, recordings: Sequence[Scored]) -> EventS
         delay_s = delay / rate if is_hit and one.is_continuous else None
         source, name = one.scored.recording.source, spec.labels[label]
         one.events.append(JudgedEvent(source, name, time / rate, confidence, verdict, delay_s))
-    missed = np.setdiff1d(np.arange(len(stream.gesture_starts)), matches.gestures)
-    for index in missed[np.argsort(stream.gesture_starts[missed])].tolist():
-        owner = int(stream.gesture_recordings[index])
-        time = int(stream.gesture_starts[index] - stream.starts[owner])
-        label = spec.labels[stream.gesture_labels[index]]
+    missed = np.setdiff1d(np.arange(len(joined.gesture_starts)), matches.gestures)
+    for index in missed[np.argsort(joined.gesture_starts[missed])].tolist():
+        owner = int(joined.gesture_recordings[index])
+        time = int(joined.gesture_starts[index] - joined.starts[owner])
+        label = spec.labels[joined.gesture_labels[index]]
         judged[owner].misses.append(Miss(recordings[owner].recording.source, label, time / rate))
     return EventScore(judged)
 
 
-def _with_clearing(spec: Spec, scores: ScoredSet, stream: Stream, raised: Raised) -> Raised:
+def _with_clearing(spec: Spec, scores: ScoredSet, joined: Joined, raised: Raised) -> Raised:
     """Follows each continuous recording again, since its events move its windows."""
     parts = []
-    for index in np.flatnonzero(stream.is_continuous).tolist():
-        rows = stream.scored[index].rows
+    for index in np.flatnonzero(joined.is_continuous).tolist():
+        rows = joined.scored[index].rows
         assert rows
-        own = spec.deciding(wake=None) if stream.is_awake[index] else spec
+        own = spec.deciding(wake=None) if joined.is_awake[index] else spec
         recognizer = replace(scores.recognizer, spec=own)
         events = follow_with_clearing(recognizer, scores.pipeline, *rows)[0].events
         times, labels = np.array([(e.sample, e.label) for e in events], np.int64).reshape(-1, 2).T
         confidences = np.array([event.confidence for event in events])
-        parts.append(Raised(times + stream.starts[index], labels, confidences))
-    return raised.only(~stream.is_continuous[stream.recording_at(raised.times)]).merged(*parts)
+        parts.append(Raised(times + joined.starts[index], labels, confidences))
+    return raised.only(~joined.is_continuous[joined.recording_at(raised.times)]).merged(*parts)

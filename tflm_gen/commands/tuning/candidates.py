@@ -21,7 +21,7 @@ _COOLDOWNS_MS = (0, 250, 500, 1000, 1500, 2000)
 
 
 @dataclass(frozen=True, order=True)
-class Timing:
+class Voting:
     """The keys of a decision that span several windows."""
 
     average: int
@@ -30,7 +30,7 @@ class Timing:
     cooldown_ms: int
 
     @classmethod
-    def given(cls, spec: Spec) -> "Timing":
+    def given(cls, spec: Spec) -> "Voting":
         return cls(spec.decision.average, spec.vote.need, spec.vote.of, spec.decision.cooldown_ms)
 
     @property
@@ -41,59 +41,59 @@ class Timing:
 
 @dataclass(frozen=True)
 class Setting:
-    timing: Timing
+    voting: Voting
     confidences: tuple[float, ...]
     """For each of the spec's gestures."""
 
     @classmethod
     def given(cls, spec: Spec) -> "Setting":
         own, usual = spec.decision.label_confidence, spec.decision.min_confidence
-        return cls(Timing.given(spec), tuple(own.get(label, usual) for label in spec.gestures))
+        return cls(Voting.given(spec), tuple(own.get(label, usual) for label in spec.gestures))
 
     def applied(self, spec: Spec) -> Spec:
         """The spec with this decision. A key that the spec has is kept, even if it is idle."""
-        timing, decision = self.timing, spec.decision
+        voting, decision = self.voting, spec.decision
         confidences = dict(zip(spec.gestures, self.confidences, strict=True))
         free = [y for x, y in confidences.items() if x not in decision.label_confidence]
         usual = max(free, key=free.count, default=decision.min_confidence)
         own = {x: y for x, y in confidences.items() if y != usual or x in decision.label_confidence}
         keys: dict[str, object] = {"min_confidence": usual}
         keys |= {"label_confidence": decision.label_confidence | own} if own else {}
-        keys |= {"average": timing.average} if timing.average != decision.average else {}
-        if timing.cooldown_ms != decision.cooldown_ms:
-            keys["cooldown_ms"] = timing.cooldown_ms
+        keys |= {"average": voting.average} if voting.average != decision.average else {}
+        if voting.cooldown_ms != decision.cooldown_ms:
+            keys["cooldown_ms"] = voting.cooldown_ms
         if spec.window.slides:
-            keys["vote"] = Vote(need=timing.need, of=timing.of)
+            keys["vote"] = Vote(need=voting.need, of=voting.of)
         return spec.deciding(**keys)
 
 
-def first_timings(spec: Spec) -> list[Timing]:
+def first_votings(spec: Spec) -> list[Voting]:
     """Votes and means of every useful length, with the spec's own cooldown."""
-    given = Timing.given(spec)
+    given = Voting.given(spec)
     counts = [count for count in _COUNTS if count <= _longest_wait(spec)]
     votes = [(1, n, of) for n in counts for of in (n, min(MOST_VOTES, n + math.ceil(n / 2)))]
     means = [(average, need, need) for average in counts[1:] for need in (1, 2)]
-    found = [Timing(*keys, given.cooldown_ms) for keys in (*votes, *means) if spec.window.slides]
-    return sorted({given, *(timing for timing in found if timing.wait <= _longest_wait(spec))})
+    found = [Voting(*keys, given.cooldown_ms) for keys in (*votes, *means) if spec.window.slides]
+    return sorted({given, *(voting for voting in found if voting.wait <= _longest_wait(spec))})
 
 
-def neighbours(spec: Spec, timing: Timing) -> Iterator[Timing]:
-    """The timings that differ from one by a small step, or by their cooldown.
+def neighbours(spec: Spec, voting: Voting) -> Iterator[Voting]:
+    """The votings that differ from one by a small step, or by their cooldown.
 
     Recordings seldom show what a long cooldown costs, so none is longer than 2 s or a window.
     """
     assert spec.sensor
     window_ms = round(1000 * spec.window.size / spec.sensor.rate_hz, -2) * spec.window.slides
     for cooldown in sorted({*_COOLDOWNS_MS, min(int(window_ms), 10_000)}):
-        yield replace(timing, cooldown_ms=cooldown)
-    steps = [(1, 0, 0), (0, 1, 1), (0, 0, 1), (0, 1, 0), (0, 0, 1 + timing.of // 2)]
+        yield replace(voting, cooldown_ms=cooldown)
+    steps = [(1, 0, 0), (0, 1, 1), (0, 0, 1), (0, 1, 0), (0, 0, 1 + voting.of // 2)]
     for average, need, of in (
-        (timing.average + sign * a, timing.need + sign * n, timing.of + sign * o)
+        (voting.average + sign * a, voting.need + sign * n, voting.of + sign * o)
         for a, n, o in steps
         for sign in (1, -1)
         if spec.window.slides
     ):
-        near = Timing(average, need, of, timing.cooldown_ms)
+        near = Voting(average, need, of, voting.cooldown_ms)
         is_valid = 1 <= need <= of <= MOST_VOTES and 1 <= average <= MOST_VOTES
         if is_valid and max(near.wait, of - need) <= _longest_wait(spec):
             yield near

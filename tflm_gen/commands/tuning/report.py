@@ -114,13 +114,13 @@ def _trade_off_table(tuned: Tuned) -> Table:
 
 def _keys(point: TradeOff) -> tuple[str, ...]:
     setting = Setting.given(point.spec)
-    timing, ends = setting.timing, sorted({min(setting.confidences), max(setting.confidences)})
+    voting, ends = setting.voting, sorted({min(setting.confidences), max(setting.confidences)})
     confidence = " to ".join(f"{value:g}" for value in ends)
     return (
         confidence,
-        f"{timing.need} of {timing.of}",
-        str(timing.average),
-        f"{timing.cooldown_ms} ms",
+        f"{voting.need} of {voting.of}",
+        str(voting.average),
+        f"{voting.cooldown_ms} ms",
     )
 
 

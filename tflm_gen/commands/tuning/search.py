@@ -8,14 +8,14 @@ from functools import lru_cache
 import numpy as np
 
 from tflm_gen.commands.evaluation.events import HOUR_S
+from tflm_gen.commands.evaluation.joined import Joined
 from tflm_gen.commands.evaluation.scoring import Scored
-from tflm_gen.commands.evaluation.stream import Stream
 from tflm_gen.commands.tuning.candidates import (
     COARSE_CONFIDENCES,
     FINE_CONFIDENCES,
     Setting,
-    Timing,
-    first_timings,
+    Voting,
+    first_votings,
     neighbours,
 )
 from tflm_gen.ir.graph import Array
@@ -24,7 +24,7 @@ from tflm_gen.pipeline.stages.decider import Ballots
 
 _ROUNDS = 3
 _FOLLOWED = 2
-"""How many of the best timings have their neighbours tried in each round."""
+"""How many of the best votings have their neighbours tried in each round."""
 _REFINED = 4
 _REPEATS_A_HIT = 10
 """So many repeated events outweigh one more hit."""
@@ -47,13 +47,13 @@ class Trial:
 
 
 class Search:
-    """Coarsely over all timings, then around the best ones, and at last over fine confidences."""
+    """Coarsely over all votings, then around the best ones, and at last over fine confidences."""
 
     def __init__(self, spec: Spec, scored: Sequence[Scored], highest: float, limit: float) -> None:
         """`highest` is the greatest confidence that the model can give, and `limit` the most false
         triggers an hour."""
-        self.spec, self.stream, self._highest = spec, Stream(spec, scored), highest
-        self.seconds = float(self.stream.watched_s.sum())
+        self.spec, self.joined, self._highest = spec, Joined(spec, scored), highest
+        self.seconds = float(self.joined.watched_s.sum())
         self.allowed = math.floor(limit * self.seconds / HOUR_S + 1e-9)
         self.trials: dict[Setting, Trial] = {}
         self._given = Setting.given(spec)
@@ -64,53 +64,53 @@ class Search:
     def run(self) -> list[Trial]:
         """Every trial, the best first."""
         self._trial(self._given)
-        best = {t: self._sweep(t, COARSE_CONFIDENCES) for t in first_timings(self.spec)}
+        best = {t: self._sweep(t, COARSE_CONFIDENCES) for t in first_votings(self.spec)}
         for _ in range(_ROUNDS):
             leading = sorted(best, key=best.__getitem__)[:_FOLLOWED]
-            near = {each for timing in leading for each in neighbours(self.spec, timing)}
+            near = {each for voting in leading for each in neighbours(self.spec, voting)}
             best |= {t: self._sweep(t, COARSE_CONFIDENCES) for t in sorted(near - best.keys())}
-        for timing in {self._given.timing, *sorted(best, key=best.__getitem__)[:_REFINED]}:
-            self._sweep(timing, FINE_CONFIDENCES)
+        for voting in {self._given.voting, *sorted(best, key=best.__getitem__)[:_REFINED]}:
+            self._sweep(voting, FINE_CONFIDENCES)
         return sorted(self.trials.values(), key=self._rank)
 
     def _rank(self, trial: Trial) -> tuple[float, ...]:
         """Lower is better. Among equals, the spec's own wins, and then the plainest and soonest."""
-        timing, confidences = trial.setting.timing, trial.setting.confidences
+        voting, confidences = trial.setting.voting, trial.setting.confidences
         return (
             max(0, int(trial.false.sum()) - self.allowed),
             -int(trial.worth.sum()),
             len(set(confidences)) > 1 and trial.setting != self._given,
             trial.all_false,
             trial.setting != self._given,
-            timing.wait,
-            timing.cooldown_ms,
-            timing.average,
-            timing.of,
+            voting.wait,
+            voting.cooldown_ms,
+            voting.average,
+            voting.of,
             sum(confidence not in COARSE_CONFIDENCES for confidence in confidences),
             float(np.abs(np.subtract(confidences, self._given.confidences)).sum()),
         )
 
-    def _sweep(self, timing: Timing, confidences: Sequence[float]) -> tuple[float, ...]:
+    def _sweep(self, voting: Voting, confidences: Sequence[float]) -> tuple[float, ...]:
         """Tries each confidence for all gestures, and then the best mixture. Returns the best
         rank."""
         count = len(self._gestures)
         usable = [value for value in confidences if value <= self._highest]
-        trials = [self._trial(Setting(timing, (value,) * count)) for value in usable]
+        trials = [self._trial(Setting(voting, (value,) * count)) for value in usable]
         if count > 1 and (chosen := _best_mixture(trials, self.allowed)):
-            trials.append(self._trial(Setting(timing, tuple(usable[index] for index in chosen))))
+            trials.append(self._trial(Setting(voting, tuple(usable[index] for index in chosen))))
         return min(map(self._rank, trials), default=(math.inf,))
 
     def _ballots_for(self, average: int) -> Ballots:
-        return self.stream.ballots(self.spec.deciding(average=average))
+        return self.joined.ballots(self.spec.deciding(average=average))
 
     def _trial(self, setting: Setting) -> Trial:
         if setting in self.trials:
             return self.trials[setting]
-        spec, stream = setting.applied(self.spec), self.stream
-        raised = stream.events(_paused(spec), self._ballots(setting.timing.average))
-        matches = stream.match(spec, raised)
+        spec, joined = setting.applied(self.spec), self.joined
+        raised = joined.events(_paused(spec), self._ballots(setting.voting.average))
+        matches = joined.match(spec, raised)
         is_hit, is_false = matches.gestures >= 0, matches.is_false
-        is_watched = stream.watched_s[stream.recording_at(raised.times)] > 0
+        is_watched = joined.watched_s[joined.recording_at(raised.times)] > 0
         is_repeat = ~(is_hit | is_false | self._may_repeat[raised.labels])
         hits, false, repeats = (
             np.bincount(raised.labels[chosen], minlength=len(spec.labels))[self._gestures]
@@ -125,7 +125,7 @@ def _paused(spec: Spec) -> Spec:
     if not spec.decision.clear_window:
         return spec
     assert spec.sensor
-    samples = spec.window.first + (Timing.given(spec).wait - 1) * spec.window.step
+    samples = spec.window.first + (Voting.given(spec).wait - 1) * spec.window.step
     pause = int(1000 * samples / spec.sensor.rate_hz)
     return spec.deciding(cooldown_ms=max(pause, spec.decision.cooldown_ms))
 

@@ -125,7 +125,7 @@ def _choose(
     search = Search(spec, scored, highest_confidence(spec, scores.recognizer.model.graph), limit)
     trials = search.run()
     hits, worth, false = np.array([(t.hits, t.worth, t.false) for t in trials]).sum(axis=2).T
-    best, gestures = frontier(worth, false), len(search.stream.gesture_starts)
+    best, gestures = frontier(worth, false), len(search.joined.gesture_starts)
     trade_offs = [
         TradeOff(
             trials[i].setting.applied(spec), hits[i] / gestures, false[i] * HOUR_S / search.seconds

@@ -43,7 +43,7 @@ class Matches:
     """Whether no gesture with its label is near. One that is neither a hit nor false repeats."""
 
 
-class Stream:
+class Joined:
     """Nothing carries over from one recording to the next."""
 
     def __init__(self, spec: Spec, scored: Sequence[Scored]) -> None:
