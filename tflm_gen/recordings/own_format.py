@@ -13,6 +13,8 @@ from urllib.parse import quote
 
 import numpy as np
 
+from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.signal import batches
 from tflm_gen.recordings.expected import Expected, channel_unit, sensor_ranges
 from tflm_gen.recordings.recording import Recording
 
@@ -51,11 +53,18 @@ def head_text(expected: Expected, like: Recording) -> str:
 
 
 def rows_text(recording: Recording, take: int) -> str:
-    # The shortest digits that give each float32 back.
-    rows = recording.values.astype(np.float32).astype(str).tolist()
-    if recording.spans:
-        labels = np.full(len(rows), "", dtype=object)
-        for span in recording.spans:
-            labels[span.start : span.end] = escape(span.label)
-        rows = [[*row, label] for row, label in zip(rows, labels, strict=True)]
-    return "".join(f"{take},{','.join(row)}\n" for row in rows)
+    values = np.ascontiguousarray(recording.values, np.float32)
+    ends = np.full(len(values), ",\n" if recording.spans else "\n", dtype=object)
+    for span in recording.spans:
+        ends[span.start : span.end] = f",{escape(span.label)}\n"
+    parts = batches(len(values), values.shape[1])
+    return "".join(_rows(take, values[part], ends[part]) for part in parts)
+
+
+def _rows(take: int, values: Array, ends: Array) -> str:
+    """Each value has the shortest digits that give it back. Finding those is slow, and a sensor's
+    counts recur."""
+    distinct, places = np.unique(values.view(np.uint32), return_inverse=True)
+    texts = np.array([f",{value!s}" for value in distinct.view(np.float32)], object)
+    starts = np.full(len(values), str(take), object)
+    return "".join(np.column_stack([starts, texts[places], ends]).ravel().tolist())
