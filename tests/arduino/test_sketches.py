@@ -1,6 +1,8 @@
 """Sketches on the simulated board: the library's example, and what users do around it."""
 
+import re
 import subprocess
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +13,7 @@ from tests.arduino.libraries import arduino_spec, example, library
 from tests.collection.test_collect import plugged_in
 from tests.firmware.boards import EXAMPLES
 from tests.firmware.test_examples import wand_stream
+from tests.support.firmware import compile_files, include_flags
 from tests.support.sketches import build_library
 from tflm_gen.api import load_recordings
 from tflm_gen.commands.main import program
@@ -217,6 +220,15 @@ def test_a_sketch_pauses_ends_and_begins_again_and_sets_thresholds():
     ]
     tapped, counted = map(int, said(run, "samples")[0].split())
     assert tapped == counted > 0
+
+
+def test_a_build_flag_leaves_the_self_test_out_of_the_link(tmp_path):
+    own = library("wand")
+    flags = ["-DCONFIG_WAND_SELF_TEST=0", *include_flags(own.folder)]
+    changed = compile_files([own.folder / "src/wand_recognition.c"], tmp_path, *flags)
+    kept = [path for path in own.objects if not re.search("golden|recognition", path.name)]
+    run = replace(own, objects=[*kept, *changed]).board().run(SECONDS, motion=STREAM)
+    assert run.gestures == LABELS
 
 
 def test_collect_records_from_the_example(tmp_path):

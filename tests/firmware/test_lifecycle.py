@@ -7,6 +7,7 @@ from tests.firmware.guests import INVALID_STATE, guest, orders, said, stats_of, 
 from tests.firmware.test_examples import wand_stream
 from tests.firmware.test_serial import OFF, REST, shown
 from tests.firmware.test_sinks import gesture, published
+from tests.support.firmware import with_source
 
 HELD = {
     "invensense": {"1 console driver", "1 I2C bus", "2 I2C device"},
@@ -131,6 +132,59 @@ def test_a_stop_does_not_wait_long_for_a_dead_network():
     run = guest("relay").run(6, *steps, (4, "network up"), (5, "audit"))
     assert run.notes("stop")[0][0] < 3600
     assert (published(run), held(run, 5)) == ([], set())
+
+
+SHARING = """
+#include "freertos/task.h"
+#include "invensense_user.h"
+#include "simulator.h"
+
+static i2c_master_bus_handle_t bus;
+static i2c_master_dev_handle_t device;
+
+/* Another device keeps the bus busy at two ticks in three. */
+static void use_bus(void *unused)
+{
+    for (uint8_t bytes[64];; vTaskDelay(2)) {
+        i2c_master_transmit_receive(device, (uint8_t[]){0}, 1, bytes, sizeof bytes, 100);
+    }
+}
+
+void invensense_on_gesture(int label, float confidence) {}
+void invensense_user_run(void) {}
+
+void invensense_user_setup(invensense_firmware_options_t *options)
+{
+    i2c_new_master_bus(&(i2c_master_bus_config_t){0}, &bus);
+    i2c_master_bus_add_device(bus, &(i2c_device_config_t){0, 60, 400000}, &device);
+    note("start %#x", invensense_firmware_start(options));
+    vTaskDelay(1500);
+    start_task(use_bus, "other", 12);
+    options->i2c_bus = bus;
+    for (int i = 0; i < 10; i++) {
+        note("start %#x", invensense_firmware_start(options));
+        vTaskDelay(200 + i);
+        note("stop %#x", invensense_firmware_stop());
+    }
+    vTaskDelay(portMAX_DELAY);
+}
+"""
+
+
+def test_a_failed_start_keeps_nothing_and_a_stop_leaves_a_busy_bus_to_its_owner(tmp_path):
+    base, source = board("invensense"), tmp_path / "invensense_user.c"
+    source.write_text(SHARING)
+    steps = [(0, f"stranger 60 {base.file(bytes(4))}"), (1, "audit"), (8, "audit")]
+    run = with_source(base, source, base.folder).run(9, *steps)
+    assert (said(run, "start"), said(run, "stop")) == ([INVALID_STATE, *"0" * 10], ["0"] * 10)
+    assert held(run, 1) == held(run, 8) == {"1 I2C bus", "1 I2C device"}
+
+
+def test_a_take_that_a_pause_cuts_is_dropped_and_the_next_is_whole():
+    rows = ["", "0,0,0", "0,0,2", "0,0,2", "0,0,2", "0,0,0", "0,0,0", "0,0,2", "0,0,0", "0,0,0"]
+    steps = [(1 + index / 10, f"type {row}") for index, row in enumerate([*rows, "stats"])]
+    run = guest("sent").run(3, *steps, *orders((1.25, "pause"), (1.35, "resume")))
+    assert (run.stats["windows"], run.stats["dropped_takes"]) == (1, 1)
 
 
 def test_a_callback_is_never_held_up_or_lowered_however_long_inference_takes():
