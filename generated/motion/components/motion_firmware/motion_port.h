@@ -180,6 +180,8 @@ unsigned motion_collect_poll(void);
 void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE]);
 void motion_collect_gap(uint32_t lost_samples);
 
+/* From here on, the platform's part. */
+
 int64_t motion_port_microseconds(void);
 
 /* The queue from the sampling task to the recognition task. Sending never waits. */

@@ -192,6 +192,8 @@ unsigned wand_collect_poll(void);
 void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE]);
 void wand_collect_gap(uint32_t lost_samples);
 
+/* From here on, the platform's part. */
+
 int64_t wand_port_microseconds(void);
 
 /* The queue from the sampling task to the recognition task. Sending never waits. */

@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* Before recognition starts. It may change the options. */
+/* Before recognition starts. It may change the options, such as `on_sample` and `context`. */
 void motion_user_setup(motion_firmware_options_t *options);
 
 /* Once for each gesture, from the recognition task. Sampling goes on meanwhile, but recognition
