@@ -48,8 +48,7 @@ def model_inputs(
     """
     windower = Windower(spec, Notes(), encode)
     pieces = list(windower.labelled(recordings))
-    if not any(len(labels) for _, labels in pieces):
-        raise windower.no_windows()
+    windower.conclude([labels for _, labels in pieces])
     windower.notes.warn()
     inputs, labels = map(np.concatenate, zip(*pieces, strict=True))
     return inputs, labels

@@ -99,8 +99,8 @@ def test_the_wand_s_stream_passes_its_gates_once_it_is_tuned(wand):
     found = {x: [tuned[x][key] for key in keys] for x in ("before", "after", "held_out")}
     assert found == {
         "before": [356, 506, 92, 310],
-        "after": [331, 506, 31, 1],
-        "held_out": [132, 159, 8, 0],
+        "after": [336, 506, 34, 15],
+        "held_out": [127, 159, 19, 0],
     }
 
 

@@ -134,6 +134,25 @@ def test_the_gates(spec, bursts, gate, limit, message):
     assert (result.exit_code, message in result.stderr) == (bool(message), True), result.stderr
 
 
+def test_a_limit_of_none_holds_in_recordings_that_give_no_rate(spec):
+    data = saved(spec, stream(BOTH), Recording("circle", scored_as(1, 0.9, 50)))
+    assert run("eval", spec, data, "--max-false-per-hour", 0).exit_code == 1
+
+
+def test_a_repeat_is_no_hit_for_a_gesture_that_has_hardly_begun(tmp_path):
+    write_largest_channel_model(tmp_path / "model.tflite", size=20)
+    decision = {"background": ["idle"], "vote": {"need": 1, "of": 1}, "repeat_ms": {"circle": 1000}}
+    spec = write_spec(tmp_path, sensor=SENSOR, window={"size": 20, "hop": 1}, decision=decision)
+    values = np.vstack([looks_like(2, 30), looks_like(0, 20), looks_like(2, 60)])
+
+    recording = Recording("", values, spans=(Span("circle", 30, 45), Span("circle", 48, 64)))
+    events = as_json("eval", spec, saved(spec, recording))["continuous"]["events"]
+    assert [(event["time_s"], event["verdict"]) for event in events] == [
+        (4.2, "hit"),
+        (5.2, "repeat"),
+    ]
+
+
 def test_takes_cannot_pass_the_gate_on_false_triggers(spec):
     data = saved(spec, Recording("idle", scored_as(2, 0.9, 1)))
     result = run("eval", spec, data, "--max-false-per-hour", 1e6)

@@ -75,6 +75,13 @@ def test_a_new_gesture_had_no_hits_before(tmp_path):
     assert "5 of 5" in found["Recall of shake"][0]
 
 
+def test_recordings_that_do_not_suit_the_old_project(tmp_path):
+    spec, _ = built(tmp_path, "motion", "size: 200", "size: 400")
+    shutil.copy(SPECS / "motion.yaml", spec)
+    found = review(spec, saved(spec, *synthesize(load_spec(spec), 5, 100), folder="new"))
+    assert found["Recall"][0] == "unknown"
+
+
 def test_a_project_that_does_not_say_how_it_decides_is_not_guessed_at(tmp_path):
     spec, data = built(tmp_path, "motion")
     path = tmp_path / "out/manifest.json"

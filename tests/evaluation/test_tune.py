@@ -49,6 +49,48 @@ def test_a_cooldown_hides_a_gesture_s_tail(tmp_path):
     assert (found["decision"]["cooldown_ms"] >= 1000, found["after"]["hits"]) == (True, 8)
 
 
+def test_single_takes_leave_the_vote_alone(tmp_path):
+    spec = write_transparent_spec(tmp_path)
+    takes = [Recording("circle", scored_as(0, 0.95, 1))] * 5
+    found = as_json(
+        "tune",
+        spec,
+        saved(spec, *takes, stream([(None, 0, 0.85, 2)] * 3)),
+        "--max-false-per-hour",
+        0,
+    )
+    assert (found["decision"]["vote"], found["after"]["hits"]) == ({"need": 2, "of": 3}, 5)
+    assert any("stay as they are" in warning for warning in found["warnings"])
+
+
+def test_a_gesture_that_the_limit_costs_is_named(tmp_path):
+    spec = write_transparent_spec(tmp_path)
+    result = run(
+        "tune",
+        spec,
+        saved(spec, stream([*GESTURES, (None, 0, 0.99, 40)])),
+        "--max-false-per-hour",
+        0,
+    )
+    assert "costs 'circle' most of its hits, leaving 0 of 4" in result.stderr
+
+
+def test_seconds_of_recordings_set_no_hourly_limit(tmp_path):
+    spec = write_transparent_spec(tmp_path)
+    assert (
+        run("tune", spec, saved(spec, stream(GESTURES)), "--max-false-per-hour", 5).exit_code == 2
+    )
+
+
+def test_the_check_does_not_cost_hits_that_the_spec_had(tmp_path):
+    spec = write_transparent_spec(tmp_path)
+    for odd in "abc":
+        own = {x: (0, 0, 0.6 if x == odd else 0.93, 6) for x in "abc"}
+        people = (stream([*GESTURES * 2, own[x], (None, 0, 0.7, 20)], person=x) for x in "abc")
+        found = as_json("tune", spec, saved(spec, *people, folder=odd))
+        assert found["after"]["hits"] == found["before"]["hits"] == 51
+
+
 def test_a_looser_limit_buys_hits(tmp_path):
     bursts = [*GESTURES, (0, 0, 0.6, 6), (None, 0, 0.7, 20)]
     assert tuned(tmp_path, bursts, limit=100)[1] == (9, 1)
@@ -90,7 +132,7 @@ def test_a_choice_that_fails_its_check_is_made_again(tmp_path):
         arguments = "tune", spec, saved(spec, *people, folder=odd), "--max-false-per-hour", 0
         assert as_json(*arguments)["after"]["false_triggers"] == 0
         texts.append(run(*arguments).stdout)
-    assert sum("A first choice broke the limit" in text for text in texts) == 1
+    assert sum("chosen without them" in text for text in texts) == 1
 
 
 @pytest.mark.parametrize(

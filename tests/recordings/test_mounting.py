@@ -57,6 +57,20 @@ def test_the_axes_that_it_names_mend_them(axes, channels, tmp_path):
     np.testing.assert_allclose(mended[0].values, takes(2, channels)[0].values, atol=1e-5)
 
 
+def test_its_advice_allows_for_the_axes_that_are_set(tmp_path):
+    spec = motion_spec(tmp_path, axes={"odd": ["y", "-x", "z"]})
+    spec = spec.model_copy(
+        update={"sensor": spec.sensor.model_copy(update={"axes": ("z", "x", "y")})}
+    )
+    save_recordings(spec, takes(0), tmp_path / "data/first")
+    save_recordings(
+        spec, mounted(takes(1), AXES[:3], matrix_of(["x", "-y", "-z"])), tmp_path / "data/odd"
+    )
+    warning = load_with_warnings(spec, tmp_path / "data")[1]
+    assert "`axes: [x, -y, -z]` mends it" in warning
+    assert "`axes: [z, -x, -y]` under `sensor`" in warning
+
+
 def test_a_label_may_stand_for_a_pose(tmp_path):
     spec, flipped = motion_spec(tmp_path), matrix_of(["x", "-y", "-z"])
     for seed in range(2):

@@ -42,6 +42,7 @@ def marked(lengths, pause):
     return Recording("", values, "session.csv", spans=spans)
 
 
+@pytest.mark.filterwarnings("ignore:.*most windows have no label")
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 45), min_size=1, max_size=5), st.integers(1, 20))
 def test_each_gesture_gives_a_window(tmp_path_factory, lengths, hop):
@@ -88,6 +89,14 @@ def test_both_sensors_turn_together_by_no_more_than_the_angle(window, tmp_path):
     inputs = training_windows(spec, [take], shifted=50, least=1, degrees=10).inputs[:, 0]
     np.testing.assert_allclose(inputs[:, :3], inputs[:, 3:] / 1000, atol=2e-4)
     assert 7 < np.degrees(np.arcsin(np.hypot(inputs[:, 0], inputs[:, 1]))).max() <= 10.02
+
+
+@pytest.mark.parametrize(("swing", "partial"), [(0, 0), (0.5, 4)], ids=["pose", "movement"])
+def test_a_pose_that_is_held_on_is_no_background(swing, partial, tmp_path):
+    sensor = SENSOR | {"channels": list(AXES[:3]), "gyro": None}
+    spec = make_spec(tmp_path, sensor=sensor, window={"size": 20}, decision={"background": "idle"})
+    values = np.random.default_rng(0).normal([0.7, 0, 0.7], [0.02, 0.02 + swing, 0.02], (20, 3))
+    assert Counter(training_windows(spec, [Recording("circle", values)]).labels)[2] == partial
 
 
 def test_ordinary_life_trains_the_background_class(tmp_path):

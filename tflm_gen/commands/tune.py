@@ -47,8 +47,7 @@ def command(
     loader = Loader(recognizer.spec, data, label, split)
     scores = score_files(recognizer, loader)
     warnings = options.warn(loader.notes.problems())
-    tuned = tune(scores, max_false_per_hour)
-    warnings += options.warn(tuned.remarks)
+    tuned = tune(scores, max_false_per_hour, lambda more: warnings.extend(options.warn(more)))
     if as_json:
         click.echo(json.dumps(report.as_json(tuned) | {"warnings": warnings}, indent=2))
     else:
@@ -58,7 +57,7 @@ def command(
 
         save_pictures({"trade-off.png": partial(report.trade_off_picture, tuned)}, plots)
     if write:
-        is_changed = write_decision(recognizer.spec, tuned.spec)
+        is_changed = write_decision(recognizer.spec, tuned.after.spec)
         click.echo(
             f"Updated {spec}" if is_changed else f"{spec} has this decision already", err=True
         )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tflm_gen.pipeline.sensors.source import AXES
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording
-from tflm_gen.recordings.rotations import axes_cure, channel_matrix, mountings
+from tflm_gen.recordings.rotations import axes_cure, axes_text, channel_matrix, mountings
 
 _ALIKE = np.cos(np.radians(40))
 _UNLIKE = np.cos(np.radians(65))
@@ -91,9 +92,9 @@ class GravityCheck:
             usual = self._pose([rest for _, rest in pairs])
             cause = f"gravity points another way than in the other recordings ({pose} is up here, "
             cause += f"and {usual} there)"
-            cure = self._cure(pairs)
+            ways = self._ways(pairs)
             for name in names:
-                notes.add(name, cause, cure)
+                notes.add(name, cause, self._cure(name, ways))
 
     def _usual_ways(self) -> dict[str, Array]:
         """For each label, the way up that most of its files share. A tie goes to the way that the
@@ -122,7 +123,13 @@ class GravityCheck:
         axis = int(np.abs(up).argmax())
         return f"{'-' if up[axis] < 0 else '+'}{'xyz'[axis]}"
 
-    def _cure(self, pairs: list[tuple[_Gestures, _Gestures]]) -> str:
+    def _cure(self, file: str, ways: list[Array]) -> str:
+        if not ways:
+            return "check how the sensor was mounted and held, since no `axes` makes them alike"
+        own, others = axes_cure(self.spec, Path(file), ways), axes_text(way.T for way in ways)
+        return f"{own}; if these are right, turn the others by {others}"
+
+    def _ways(self, pairs: list[tuple[_Gestures, _Gestures]]) -> list[Array]:
         """Gravity leaves four mountings open, and the gestures' shapes choose between them."""
         by_label: dict[int, list[_Gestures]] = defaultdict(list)
         for own, rest in pairs:
@@ -131,12 +138,12 @@ class GravityCheck:
         pairs = [(_joined(owns), rests[key]) for key, owns in by_label.items()]
         ways = [way for way in mountings(self._channels)[1:] if self._mends(way, pairs)]
         if not ways:
-            return "check how the sensor was mounted and held, since no `axes` makes them alike"
+            return []
         errors = np.array([sum(self._error(way, *pair) for pair in pairs) for way in ways])
         # If the worst is hardly worse, the gestures do not tell the mountings apart.
         bound = errors.min() + _TIE * max(np.ptp(errors), errors.min()) + 1e-9
         best = [i for i in np.argsort(errors) if errors[i] <= bound]
-        return axes_cure(ways[index] for index in best)
+        return [ways[index] for index in best]
 
     def _mends(self, way: Array, pairs: list[tuple[_Gestures, _Gestures]]) -> bool:
         return bool(np.mean([way @ self._up(own) @ self._up(rest) for own, rest in pairs]) > _ALIKE)

@@ -17,12 +17,12 @@ from tflm_gen.recordings.console import is_console_log, read_console_log
 from tflm_gen.recordings.contents import Contents, bad_file
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
-from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers, matches
+from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers
 from tflm_gen.recordings.gravity_check import GravityCheck
 from tflm_gen.recordings.label_files import labelled_runs
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording, Split
-from tflm_gen.recordings.rotations import turned_by_axes
+from tflm_gen.recordings.rotations import pattern_for, turned_by_axes
 from tflm_gen.recordings.sensor_files import check_asked_sensor, of_spec_sensor
 from tflm_gen.recordings.spelling import last_split
 from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
@@ -143,10 +143,9 @@ class Loader:
             cause = f"sample {sample - run.start} from here on is not a finite number"
             raise InputError(Problem(cause, "correct or remove it", file=f"{path}{run.place}"))
         self._units.convert(path, contents)
-        for pattern, axes in self.expected.given.axes.items():
-            if any(matches(place, pattern) for place in (path, *path.resolve().parents)):
-                contents.values = turned_by_axes(path, values, self.expected.channels, axes)
-                break
+        if (pattern := pattern_for(self.spec, path)) is not None:
+            axes = self.spec.recordings.axes[pattern]
+            contents.values = turned_by_axes(path, values, self.expected.channels, axes)
         check_values(path, contents, self.expected, self.notes)
         if self.spec.landmarks and self.spec.landmarks.clip:
             check_landmarks(path, values)

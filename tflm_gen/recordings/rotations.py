@@ -8,7 +8,9 @@ import numpy as np
 
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.sensors.source import AXES
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.contents import bad_file
+from tflm_gen.recordings.files import matches
 
 
 def matrix_of(axes: Sequence[str]) -> Array:
@@ -17,13 +19,27 @@ def matrix_of(axes: Sequence[str]) -> Array:
     return np.array(rows)
 
 
-def axes_cure(ways: Iterable[Array]) -> str:
-    """Advises on the mountings that would explain some recordings."""
-    choices = " or ".join(f"`axes: {_text(way)}`" for way in ways)
-    return (
-        f"if the sensor was mounted otherwise, {choices} mends it: set that under `sensor` for its "
-        "board, and under `recordings.axes` for these files"
+def pattern_for(spec: Spec, path: Path) -> str | None:
+    """The key of `recordings.axes` that applies to a file."""
+    places = (path, *path.resolve().parents) if spec.recordings.axes else ()
+    return next((x for x in spec.recordings.axes if any(matches(p, x) for p in places)), None)
+
+
+def axes_cure(spec: Spec, path: Path, ways: Sequence[Array]) -> str:
+    """Advises on the further turns that would mend a file, given those that the spec makes."""
+    assert spec.sensor
+    own = matrix_of(spec.recordings.axes.get(pattern_for(spec, path) or "", "xyz"))
+    files, board = (
+        axes_text(way @ turn for way in ways) for turn in (own, own @ matrix_of(spec.sensor.axes))
     )
+    return (
+        f"if the sensor was mounted otherwise, {files} mends it: set that under `recordings.axes` "
+        f"for these files, and {'' if board == files else board + ' '}under `sensor` for its board"
+    )
+
+
+def axes_text(ways: Iterable[Array]) -> str:
+    return " or ".join(f"`axes: {_text(way)}`" for way in ways)
 
 
 def _text(matrix: Array) -> str:

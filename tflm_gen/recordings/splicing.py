@@ -28,7 +28,7 @@ def splice(
                 "there is nothing to splice", "give takes with samples, and a pause of 0 s or more"
             )
         )
-    pause = expected.size if pause_s is None else round(pause_s * expected.sensor.rate_hz)
+    pause = expected.size if pause_s is None else max(1, round(pause_s * expected.sensor.rate_hz))
     shuffled = [takes[index] for index in random.permutation(len(takes))]
     parts, spans, start, last = [], [], 0, shuffled[0].values[0]
     for take in shuffled:

@@ -1,7 +1,7 @@
 """Holds recordings out, so that a result is checked on what had no part in it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import compress
 from typing import Literal
 
@@ -17,7 +17,7 @@ _TRIES = 32
 
 
 def split_recordings(
-    recordings: Sequence[Recording], share: float = 0.25, by: Grouping = "recording", seed: int = 0
+    recordings: Iterable[Recording], share: float = 0.25, by: Grouping = "recording", seed: int = 0
 ) -> tuple[list[Recording], list[Recording]]:
     """Those to train on, and those to test on, which have about `share` of each label's takes.
 
@@ -25,6 +25,7 @@ def split_recordings(
     """
     if not 0 < share < 1:
         raise InputError(Problem(f"`share` is {share}", "give a number between 0 and 1"))
+    recordings = list(recordings)
     groups = _groups(recordings, by)
     if len(set(groups)) < 2:
         name = by if isinstance(by, str) else "group"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.ir.graph import Array
+from tflm_gen.pipeline.sensors.source import Accelerometer, Gyroscope, unit_size
 from tflm_gen.pipeline.signal import Encode
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import check_recording, expected_by
@@ -22,6 +23,9 @@ from tflm_gen.recordings.windows import Windower
 
 _DRAWS = 8
 """Places that are drawn for each window, since other gestures spoil some."""
+_MOVING = {Accelerometer: 0.1, Gyroscope: 15}
+"""A deviation, in g or degrees a second. Other channels move if they are smoother than noise."""
+_FEWEST_MOVING = 4
 
 
 class TrainingWindows(NamedTuple):
@@ -60,8 +64,7 @@ def training_windows(
     refuse(sampler.problems())
     cut = sampler.around_spans if spec.window.slides else sampler.takes
     parts = list(cut(recordings))
-    if not sum(len(part.labels) for part in parts):
-        raise windower.no_windows()
+    windower.conclude([part.labels for part in parts])
     windower.notes.warn()
     return TrainingWindows(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -141,6 +144,8 @@ class _Sampler:
             inside = self.random.integers(int(self.most * whole) + 1, size=self.partial * _DRAWS)
             is_entering = self.random.random(len(inside)) < 0.5
             drawn = np.where(is_entering, span.start + inside - size, span.end - inside)
+            if not (self.rest or self._moves(take.values[span.start : span.end])):
+                drawn = drawn[(drawn >= 0) & (drawn + size <= len(take.values))]
             edges = self._clear_of(others, drawn)[: self.partial]
             starts = np.append(starts, edges)
             labels = np.append(labels, np.full(len(edges), class_of(self.spec, BACKGROUND)))
@@ -151,6 +156,20 @@ class _Sampler:
             if rejected.any():
                 self.windower.reject(take, int(rejected.sum()))
             yield TrainingWindows(inputs[~rejected], labels[own][~rejected], shares[own][~rejected])
+
+    def _moves(self, values: Array) -> bool:
+        """Whether a gesture is a movement, so that holding still is none. A pose goes on."""
+        expected = self.expected
+        if (
+            expected.is_camera
+            or expected.is_landmarks
+            or min(self.size, len(values)) < _FEWEST_MOVING
+        ):
+            return False
+        sections = map(expected.sensor.section_of, expected.channels)
+        least = [_MOVING[type(s)] * unit_size(s.unit, s.full_scale) if s else 0 for s in sections]
+        noise = np.where(least, 0, 2 * np.abs(np.diff(values, axis=0)).mean(axis=0))
+        return bool((values.std(axis=0) > noise + least).any())
 
     def _shares(self, spans: Array, starts: Array) -> Array:
         """[spans, windows]"""

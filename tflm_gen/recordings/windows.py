@@ -17,7 +17,7 @@ from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stage import Models
 from tflm_gen.recordings.expected import check_recording, expected_by
 from tflm_gen.recordings.notes import Notes
-from tflm_gen.recordings.recording import Recording, Span
+from tflm_gen.recordings.recording import BACKGROUND, Recording, Span
 from tflm_gen.recordings.window_labels import NO_LABEL, class_of, label_windows
 
 LEFT_OUT = {
@@ -33,6 +33,8 @@ LEFT_OUT = {
 """What `Windower` counts."""
 
 _BATCH_VALUES = 1 << 20
+_LIFE_WINDOWS = 5
+"""A longer recording of the background is of ordinary life, and not a take."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,18 @@ class Windower:
             self.notes.add(source, cause, "name one of its labels in `decision.background`")
         return class_of(self.spec, label) != NO_LABEL
 
+    def conclude(self, labels: Sequence[Array]) -> None:
+        """Raises InputError if a script gets no windows, and notes if it gets no background."""
+        if not any(map(len, labels)):
+            raise self.no_windows()
+        background = class_of(self.spec, BACKGROUND)
+        lacks_rest = background != NO_LABEL and not any(background in part for part in labels)
+        if lacks_rest and self.left_out["unlabelled_windows"] > sum(map(len, labels)):
+            cause = "most windows have no label, and none has the background's"
+            self.notes.add(
+                "the recordings", cause, f"label the time between gestures `{BACKGROUND}`"
+            )
+
     def no_windows(self) -> InputError:
         """The error for recordings in which no window has a label."""
         cause = f"the recordings give no labelled window of {self.spec.window.size} samples"
@@ -106,7 +120,7 @@ class Windower:
         expected, window = expected_by(self.spec), self.spec.window
         first = f"the {'first ' * (window.first < window.size)}window of {window.first} samples"
         cure = "correct `window.size`, or set `window.fit` to pad or resample them as in training"
-        count = 0
+        count = short = 0
         for recording in recordings:
             check_recording(expected, recording)
             count += 1
@@ -115,12 +129,13 @@ class Windower:
             if len(recording.values) >= (1 if window.fit else window.first):
                 yield recording
                 continue
+            short += 1
             self.left_out["short_takes"] += 1
             self._lose(recording, 1)
             self.on_short(recording)
             self.notes.add(recording.source, f"takes shorter than {first} are left out", cure)
         # What remains would not stand for the set.
-        if (short := self.left_out["short_takes"]) > count / 2:
+        if short > count / 2:
             problem = Problem(f"{short} of {count} takes are shorter than {first}", cure)
             raise InputError(*self.notes.problems(), problem)
 
@@ -181,8 +196,7 @@ class Windower:
         if lost and len(spans):
             self.left_out["gestures_without_window"] += lost
             cause = "some of its gestures fill no window of their own, and are left out"
-            key = "hop` and `window.size" if self.spec.window.slides else "trigger"
-            self.notes.add(recording.source, cause, f"check their labels, and `window.{key}`")
+            self.notes.add(recording.source, cause, "check their labels, and the `window` keys")
         self.lost_takes += lost + (self._gestures(recording) - lost) * (1 - usable / max(1, done))
 
     def _count_unlabelled(self, labels: Array, windows: Windows) -> None:
@@ -201,10 +215,12 @@ class Windower:
             else:
                 follows_loss = recording.follows_loss and start == 0
                 precedes_loss = recording.precedes_loss and end == len(recording.values)
-                spans = self._takes(recording.source, samples, follows_loss, precedes_loss)
+                spans = self._takes(recording, samples, follows_loss, precedes_loss)
             yield start, spans, pipeline.windows_at(spans, rows, rejected)
 
-    def _takes(self, source: str, samples: Array, follows_loss: bool, precedes_loss: bool) -> Array:
+    def _takes(
+        self, recording: Recording, samples: Array, follows_loss: bool, precedes_loss: bool
+    ) -> Array:
         """The spans of the takes that the chip would classify. It notes the others."""
         window, takes = self.spec.window, self.pipeline.window.takes
         # What `collect` saved may open with a rise that the chip ignored, as in a hold-off.
@@ -213,7 +229,10 @@ class Windower:
         )
         if found.tolist() != [[0, len(samples)]]:
             found = takes.find(samples, not follows_loss)
-        is_unfinished = found[:, 1] > len(samples)
+        is_life = recording.label and not self.spec.is_gesture(recording.label)
+        if is_life and not len(found) and len(samples) > _LIFE_WINDOWS * window.size:
+            return found  # as it should be
+        source, is_unfinished = recording.source, found[:, 1] > len(samples)
         is_broken = precedes_loss & is_unfinished
         if window.is_marked:
             is_broken |= follows_loss or (precedes_loss and found[0, 1] >= len(samples))

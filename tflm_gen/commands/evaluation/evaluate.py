@@ -14,7 +14,7 @@ from tflm_gen.recordings.load import Loader
 from tflm_gen.recordings.recording import BACKGROUND
 from tflm_gen.verify.recognizer import Recognizer
 
-RECORD_BACKGROUND = f"record ordinary use without a break, into a folder named `{BACKGROUND}`"
+_RECORD_BACKGROUND = f"record ordinary use without a break, into a folder named `{BACKGROUND}`"
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,26 @@ class Evaluation:
         if not self.events:
             yield "false triggers are unknown, since a spec without a `sensor` raises no events"
         elif not (rate := self.events.false_rate):
-            yield f"the rate of false triggers is unknown; {RECORD_BACKGROUND}"
+            yield f"the rate of false triggers is unknown; {rate_cure(self.spec)}"
         elif rate.per_hour > most:
             yield f"{rate.per_hour:,.4g} false triggers an hour are above the maximum of {most:g}"
+        elif not self.events.keeps_to(most):
+            yield f"no false trigger is allowed, and there are {self.events.count('false'):,}"
         elif not rate.can_show(most):
             yield too_short(rate.seconds, most)
+
+
+def rate_cure(spec: Spec) -> str:
+    """For recordings that give no rate of false triggers."""
+    if spec.window.is_marked:
+        return "a button or the application starts each take, so judge it by its wrong events"
+    return _RECORD_BACKGROUND
 
 
 def too_short(seconds: float, per_hour: float) -> str:
     return (
         f"{duration(seconds)} of recordings cannot show a limit of {per_hour:g} false triggers an "
-        f"hour, which takes at least {duration(HOUR_S / per_hour)}; {RECORD_BACKGROUND}"
+        f"hour, which takes at least {duration(HOUR_S / per_hour)}; {_RECORD_BACKGROUND}"
     )
 
 

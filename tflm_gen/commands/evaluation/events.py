@@ -27,6 +27,8 @@ class JudgedEvent:
     verdict: Verdict
     delay_s: float | None
     """For a hit in a continuous recording, the time since its gesture began."""
+    is_doubtful: bool
+    """For a hit, whether its window still held part of an earlier gesture with that label."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,11 @@ class EventScore:
         """The false triggers in recordings that give no rate."""
         return self.count("false") - (rate.count if (rate := self.false_rate) else 0)
 
+    def keeps_to(self, per_hour: float) -> bool:
+        """Whether false triggers are known to be no more frequent. 0 allows none anywhere."""
+        rate = self.false_rate
+        return bool(rate and rate.per_hour <= per_hour and (per_hour or not self.count("false")))
+
     def delays(self, label: str | None = None) -> list[float]:
         own = (event for event in self.events if label in (None, event.label))
         return [event.delay_s for event in own if event.delay_s is not None]
@@ -144,16 +151,18 @@ def judge(spec: Spec, scores: ScoredSet, recordings: Sequence[Scored]) -> EventS
     delays = raised.times - np.append(joined.gesture_starts, 0)[matches.gestures]
     columns = (
         *(owners, raised.labels, raised.times - joined.starts[owners], raised.confidences),
-        *(matches.gestures >= 0, matches.is_false, delays),
+        *(matches.gestures >= 0, matches.is_false, delays, matches.is_doubtful),
     )
-    for owner, label, time, confidence, is_hit, is_false, delay in zip(
+    for owner, label, time, confidence, is_hit, is_false, delay, is_doubtful in zip(
         *(column.tolist() for column in columns), strict=True
     ):
         one = judged[owner]
         verdict: Verdict = "hit" if is_hit else "false" if is_false else "repeat"
         delay_s = delay / rate if is_hit and one.is_continuous else None
         source, name = one.scored.recording.source, spec.labels[label]
-        one.events.append(JudgedEvent(source, name, time / rate, confidence, verdict, delay_s))
+        one.events.append(
+            JudgedEvent(source, name, time / rate, confidence, verdict, delay_s, is_doubtful)
+        )
     missed = np.setdiff1d(np.arange(len(joined.gesture_starts)), matches.gestures)
     for index in missed[np.argsort(joined.gesture_starts[missed])].tolist():
         owner = int(joined.gesture_recordings[index])

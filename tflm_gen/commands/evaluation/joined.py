@@ -41,6 +41,8 @@ class Matches:
     """The index of the gesture whose hit it is, or -1."""
     is_false: Array
     """Whether no gesture with its label is near. One that is neither a hit nor false repeats."""
+    is_doubtful: Array
+    """Whether it is a hit whose window still holds part of the last gesture with its label."""
 
 
 class Joined:
@@ -121,13 +123,16 @@ class Joined:
 
     def match(self, spec: Spec, raised: Raised) -> Matches:
         """A gesture's hit is the first event with its label while any window of the vote, or of
-        the mean, still holds part of it."""
+        the mean, still holds part of it. While the last such gesture is there too, half of it must
+        have come."""
         grace = spec.window.most_samples(self.rate_hz)
         grace += (windows_remembered(spec) - 1) * spec.window.step
         starts, times = self.gesture_labels * NEVER + self.gesture_starts, raised.labels * NEVER
         times += raised.times
-        firsts = np.searchsorted(starts + self.gesture_lengths, times - grace + 1)
-        lasts = np.searchsorted(starts, times)
+        ends, size = starts + self.gesture_lengths, spec.window.size
+        firsts, lasts = np.searchsorted(ends, times - grace + 1), np.searchsorted(starts, times)
+        halves = np.append(starts + np.minimum(self.gesture_lengths, size) // 2, 0)
+        lasts -= (lasts - firsts > 1) & (times < halves[lasts - 1]) & spec.window.slides
         gestures, near = np.full(len(times), -1), np.flatnonzero(firsts < lasts)
         near = near[np.argsort(times[near], kind="stable")]
         found, free = [], 0
@@ -136,7 +141,8 @@ class Joined:
             found.append(free if free < last else -1)
             free += free < last
         gestures[near] = found
-        return Matches(gestures, firsts >= lasts)
+        is_doubtful = (gestures > 0) & (np.append(0, ends)[gestures] > times - size)
+        return Matches(gestures, firsts >= lasts, is_doubtful & spec.window.slides)
 
 
 def _is_continuous(spec: Spec, scored: Scored) -> bool:

@@ -83,11 +83,10 @@ class MountingCheck:
             return
         sureness = scores[:, np.arange(len(takes)), labels].mean(axis=1)
         best = compress(self._ways, sureness > sureness.max() - _TIE)
-        cause = f"of {len(takes)} gestures, the model knows {right[0]} as they are and "
+        cause = f"of {len(takes)} windows of gestures, the model knows {right[0]} as they are and "
         cause += f"{right.max()} with their axes turned"
-        notes.add(
-            commonpath([Path(take.file).absolute() for _, take in takes]), cause, axes_cure(best)
-        )
+        files = [Path(take.file).absolute() for _, take in takes]
+        notes.add(commonpath(files), cause, axes_cure(self.recognizer.spec, files[0], [*best]))
 
     def _inputs(self, pipeline: Pipeline, values: Array) -> Array:
         """The model's input for one window's samples, under each mounting."""

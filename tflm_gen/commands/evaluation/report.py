@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tflm_gen.commands.evaluation.evaluate import RECORD_BACKGROUND, Evaluation, duration
+from tflm_gen.commands.evaluation.evaluate import Evaluation, duration, rate_cure
 from tflm_gen.commands.evaluation.events import EventScore, FalseRate, Recall
 from tflm_gen.commands.evaluation.intervals import median_interval
 from tflm_gen.commands.evaluation.scores import Confusion
@@ -82,10 +82,10 @@ def _events(spec: Spec, score: EventScore) -> Paragraphs:
         own, delay = score.recall(label), delay_text(score.delays(label))
         table.add_row(Text(label), f"{own.hits:,} of {own.gestures:,}", *recall_cells(own), delay)
     yield table
-    cure = "" if rate else f"; {RECORD_BACKGROUND}"
+    cure = "" if rate else f"; {rate_cure(spec)}"
     yield Text(f"False triggers: {rate_text(rate)}{cure}", style="bold")
     if others := score.unrated_false:
-        yield Text(f"Wrong events in takes, which give no rate: {others:,}")
+        yield Text(f"Wrong events in recordings that give no rate: {others:,}")
     if repeats := score.count("repeat"):
         yield Text(f"Repeated events for one gesture: {repeats:,}")
     if delays:
@@ -104,6 +104,11 @@ def _doubts(score: EventScore) -> Iterator[str]:
         yield (
             f"Takes too short for a vote: {count:,}. Each raises an event here if all its windows "
             "agree. Only a longer recording can tell whether enough windows would on the chip."
+        )
+    if count := sum(event.is_doubtful for event in score.events):
+        yield (
+            f"Hits that the gesture before may have caused, being still in the window: {count:,}. "
+            "To be sure, leave a window's length between two of a kind."
         )
     if count := sum(len(one.misses) for one in score.recordings if not len(one.scored.ends)):
         yield f"Gestures that gave the model no window, and count as missed: {count:,}"

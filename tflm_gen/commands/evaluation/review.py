@@ -8,6 +8,7 @@ from pathlib import Path
 from tflm_gen.commands.evaluation.evaluate import Evaluation, evaluate, with_sensor
 from tflm_gen.commands.evaluation.report import accuracy_text, delay_text, rate_text, recall_text
 from tflm_gen.commands.options import warn
+from tflm_gen.errors import InputError
 from tflm_gen.generate import Project
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.project.output.manifest import Manifest
@@ -29,11 +30,21 @@ def before_and_after(
     with tempfile.TemporaryDirectory() as scratch:
         then = with_sensor(built_recognizer(project.folder, old, plan, Path(scratch)))
         # Class numbers in the files follow today's labels, and a new gesture was once none.
-        keys = now.spec.recordings
-        keys = keys.model_copy(update={"background": (*keys.background, *now.spec.labels)})
-        then = replace(then, spec=then.spec.model_copy(update={"recordings": keys}))
-        reading = then.spec.model_copy(update={"labels": now.spec.labels})
-        before = evaluate(then, load(reading))
+        changes = {"background": (*now.spec.recordings.background, *now.spec.labels)}
+        # So do columns with no heading.
+        if (
+            now.spec.sensor
+            and then.spec.sensor
+            and then.spec.sensor.channels != now.spec.sensor.channels
+        ):
+            changes["columns"] = now.spec.recordings.columns or now.spec.sensor.channels
+        keys = {"recordings": now.spec.recordings.model_copy(update=changes)}
+        then = replace(then, spec=then.spec.model_copy(update=keys))
+        try:
+            before = evaluate(then, load(then.spec.model_copy(update={"labels": now.spec.labels})))
+        except InputError as error:
+            warn([f"these recordings do not suit the project on disk: {error.problems[-1].cause}"])
+            return dict.fromkeys(_figures(after), "unknown"), _figures(after)
     return _figures(before), _figures(after)
 
 
@@ -43,7 +54,7 @@ def _figures(result: Evaluation) -> Figures:
         figures["Recall"] = recall_text(events.recall())
         figures |= {f"Recall of {x}": recall_text(events.recall(x)) for x in result.spec.gestures}
         figures["False triggers"] = rate_text(events.false_rate)
-        figures["Wrong events in takes"] = f"{events.unrated_false:,}"
+        figures["Wrong events with no rate"] = f"{events.unrated_false:,}"
         figures["Repeated events"] = f"{events.count('repeat'):,}"
         figures["Median delay"] = delay_text(events.delays())
     if confusion.samples:

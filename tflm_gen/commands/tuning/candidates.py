@@ -18,6 +18,7 @@ FINE_CONFIDENCES = (
 )
 _COUNTS = (1, 2, 3, 4, 5, 6, 8, 11, 16, 23, 32, 45, MOST_VOTES)
 _COOLDOWNS_MS = (0, 250, 500, 1000, 1500, 2000)
+"""Recordings seldom show what a longer one costs."""
 
 
 @dataclass(frozen=True, order=True)
@@ -67,31 +68,26 @@ class Setting:
         return spec.deciding(**keys)
 
 
-def first_votings(spec: Spec) -> list[Voting]:
+def first_votings(spec: Spec, may_vary: bool) -> list[Voting]:
     """Votes and means of every useful length, with the spec's own cooldown."""
     given = Voting.given(spec)
     counts = [count for count in _COUNTS if count <= _longest_wait(spec)]
     votes = [(1, n, of) for n in counts for of in (n, min(MOST_VOTES, n + math.ceil(n / 2)))]
     means = [(average, need, need) for average in counts[1:] for need in (1, 2)]
-    found = [Voting(*keys, given.cooldown_ms) for keys in (*votes, *means) if spec.window.slides]
+    found = [Voting(*keys, given.cooldown_ms) for keys in (*votes, *means) if may_vary]
     return sorted({given, *(voting for voting in found if voting.wait <= _longest_wait(spec))})
 
 
-def neighbours(spec: Spec, voting: Voting) -> Iterator[Voting]:
-    """The votings that differ from one by a small step, or by their cooldown.
-
-    Recordings seldom show what a long cooldown costs, so none is longer than 2 s or a window.
-    """
-    assert spec.sensor
-    window_ms = round(1000 * spec.window.size / spec.sensor.rate_hz, -2) * spec.window.slides
-    for cooldown in sorted({*_COOLDOWNS_MS, min(int(window_ms), 10_000)}):
+def neighbours(spec: Spec, voting: Voting, may_vary: bool) -> Iterator[Voting]:
+    """Those that differ from it by their cooldown or, if the vote may vary, by a small step."""
+    for cooldown in _COOLDOWNS_MS:
         yield replace(voting, cooldown_ms=cooldown)
-    steps = [(1, 0, 0), (0, 1, 1), (0, 0, 1), (0, 1, 0), (0, 0, 1 + voting.of // 2)]
+    steps = [(1, 0, 0), (0, 1, 1), (0, 0, 1), (0, 1, 0), *((0, 0, more) for more in (3, 8, 20))]
     for average, need, of in (
         (voting.average + sign * a, voting.need + sign * n, voting.of + sign * o)
         for a, n, o in steps
         for sign in (1, -1)
-        if spec.window.slides
+        if may_vary
     ):
         near = Voting(average, need, of, voting.cooldown_ms)
         is_valid = 1 <= need <= of <= MOST_VOTES and 1 <= average <= MOST_VOTES

@@ -12,9 +12,7 @@ from tflm_gen.commands.evaluation.json_report import Json, summary_json
 from tflm_gen.commands.evaluation.report import (
     Paragraphs,
     per_hour_text,
-    rate_text,
     recall_cells,
-    recall_text,
     table_of,
 )
 from tflm_gen.commands.tuning.candidates import Setting
@@ -36,11 +34,14 @@ def decision_keys(spec: Spec) -> dict[str, Any]:
 
 
 def as_json(tuned: Tuned) -> Json:
-    scores = {name: getattr(tuned, name) for name in ("before", "after", "held_out")}
+    spec, held = tuned.after.spec, tuned.held_out
     return {
-        "decision": decision_keys(tuned.spec),
+        "decision": decision_keys(spec),
         "max_false_per_hour": tuned.limit,
-        **{name: score and summary_json(tuned.spec, score) for name, score in scores.items()},
+        "before": summary_json(spec, tuned.before),
+        "after": summary_json(spec, tuned.after.score),
+        "held_out": held
+        and summary_json(spec, held.score) | {"decision": decision_keys(held.spec)},
         "trade_off": [
             {
                 "recall": point.recall,
@@ -60,17 +61,20 @@ def tuning_report(tuned: Tuned) -> Paragraphs:
     for name, score in _scores(tuned).items():
         table.add_row(name, *_figures(score))
     yield table
+    for label in tuned.after.spec.gestures:
+        then, now = tuned.before.recall(label), tuned.after.score.recall(label)
+        yield Text(f"{label}: {now.hits:,} hits of {now.gestures:,}, and {then.hits:,} before")
     yield Text(_check(tuned))
-    if (cooldown := tuned.spec.decision.cooldown_ms) >= _NOTICEABLE_MS:
+    if (cooldown := tuned.after.spec.decision.cooldown_ms) >= _NOTICEABLE_MS:
         yield Text(f"A gesture that ends within {cooldown / 1000:g} s of an event may be missed.")
     yield Text("\ndecision:")
-    for key, value in decision_keys(tuned.spec).items():
+    for key, value in decision_keys(tuned.after.spec).items():
         yield Text(f"  {key}: {flow_text(value)}")
 
 
 def _scores(tuned: Tuned) -> dict[str, EventScore]:
-    scores = {"before": tuned.before, "tuned": tuned.after}
-    return scores | ({"held out": tuned.held_out} if tuned.held_out else {})
+    scores = {"before": tuned.before, "tuned": tuned.after.score}
+    return scores | ({"held out": tuned.held_out.score} if tuned.held_out else {})
 
 
 def _figures(score: EventScore) -> list[str]:
@@ -84,18 +88,16 @@ def _figures(score: EventScore) -> list[str]:
 
 
 def _check(tuned: Tuned) -> str:
-    if tuned.held_out:
-        held = (
-            f"{tuned.held_out.recall().gestures:,} gestures in {duration(tuned.held_out.seconds)}"
+    if not (held := tuned.held_out):
+        return "There are too few recordings to hold some out, so expect less on new ones."
+    text = f"Held out: {held.score.recall().gestures:,} gestures in {duration(held.score.seconds)}."
+    if held.spec.decision != tuned.after.spec.decision:
+        text += (
+            " Their row is for a decision that was chosen without them. The one below did better"
         )
-        return f"{held} were held out, and had no part in the choice."
-    if first := tuned.abandoned:
-        return (
-            "A first choice broke the limit on recordings that were held out of the search, with a "
-            f"recall of {recall_text(first.recall())} and false triggers at "
-            f"{rate_text(first.false_rate)}. This one is from all of them, so check it on new ones."
-        )
-    return "There are too few recordings to hold some out, so expect less on new ones."
+        return f"{text} over all the recordings, so check it on new ones."
+    over = "" if held.score.keeps_to(tuned.limit) else ", and on their own they are over the limit"
+    return f"{text} They had no part in the choice{over}."
 
 
 def _trade_off_table(tuned: Tuned) -> Table:

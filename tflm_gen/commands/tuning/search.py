@@ -21,11 +21,13 @@ from tflm_gen.commands.tuning.candidates import (
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.decider import Ballots
+from tflm_gen.pipeline.stages.decision import windows_needed
 
 _ROUNDS = 3
 _FOLLOWED = 2
 """How many of the best votings have their neighbours tried in each round."""
 _REFINED = 4
+_FEW = 0.1
 _REPEATS_A_HIT = 10
 """So many repeated events outweigh one more hit."""
 
@@ -43,7 +45,21 @@ class Trial:
 
     @property
     def worth(self) -> Array:
-        return np.asarray(_REPEATS_A_HIT * self.hits - self.repeats)
+        return worth_of(self.hits, self.repeats)
+
+
+def can_try_votes(spec: Spec, scored: Sequence[Scored]) -> bool:
+    """Whether the gestures have enough windows to show what another vote would cost."""
+    counts = [
+        len(x.ends) for x in scored for span in x.recording.labelled if spec.is_gesture(span.label)
+    ]
+    few = sum(count < max(2, windows_needed(spec)) for count in counts)
+    return spec.window.slides and few <= _FEW * len(counts)
+
+
+def worth_of(hits: Array | int, repeats: Array | int) -> Array:
+    """What the search makes the most of."""
+    return np.asarray(_REPEATS_A_HIT * hits - repeats)
 
 
 class Search:
@@ -55,6 +71,7 @@ class Search:
         self.spec, self.joined, self._highest = spec, Joined(spec, scored), highest
         self.seconds = float(self.joined.watched_s.sum())
         self.allowed = math.floor(limit * self.seconds / HOUR_S + 1e-9)
+        self._counts_all, self._may_vary = not limit, can_try_votes(spec, scored)
         self.trials: dict[Setting, Trial] = {}
         self._given = Setting.given(spec)
         self._gestures = [*map(spec.labels.index, spec.gestures)]
@@ -64,10 +81,14 @@ class Search:
     def run(self) -> list[Trial]:
         """Every trial, the best first."""
         self._trial(self._given)
-        best = {t: self._sweep(t, COARSE_CONFIDENCES) for t in first_votings(self.spec)}
+        best = {
+            t: self._sweep(t, COARSE_CONFIDENCES) for t in first_votings(self.spec, self._may_vary)
+        }
         for _ in range(_ROUNDS):
             leading = sorted(best, key=best.__getitem__)[:_FOLLOWED]
-            near = {each for voting in leading for each in neighbours(self.spec, voting)}
+            near = {
+                each for voting in leading for each in neighbours(self.spec, voting, self._may_vary)
+            }
             best |= {t: self._sweep(t, COARSE_CONFIDENCES) for t in sorted(near - best.keys())}
         for voting in {self._given.voting, *sorted(best, key=best.__getitem__)[:_REFINED]}:
             self._sweep(voting, FINE_CONFIDENCES)
@@ -114,7 +135,7 @@ class Search:
         is_repeat = ~(is_hit | is_false | self._may_repeat[raised.labels])
         hits, false, repeats = (
             np.bincount(raised.labels[chosen], minlength=len(spec.labels))[self._gestures]
-            for chosen in (is_hit, is_false & is_watched, is_repeat)
+            for chosen in (is_hit, is_false & (is_watched | self._counts_all), is_repeat)
         )
         self.trials[setting] = Trial(setting, hits, false, repeats, int(is_false.sum()))
         return self.trials[setting]

@@ -1,15 +1,15 @@
 """Chooses a decision, and checks it on recordings that had no part in the choice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from tflm_gen.commands.evaluation.evaluate import RECORD_BACKGROUND, too_short
+from tflm_gen.commands.evaluation.evaluate import rate_cure, too_short
 from tflm_gen.commands.evaluation.events import HOUR_S, EventScore, judge
 from tflm_gen.commands.evaluation.scoring import Scored, ScoredSet
-from tflm_gen.commands.tuning.search import Search, frontier
+from tflm_gen.commands.tuning.search import Search, can_try_votes, frontier, worth_of
 from tflm_gen.errors import CheckFailed, Problem, refuse
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.decision import highest_confidence
@@ -19,6 +19,9 @@ _HELD_SHARE = 0.3
 _FEWEST_HELD = 5
 """Of each gesture, and twice as many must be left to tune on."""
 _FINALISTS = 24
+_CHECKED = 0.01
+"""Of the gestures."""
+_SHORTEST_S = 60
 
 
 @dataclass(frozen=True)
@@ -31,63 +34,78 @@ class TradeOff:
 
 
 @dataclass(frozen=True)
-class Tuned:
+class Choice:
     spec: Spec
+    score: EventScore
+
+
+@dataclass(frozen=True)
+class Tuned:
     limit: float
     before: EventScore
-    after: EventScore
-    """Both on all the recordings."""
+    after: Choice
     trade_offs: list[TradeOff]
-    """On those that it was tuned on."""
-    held_out: EventScore | None = None
-    """What the choice gives on recordings that had no part in it."""
-    abandoned: EventScore | None = None
-    """The same for a first choice, which broke the limit and gave way to one from all of them."""
-    remarks: tuple[str, ...] = ()
+    """These three are on all the recordings."""
+    held_out: Choice | None
+    """What was chosen without some of the recordings, and what it gave on those."""
 
 
-def tune(scores: ScoredSet, limit: float | None) -> Tuned:
+def tune(scores: ScoredSet, limit: float | None, warn: Callable[[Iterable[str]], None]) -> Tuned:
     """Without a limit, false triggers may be as frequent as under the spec's own decision."""
     spec, everything = scores.recognizer.spec, scores.recordings
     before = judge(spec, scores, everything)
-    refuse(_problems(before))
+    refuse(_problems(spec, before, limit))
     assert before.false_rate
     limit = before.false_rate.per_hour if limit is None else limit
-    remarks = tuple(_remarks(spec, before, limit))
-    parts = _hold_out(spec, before)
-    abandoned = None
-    if parts and (first := _choose(scores, parts[0], limit)):
-        chosen, trade_offs = first
-        checked, after = judge(chosen, scores, parts[1]), judge(chosen, scores, everything)
-        if _meets(after, limit):
-            return Tuned(chosen, limit, before, after, trade_offs, checked, None, remarks)
-        abandoned = checked
-    if not (found := _choose(scores, everything, limit)):
+    warn(_doubts(spec, before, everything, limit))
+    best, trade_offs = _choose(scores, everything, limit)
+    if not best:
         raise CheckFailed(
             f"No decision catches a gesture with at most {limit:g} false triggers an hour. Raise "
             "the limit, or train the model on the recordings in which `tflm-gen eval` finds them."
         )
-    chosen, trade_offs = found
-    after = judge(chosen, scores, everything)
-    return Tuned(chosen, limit, before, after, trade_offs, None, abandoned, remarks)
+    held_out, parts = None, _hold_out(spec, before)
+    if parts and (first := _choose(scores, parts[0], limit)[0]):
+        held_out = Choice(first.spec, judge(first.spec, scores, parts[1]))
+        whole = judge(first.spec, scores, everything)
+        # A choice that has been checked is worth a little.
+        least = _worth(best.score) - int(worth_of(int(_CHECKED * before.recall().gestures), 0))
+        least = max(least, _worth(before)) if before.keeps_to(limit) else least
+        best = (
+            Choice(first.spec, whole) if whole.keeps_to(limit) and _worth(whole) >= least else best
+        )
+    warn(_losses(before, best))
+    return Tuned(limit, before, best, trade_offs, held_out)
 
 
-def _problems(score: EventScore) -> Iterator[Problem]:
+def _worth(score: EventScore) -> int:
+    return int(worth_of(score.count("hit"), score.count("repeat")))
+
+
+def _problems(spec: Spec, score: EventScore, limit: float | None) -> Iterator[Problem]:
     if not score.recall().gestures:
         yield Problem("the recordings hold no gesture to catch", "add some of each gesture")
-    if not score.false_rate:
-        yield Problem("the recordings cannot show a rate of false triggers", RECORD_BACKGROUND)
+    rate = score.false_rate
+    if not rate or (rate.seconds < _SHORTEST_S and limit and not rate.can_show(limit)):
+        yield Problem("the recordings cannot show a rate of false triggers", rate_cure(spec))
 
 
-def _remarks(spec: Spec, score: EventScore, limit: float) -> Iterator[str]:
+def _doubts(spec: Spec, score: EventScore, scored: Sequence[Scored], limit: float) -> Iterator[str]:
     if (rate := score.false_rate) and not rate.can_show(limit):
         yield too_short(rate.seconds, limit)
     for label in (label for label in spec.gestures if not score.recall(label).gestures):
         yield f"no recording holds {label!r}, so the choice may cost any share of its hits"
-    if any(
-        one.lacks_vote and one.scored.recording.label in spec.gestures for one in score.recordings
-    ):
-        yield "takes that are too short for a vote cannot show what it costs; `splice` joins them"
+    if spec.window.slides and not can_try_votes(spec, scored):
+        yield (
+            "single takes cannot show what a vote costs, so `vote` and `average` stay as they are; "
+            "record gestures without a break, or join the takes with `tflm_gen.splice`"
+        )
+
+
+def _losses(before: EventScore, after: Choice) -> Iterator[str]:
+    for label in after.spec.gestures:
+        if 2 * (now := after.score.recall(label).hits) < (then := before.recall(label).hits):
+            yield f"the limit costs {label!r} most of its hits, leaving {now:,} of {then:,}"
 
 
 def _hold_out(spec: Spec, score: EventScore) -> tuple[list[Scored], list[Scored]] | None:
@@ -119,7 +137,7 @@ def _hold_out(spec: Spec, score: EventScore) -> tuple[list[Scored], list[Scored]
 
 def _choose(
     scores: ScoredSet, scored: Sequence[Scored], limit: float
-) -> tuple[Spec, list[TradeOff]] | None:
+) -> tuple[Choice | None, list[TradeOff]]:
     """The search's best that meets the limit when it is judged as `eval` does."""
     spec = scores.recognizer.spec
     search = Search(spec, scored, highest_confidence(spec, scores.recognizer.model.graph), limit)
@@ -136,11 +154,7 @@ def _choose(
     # The search is not exact where events move the windows, or a vote changes what is watched.
     for index in dict.fromkeys([0, *fitting[:: 1 + len(fitting) // _FINALISTS], *fitting[-1:]]):
         chosen = trials[index].setting.applied(spec)
-        if _meets(judge(chosen, scores, scored), limit):
-            return chosen, trade_offs
-    return None
-
-
-def _meets(score: EventScore, limit: float) -> bool:
-    rate = score.false_rate
-    return bool(score.recall().hits and rate and rate.per_hour <= limit)
+        score = judge(chosen, scores, scored)
+        if score.recall().hits and score.keeps_to(limit):
+            return Choice(chosen, score), trade_offs
+    return None, trade_offs
