@@ -93,7 +93,7 @@ def test_the_c_never_passes_the_proven_bound(tmp_path_factory, seed):
     assert np.abs(outputs - run_exact(prepared, inputs)).max() <= bound
 
 
-@pytest.mark.parametrize("form", [Form.BLOCK, Form.FINE])
+@pytest.mark.parametrize("form", [Form.BLOCK, Form.FINE, Form.EXACT])
 def test_trials_foretell_the_error_of_the_c(tmp_path, monkeypatch, form):
     net = Net((1, 1, 40, 6))
     x = net.conv(net.input, 16, (1, 5), activation="RELU")
@@ -112,14 +112,14 @@ def test_trials_foretell_the_error_of_the_c(tmp_path, monkeypatch, form):
     assert 0.5 < found.std() / foretold.std() < 1.5
 
 
-@pytest.mark.parametrize("form", [Form.FINE, Form.PATCHWISE, Form.FLOAT])
+@pytest.mark.parametrize("form", [Form.FINE, Form.EXACT, Form.PATCHWISE, Form.FLOAT])
 @pytest.mark.parametrize("seed", [1, 4, 7, 10])
 def test_every_wider_form_computes_the_same(tmp_path, monkeypatch, form, seed):
     def form_of(op):
         is_wide = op.has(Trait.LINEAR) or op.kind == "STANDARDIZE"
         return (
             form
-            if op.has(Trait.LINEAR) or form is Form.FINE
+            if op.has(Trait.LINEAR) or form in (Form.FINE, Form.EXACT)
             else Form.PATCHWISE
             if is_wide
             else Form.FLOAT
@@ -228,3 +228,23 @@ def test_a_channel_with_a_huge_range_does_not_coarsen_the_mantissas_of_others(tm
     assert list(chip.windows(counts)) == [16]
     inputs = chip.plan.pipeline.cut_windows((counts * chip.plan.pipeline.sample.units)[None]).inputs
     assert chip.classify().confidence == pytest.approx(run_exact(graph, inputs).max(), abs=1e-4)
+
+
+def test_a_fine_layer_has_no_coarser_unit_than_a_plain_one():
+    net = Net((1, 1, 8, 6))
+    graph = net.finish(net.conv(net.input, 4, (1, 3)))
+    (op,) = graph.operators
+    op.weights.data[..., :2] *= 3
+    plain, fine = (with_forms(graph, {op: x}, None).layers[op] for x in (Form.BLOCK, Form.FINE))
+    assert fine.rise == plain.rise and fine.variance <= plain.variance
+
+
+@pytest.mark.parametrize("form", [Form.BLOCK, Form.FINE, Form.EXACT])
+def test_no_sum_overflows_on_the_input_that_its_weights_ask_for(tmp_path, monkeypatch, form):
+    net = Net((1, 400))
+    graph = net.finish(net.dense(net.input, 12))
+    weights = graph.operators[0].weights.data
+    weights[:, :20] *= np.linspace(1, 30, 12, dtype=np.float32)[:, None]
+    inputs = np.sign([*weights, *-weights]) * np.nextafter(np.float32(4), 0, dtype=np.float32)
+    force(monkeypatch, lambda op: form)
+    assert_accurate(graph, tmp_path, {"aligned": inputs}, [FIXED])

@@ -31,6 +31,18 @@ TG_KERNEL int32_t tg_smaller(int32_t a, int32_t b)
     return a < b ? a : b;
 }
 
+/* tg_larger for inner loops: one branch over one move. RISC-V has no instruction for it, and GCC
+ * would spend three. */
+TG_KERNEL int32_t tg_raised_to(int32_t value, int32_t least)
+{
+#if defined(__GNUC__) && defined(__riscv) && !defined(__riscv_zbb)
+    __asm__ volatile("bge %0, %z1, 1f\n\tmv %0, %z1\n1:" : "+r"(value) : "rJ"(least));
+    return value;
+#else
+    return tg_larger(value, least);
+#endif
+}
+
 /* a * b / 2^32, rounded down: one instruction. */
 TG_KERNEL int32_t tg_high_word(int32_t a, int32_t b)
 {
@@ -74,6 +86,22 @@ TG_KERNEL int32_t tg_spare_bits(uint32_t value)
     return bits;
 }
 
+#define TG_SHORT_SUM_SHIFT 14
+
+/* The nearest to a sum of up to 2^shift mantissas over `divisor`. A short sum needs no 64 bits: the
+ * sum of its terms shifted down, and the sum modulo 2^32, tell it all. */
+TG_KERNEL int32_t tg_short_quotient(int32_t high, uint32_t wrapped, int32_t shift, int32_t divisor)
+{
+    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
+    if (divisor == 1 << shift) {
+        return high + ((low + divisor / 2) >> shift);
+    }
+    const int32_t quotient = high / divisor - (high % divisor < 0);
+    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
+    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
+    return (int32_t)(((uint32_t)quotient << shift) + fraction);
+}
+
 /* An integer that sorts as the float does. */
 TG_KERNEL int32_t tg_float_rank(uint32_t bits)
 {
@@ -96,18 +124,21 @@ TG_KERNEL int32_t tg_float_exponent(uint32_t bits)
 /* The mantissa of a float at an exponent no lower than its own, or than TG_LOWEST_EXPONENT. */
 TG_KERNEL int32_t tg_float_mantissa(uint32_t bits, int32_t exponent)
 {
-    const int32_t shift = exponent - tg_float_exponent(bits) + 1;
+    /* All but the float's own field is worked out before a loop. */
+    const int32_t top = exponent + (127 + 31), shift = top - (int32_t)(bits << 1 >> 24);
     const int32_t magnitude = shift < 32 ? (int32_t)((bits << 8 | 0x80000000u) >> shift) : 0;
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The nearest mantissa for a float of any size: from +-2^30 on, it gives +-`limit`. */
 TG_KERNEL int32_t tg_float_mantissa_saturated(uint32_t bits, int32_t exponent, int32_t limit)
 {
     if (tg_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    return tg_float_mantissa(bits, exponent);
+    const int32_t shift = exponent - tg_float_exponent(bits);
+    const int32_t magnitude = shift < 31 ? (int32_t)(((bits << 8 | 0x80000000u) >> shift) + 1) >> 1 : 0;
+    return bits >> 31 ? -magnitude : magnitude;
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */

@@ -87,7 +87,7 @@ TG_KERNEL tg_fixed_t tg_fixed_absolute(tg_fixed_t x)
 
 TG_KERNEL tg_fixed_t tg_fixed_relu(tg_fixed_t x)
 {
-    return (tg_fixed_t){tg_larger(x.mantissa, 0), x.exponent};
+    return (tg_fixed_t){tg_raised_to(x.mantissa, 0), x.exponent};
 }
 
 TG_KERNEL tg_fixed_t tg_fixed_leaky_relu(tg_fixed_t x, tg_fixed_t slope)
@@ -137,7 +137,7 @@ TG_KERNEL tg_fixed_t tg_fixed_hard_swish(tg_fixed_t x)
 
 /* A function that rises from 0 at 0 to 1, as a polynomial on each of a row of equal segments. */
 typedef struct {
-    const int32_t *coefficients; /* five a segment, highest power first, in units of 2^-31 */
+    const int32_t *coefficients; /* a row for each of five powers, highest first, in units of 2^-31 */
     uint32_t segments;
     int32_t density; /* there are 2^density segments from 0 to 1 */
 } tg_curve_t;
@@ -151,12 +151,12 @@ TG_KERNEL int32_t tg_curve_at(const tg_curve_t *curve, tg_fixed_t x)
                                                      tg_larger(exponent - x.exponent, 0));
     int32_t value = INT32_MAX;
     if (lowered <= ((curve->segments << fraction_bits) - 1) >> up) {
-        const int32_t *coefficients = curve->coefficients + 5 * (lowered << up >> fraction_bits);
+        const int32_t *coefficients = curve->coefficients + (lowered << up >> fraction_bits);
         const uint32_t along = lowered << up << (32 - fraction_bits);
         value = coefficients[0];
         TG_UNROLL
-        for (int32_t i = 1; i < 5; i++) {
-            value = (int32_t)(((int64_t)value * along) >> 32) + coefficients[i];
+        for (uint32_t i = 1; i < 5; i++) {
+            value = (int32_t)(((int64_t)value * along) >> 32) + coefficients[i * curve->segments];
         }
     }
     return x.mantissa < 0 ? -value : value;

@@ -180,25 +180,28 @@ TG_KERNEL void tg_fixed_logits_to_float(int32_t count, const int8_t *gains, cons
 
 typedef struct {
     int32_t filters;
-    int32_t terms;      /* of each sum */
-    int32_t part_shift; /* as in the convolution's shape, like the next two */
-    bool skip_zeros, clamp;
+    int32_t terms;          /* of each sum, if they are rounded */
+    bool skip_zeros, clamp; /* as in the convolution's shape */
 } tg_fixed_bias_t;
 
 typedef struct {
     int32_t exponent_rise; /* from a layer's input to its output: set by the size of its weights */
     int32_t bias_exponent; /* if the bias is in fixed point */
+    int32_t part_shift;    /* if the sums are made in parts */
 } tg_fixed_weights_t;
 
 /* How far a sum falls short on average, as its products and parts are rounded down. */
-TG_KERNEL int32_t tg_sum_rounding(const tg_fixed_bias_t *shape, const int32_t *input)
+TG_KERNEL int32_t tg_sum_rounding(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights, const int32_t *input)
 {
     int32_t products = shape->terms;
-    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
-        products -= input[i] == 0;
+    if (shape->skip_zeros) {
+        TG_UNROLL_BY_2
+        for (int32_t i = 0; i < shape->terms; i++) {
+            products -= input[i] == 0;
+        }
     }
-    const int32_t parts = 1 << shape->part_shift;
-    return (products + 2 * parts - 1) >> (shape->part_shift + 1);
+    const int32_t parts = 1 << weights->part_shift;
+    return (products + 2 * parts - 1) >> (weights->part_shift + 1);
 }
 
 /* Gives a layer's output its exponent, and the mantissa at which each filter's sums start. A bias
@@ -210,7 +213,7 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
 {
     const tg_float_bits_t *bits = (const tg_float_bits_t *)bias;
     const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
-    const int32_t rounding = tg_sum_rounding(shape, input);
+    const int32_t rounding = tg_sum_rounding(shape, weights, input);
     if (bias) {
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding + tg_float_mantissa_saturated(bits[i], exponent, 1 << 30);
@@ -227,27 +230,38 @@ static void tg_fixed_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t
     *output_exponent = exponent;
 }
 
-/* The same in a loop, where time counts: the bias is in fixed point, and never saturates. */
+/* In a loop time counts, so the bias is in fixed point, and never saturates. This gives what the
+ * convolution adds to it, and then how far to shift it down. */
+TG_KERNEL void tg_fixed_step_start(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
+                                   const int32_t *input, const int32_t *input_exponent,
+                                   int32_t *start, int32_t *output_exponent)
+{
+    const int32_t exponent = *input_exponent + weights->exponent_rise;
+    start[0] = tg_sum_rounding(shape, weights, input);
+    start[1] = tg_smaller(exponent - weights->bias_exponent, 31);
+    *output_exponent = exponent;
+}
+
+/* The same for narrow weights, whose sums need each filter's start. */
 static void tg_fixed_step_bias(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights,
                                const int32_t *bias, const int32_t *input,
                                const int32_t *input_exponent, int32_t *starts,
                                int32_t *output_exponent)
 {
-    const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
-    const int32_t rounding = tg_sum_rounding(shape, input);
-    const int32_t down = tg_smaller(exponent - weights->bias_exponent, 31);
+    const int32_t filters = shape->filters;
+    int32_t start[2];
+    tg_fixed_step_start(shape, weights, input, input_exponent, start, output_exponent);
     TG_UNROLL_BY_8
     for (int32_t i = 0; i < filters; i++) {
-        starts[i] = rounding + (bias[i] >> down);
+        starts[i] = start[0] + (bias[i] >> start[1]);
     }
-    *output_exponent = exponent;
 }
 
 /* For narrow weights: puts each filter's scale after the starts. It scales the rounding too. */
-static void tg_fixed_scales(const tg_fixed_bias_t *shape, const int32_t *scales,
+static void tg_fixed_scales(const tg_fixed_bias_t *shape, const tg_fixed_weights_t *weights, const int32_t *scales,
                             const int32_t *input, int32_t *starts)
 {
-    const int32_t rounding = tg_sum_rounding(shape, input);
+    const int32_t rounding = tg_sum_rounding(shape, weights, input);
     const int32_t filters = shape->filters;
     int32_t *copies = starts + (shape->clamp ? 3 : 1) * filters;
     for (int32_t i = 0; i < filters; i++) {

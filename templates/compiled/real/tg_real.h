@@ -28,6 +28,11 @@ TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
 {
     return tg_scaled_sum(sum, scale);
 }
+
+TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
+{
+    return tg_raised_to(value, least);
+}
 #else
 typedef float tg_real_t;
 
@@ -39,6 +44,11 @@ TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
 {
     return sum * scale;
+}
+
+TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
+{
+    return value < least ? least : value;
 }
 #endif
 

@@ -10,6 +10,11 @@
 #define TG_MOST_SUMS 32
 #define TG_MOST_TAPS 32
 
+/* Each part of a sum keeps 2^shift times the bits of the whole. The weights decide how many fit. */
+typedef struct {
+    int32_t shift;
+} tg_fixed_parts_t;
+
 /* The input is already padded. A dense layer is a convolution of one row with a 1 x 1 kernel. */
 typedef struct {
     /* The output. Rows and columns are counted after pooling; their steps are before it. */
@@ -22,10 +27,14 @@ typedef struct {
     tg_loop_t channels, kernel_rows, kernel_columns;
     int32_t tap_count;
     int32_t taps[TG_MOST_TAPS]; /* input offsets of the innermost loop, which is unrolled */
-#if TG_USE_FIXED_POINT
-    /* A long sum is made in up to 2^part_shift parts, as each can then keep more bits. */
-    int32_t part_channels, part_shift;
-#else
+#if TG_USE_SUM_IN_PARTS
+    /* A sum is more accurate if it is made in parts of so many channels. */
+    int32_t part_channels;
+    const tg_fixed_parts_t *parts;
+    /* Or it is exact: its products' low words are summed too, each shifted down by this. */
+    int32_t low_shift;
+#endif
+#if !TG_USE_FIXED_POINT
     bool channels_last; /* their loop is innermost. With `bias_last`, a sum rounds as in TFLite. */
 #endif
 #if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
@@ -33,6 +42,11 @@ typedef struct {
 #endif
     bool skip_zeros; /* worth a test where a ReLU has cleared about half of the input */
     bool relu;
+#if TG_USE_FIXED_POINT
+    /* In a loop, a sum starts at bias[0] + (its step_bias >> bias[1]), so no starts are stored. */
+    bool is_step;
+    const int32_t *step_bias;
+#endif
     bool clamp; /* the bias is followed by each filter's lowest output, then by its highest */
 #if TG_USE_NARROW_WEIGHTS
     tg_stored_t stored; /* if they are narrow, each filter's scale comes last in the bias */
@@ -77,6 +91,19 @@ TG_KERNEL int32_t tg_tile_offset(const tg_real_convolve_t *shape, int32_t positi
     return row * shape->rows.step + column * shape->columns.step;
 }
 
+/* An exact tile has half as many sums, and their low words after them. */
+TG_KERNEL uint32_t *tg_low_words(tg_real_t *sums)
+{
+    return (uint32_t *)sums + TG_MOST_SUMS / 2;
+}
+
+TG_KERNEL void tg_add_both_words(int32_t value, int32_t weight, int32_t low_shift, int32_t *sum)
+{
+    uint32_t *low = tg_low_words(sum);
+    *sum = (int32_t)tg_accumulate((uint32_t)*sum, (uint32_t)tg_high_word(value, weight));
+    *low = tg_accumulate(*low, (uint32_t)value * (uint32_t)weight >> low_shift);
+}
+
 /* Neighbouring taps read the same inputs, which slide along in registers. */
 TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters,
                                 const tg_real_t *input, const tg_weight_t *weights, tg_real_t *sums)
@@ -97,21 +124,25 @@ TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters
 #endif
             TG_UNROLL
             for (int32_t position = 0; position < tg_tile_positions(shape); position++) {
-                sums[position * filters + filter] +=
-                    tg_real_product(tapped[tg_tile_offset(shape, position)], weight);
+                const tg_real_t value = tapped[tg_tile_offset(shape, position)];
+#if TG_USE_SUM_IN_PARTS
+                if (shape->low_shift > 0) {
+                    tg_add_both_words(value, weight, shape->low_shift, sums + position * filters + filter);
+                    continue;
+                }
+#endif
+                sums[position * filters + filter] += tg_real_product(value, weight);
             }
         }
     }
 }
 
-/* Adds the terms of `count` channels, from `first` on. */
-TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters, int32_t first,
+/* Adds the terms of `count` channels. */
+TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters,
                            int32_t count, const tg_real_t *input, const tg_weight_t *weights,
                            tg_real_t *sums)
 {
     const int32_t weights_step = shape->tap_count * filters;
-    input += first * shape->channels.step;
-    weights = tg_weights_after(shape, weights, first * shape->kernel_rows.count * shape->kernel_columns.count * weights_step);
 #if !TG_USE_FIXED_POINT
     if (shape->channels_last) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
@@ -150,15 +181,38 @@ TG_KERNEL void tg_tile_add_in_parts(const tg_real_convolve_t *shape, int32_t fil
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
         sums[i] = 0;
     }
-    for (int32_t first = 0; first < shape->channels.count; first += shape->part_channels) {
-        const int32_t count = tg_smaller(shape->part_channels, shape->channels.count - first);
-        tg_tile_add(shape, filters, first, count, input, weights, sums);
+    const int32_t terms = shape->kernel_rows.count * shape->kernel_columns.count * shape->tap_count;
+    const bool is_even = shape->channels.count % shape->part_channels == 0;
+    for (int32_t left = shape->channels.count; left > 0; left -= shape->part_channels) {
+        const int32_t count = is_even ? shape->part_channels : tg_smaller(shape->part_channels, left);
+        TG_SETTLE(input);
+        TG_SETTLE(weights);
+        tg_tile_add(shape, filters, count, input, weights, sums);
+        input += count * shape->channels.step;
+        weights = tg_weights_after(shape, weights, count * terms * filters);
         TG_UNROLL
         for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
             /* The bits that the total has no room for go on into the next part. */
-            stored[i] += sums[i] >> shape->part_shift;
-            sums[i] &= (1 << shape->part_shift) - 1;
+            stored[i] += sums[i] >> shape->parts->shift;
+            sums[i] &= (1 << shape->parts->shift) - 1;
         }
+    }
+}
+
+TG_KERNEL void tg_tile_add_exactly(const tg_real_convolve_t *shape, int32_t filters,
+                                   const tg_real_t *input, const tg_weight_t *weights,
+                                   tg_real_t *sums)
+{
+    const int32_t fraction_bits = 32 - shape->low_shift;
+    uint32_t *low = tg_low_words(sums);
+    TG_UNROLL
+    for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+        low[i] = 1u << (fraction_bits - 1); /* to round to the nearest */
+    }
+    tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
+    TG_UNROLL
+    for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+        sums[i] += (int32_t)(low[i] >> fraction_bits);
     }
 }
 
@@ -177,19 +231,34 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
             tg_real_t largest = pool[0];
             TG_UNROLL
             for (int32_t member = 1; member < pool_size; member++) {
-                largest = pool[member * filters] > largest ? pool[member * filters] : largest;
+                largest = tg_real_at_least(largest, pool[member * filters]);
             }
             if (shape->clamp) {
                 const tg_real_t low = bias[depth + filter], high = bias[2 * depth + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
-            output[pixel * depth + filter] = shape->relu && largest < 0 ? 0 : largest;
+            output[pixel * depth + filter] = shape->relu ? tg_real_at_least(largest, 0) : largest;
         }
     }
 }
 
+TG_KERNEL tg_real_t tg_sum_start(const tg_real_convolve_t *shape, const tg_real_t *bias, int32_t filter)
+{
+#if TG_USE_FIXED_POINT
+    if (shape->is_step) {
+        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
+    }
+#endif
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
+    return shape->bias_last ? 0 : bias[filter];
+#else
+    return bias[filter];
+#endif
+}
+
+/* The filters from number `first` on. */
 TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const tg_real_t *input,
-                       const tg_weight_t *weights, const tg_real_t *bias, tg_real_t *output)
+                       const tg_weight_t *weights, const tg_real_t *bias, int32_t first, tg_real_t *output)
 {
     tg_real_t sums[TG_MOST_SUMS];
 #if TG_USE_FIXED_POINT
@@ -197,34 +266,32 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #endif
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
-        sums[i] = shape->bias_last ? 0 : bias[i % filters];
-#else
-        sums[i] = bias[i % filters];
-#endif
+        sums[i] = tg_sum_start(shape, bias, first + i % filters);
     }
 #if TG_USE_SUM_IN_PARTS
-    if (shape->part_shift > 0) {
+    if (shape->parts && shape->parts->shift > 0) {
         tg_tile_add_in_parts(shape, filters, input, weights, sums);
+    } else if (shape->low_shift > 0) {
+        tg_tile_add_exactly(shape, filters, input, weights, sums);
     } else {
-        tg_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
+        tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
     }
 #else
-    tg_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
+    tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
 #endif
 #if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
     if (shape->bias_last) {
         TG_UNROLL
         for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
 #if TG_USE_NARROW_WEIGHTS
-            const tg_real_t *scales = bias + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
+            const tg_real_t *scales = bias + first + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
             sums[i] = shape->stored == TG_STORED_WIDE ? sums[i] : tg_real_scaled(sums[i], scales[i % filters]);
 #endif
-            sums[i] += bias[i % filters];
+            sums[i] += bias[first + i % filters];
         }
     }
 #endif
-    tg_tile_store(shape, filters, sums, bias, output);
+    tg_tile_store(shape, filters, sums, shape->clamp ? bias + first : NULL, output);
 }
 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */
@@ -239,12 +306,12 @@ TG_KERNEL void tg_tile_all_filters(const tg_real_convolve_t *shape, const tg_rea
         const tg_real_t *channels = input + group * shape->groups.step;
         int32_t filter = group * shape->filters;
         for (int32_t i = 0; i < shape->filters / shape->tile_filters; i++) {
-            tg_tile(shape, shape->tile_filters, channels, tg_weights_after(shape, weights, filter * terms), bias + filter,
+            tg_tile(shape, shape->tile_filters, channels, tg_weights_after(shape, weights, filter * terms), bias, filter,
                     output + filter);
             filter += shape->tile_filters;
         }
         if (rest > 0) {
-            tg_tile(shape, rest, channels, tg_weights_after(shape, weights, filter * terms), bias + filter,
+            tg_tile(shape, rest, channels, tg_weights_after(shape, weights, filter * terms), bias, filter,
                     output + filter);
         }
     }

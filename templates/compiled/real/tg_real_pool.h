@@ -21,6 +21,7 @@ typedef struct {
     tg_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
     int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
+    bool is_rectified; /* none of them is negative, so two fit a word */
 } tg_real_pool_t;
 
 typedef struct {
@@ -78,10 +79,21 @@ TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int
     int32_t extreme = corner[0], high = 0;
     uint32_t wrapped = 0;
     int64_t sum = 0;
+    if (!is_extreme) {
+        TG_SETTLE(corner); /* or GCC loses the count of the loop, and unrolls it for any */
+    }
     for (int32_t row = 0; row < rows; row++) {
+        const int32_t *values = corner + row * shape->across.extent * shape->channels;
+        const int32_t pairs = shape->is_rectified && shift <= TG_SHORT_SUM_SHIFT ? columns / 2 : 0;
         TG_UNROLL_BY_4
-        for (int32_t column = 0; column < columns; column++) {
-            const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
+        for (int32_t i = 0; i < pairs; i++) {
+            const uint32_t pair = (uint32_t)values[2 * i * shape->channels] + (uint32_t)values[(2 * i + 1) * shape->channels];
+            high += (int32_t)(pair >> shift);
+            wrapped += pair;
+        }
+        TG_UNROLL_BY_4
+        for (int32_t column = 2 * pairs; column < columns; column++) {
+            const int32_t value = values[column * shape->channels];
             if (is_extreme) {
                 extreme = shape->kind == TG_POOL_MAX ? tg_larger(value, extreme) : tg_smaller(value, extreme);
             } else {
@@ -95,18 +107,10 @@ TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int
         return extreme;
     }
     const int32_t divisor = shape->kind == TG_POOL_MEAN ? rows * columns : 1 << shift;
-    if (shift > 14) {
+    if (shift > TG_SHORT_SUM_SHIFT) {
         return (int32_t)((sum + (sum < 0 ? -divisor : divisor) / 2) / divisor);
     }
-    /* A shorter sum needs no 64 bits: its terms' high parts and the sum modulo 2^32 tell it all. */
-    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
-    if (divisor == 1 << shift) {
-        return high + ((low + divisor / 2) >> shift);
-    }
-    const int32_t quotient = high / divisor - (high % divisor < 0);
-    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
-    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
-    return (int32_t)(((uint32_t)quotient << shift) + fraction);
+    return tg_short_quotient(high, wrapped, shift, divisor);
 }
 
 TG_KERNEL void tg_fixed_pool_exponent(const tg_real_pool_t *shape, const int32_t *input_exponent,

@@ -8,6 +8,7 @@
 /* The tensor is [images][count][channels]. A row is `count` values, `channels` apart. */
 typedef struct {
     int32_t images, count, channels;
+    int32_t sum_shift;    /* count is at most 2^sum_shift */
     int32_t square_shift; /* of each deviation, so that the sum of their squares fits */
     tg_fixed_t epsilons;  /* count * epsilon */
     tg_fixed_t root;      /* sqrt(count) */
@@ -45,35 +46,38 @@ static tg_fixed_t tg_row_gain(const tg_standardize_t *shape, uint64_t squares, i
         const int32_t miss = (1 << 29) - (int32_t)((int64_t)ay * y >> 29);
         y += tg_high_word(y, 4 * miss);
     }
-    const uint64_t gain = (uint64_t)(uint32_t)y * (uint32_t)shape->root.mantissa;
-    return tg_normalized(gain, shape->root.exponent - 29 - (even + 32) / 2);
+    const uint64_t gain = (uint64_t)(uint32_t)y * (uint32_t)shape->root.mantissa; /* 2^59 to 2^61 */
+    const int32_t gain_exponent = shape->root.exponent - (even + 32) / 2;
+    return gain >> 60 ? (tg_fixed_t){(int32_t)(gain >> 30), gain_exponent + 1} : (tg_fixed_t){(int32_t)(gain >> 29), gain_exponent};
 }
 
 /* Half of a row's mean, and what to multiply each half of a deviation by. */
 TG_KERNEL tg_fixed_t tg_row_statistics(const tg_standardize_t *shape, const int32_t *row,
                                        int32_t exponent, int32_t *half_mean)
 {
-    /* The sum of the terms' high parts and the sum modulo 2^32 tell the whole, at less cost. */
-    const int32_t shift = 2 * shape->square_shift + 1;
+    const int32_t count = shape->count, shift = shape->sum_shift;
     int32_t high = 0;
     uint32_t wrapped = 0;
     int64_t sum = 0;
-    TG_UNROLL_BY_4
-    for (int32_t i = 0; i < shape->count; i++) {
-        high += row[i * shape->channels] >> tg_smaller(shift, 31);
+    TG_SETTLE(row); /* or GCC loses the count of the next loop, and unrolls it for any */
+    TG_UNROLL_BY_8
+    for (int32_t i = 0; i < count; i++) {
+        high += row[i * shape->channels] >> shift;
         wrapped += (uint32_t)row[i * shape->channels];
         sum += row[i * shape->channels];
     }
-    if (shift < 16) {
-        sum = (int64_t)high * (1 << shift) + (wrapped - ((uint32_t)high << shift));
+    *half_mean = (shift > TG_SHORT_SUM_SHIFT ? (int32_t)(sum / count) : tg_short_quotient(high, wrapped, shift, count)) >> 1;
+    /* The 1 is for the bits that are dropped, so that no result can be too large. */
+    uint32_t low_squares = 1, high_squares = 0;
+    TG_SETTLE(row);
+    TG_UNROLL_BY_8
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t d = (row[i * shape->channels] >> (1 + shape->square_shift)) - (*half_mean >> shape->square_shift);
+        const uint32_t low = (uint32_t)d * (uint32_t)d;
+        low_squares += low;
+        high_squares += (uint32_t)tg_high_word(d, d) + (low_squares < low);
     }
-    *half_mean = (int32_t)(sum / shape->count) >> 1;
-    uint64_t squares = 1; /* for the bits that are dropped, so that no result can be too large */
-    TG_UNROLL_BY_4
-    for (int32_t i = 0; i < shape->count; i++) {
-        const int32_t d = ((row[i * shape->channels] >> 1) - *half_mean) >> shape->square_shift;
-        squares += (uint64_t)((int64_t)d * d);
-    }
+    const uint64_t squares = (uint64_t)high_squares << 32 | low_squares;
     tg_fixed_t gain = tg_row_gain(shape, squares, 2 * (exponent + 1 + shape->square_shift));
     gain.exponent += exponent + 1;
     return gain;
@@ -95,10 +99,14 @@ TG_KERNEL void tg_standardize(const tg_standardize_t *shape, const int32_t *inpu
         const int32_t shift = gain.exponent + 32 - shape->output_exponent;
         const int32_t up = tg_smaller(tg_larger(shift, 0), 31);
         const int32_t factor = tg_shift_down(gain.mantissa, tg_larger(-shift, 0));
-        TG_UNROLL_BY_4
+        const int32_t *values = input + start;
+        int32_t *results = output + start;
+        TG_SETTLE(values);
+        TG_SETTLE(results);
+        TG_UNROLL_BY_8
         for (int32_t i = 0; i < shape->count; i++) {
-            const int32_t at = start + i * shape->channels, d = (input[at] >> 1) - half_mean;
-            output[at] = tg_high_word((int32_t)((uint32_t)d << up), factor);
+            const int32_t d = (values[i * shape->channels] >> 1) - half_mean;
+            results[i * shape->channels] = tg_high_word((int32_t)((uint32_t)d << up), factor);
         }
     }
     *output_exponent = shape->output_exponent;

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from tflm_gen.backends.compiled.precision.precision import Precision
-from tflm_gen.backends.compiled.precision.probes import LOUDEST, QUIET, SETS, peers
+from tflm_gen.backends.compiled.precision.probes import CALM, LOUDEST, QUIET, SETS, peers
 from tflm_gen.backends.compiled.precision.rounding import rounds
 from tflm_gen.backends.compiled.precision.subject import Subject
 from tflm_gen.backends.compiled.precision.trials import Noise
@@ -35,6 +35,8 @@ _MOST_RATIO, _MOST_RARE_RATIO = 3, 3.5
 """To the deviation in float32, which may be exceeded 4 times."""
 _MOST_RAISED_DEVIATION = 0.03
 """With a range. Beyond it a quiet result would be lost, however large float32's errors get."""
+_NEAR = 0.1
+"""The share of the allowed variance from which a set counts as near its limit."""
 _MORE_DRAWS = 3
 """For a set that comes near a limit, as one draw of the roundings says little."""
 _BLAMED_SETS = 2
@@ -44,11 +46,26 @@ _RAISED = len(SETS)
 
 class Check:
     def __init__(self, graph: Graph, given: InputRange | None, effort: int) -> None:
-        self._given, self._subject = given, Subject(graph, given, effort)
+        self._graph, self._given, self._effort = graph, given, effort
+
+    @cached_property
+    def _subject(self) -> Subject:
+        return Subject(self._graph, self._given, self._effort)
 
     def is_clear(self, precision: Precision) -> bool:
         """Whether one draw of the roundings comes nowhere near a limit."""
         return not self._suspects(Noise(precision))
+
+    def has_room(self, precision: Precision) -> bool:
+        """Whether quiet inputs come nowhere near a limit, and the others keep within theirs."""
+        errors = self._errors(Noise(precision), CALM)
+        is_near = any(self._load(n, x) > _NEAR for n, x in zip(CALM, errors, strict=True))
+        return not is_near and not self.faults(precision)
+
+    def highest_exponents(self, precision: Precision) -> dict[Operator, int]:
+        """Of the results of each operator whose pixels share one, on any probe."""
+        self._errors(noise := Noise(precision), range(len(SETS)))
+        return noise.highest
 
     def allows_mantissas(self, precision: Precision) -> bool:
         """Whether rounding the input to the pipeline's mantissas does no harm by itself."""
@@ -82,7 +99,7 @@ class Check:
             * np.where(self._subject.leeway, self._subject.leeway, 1)
         )
         large = {n: x for n, x in enumerate(errors) if (_mean(x, _TAIL_POWER) > least).any()}
-        return {n: x for n, x in large.items() if self._load(n, x) > 1 / 10}
+        return {n: x for n, x in large.items() if self._load(n, x) > _NEAR}
 
     def _shares(self, noise: Noise, sources: list[Operator], number: int, total: float) -> Array:
         errors = self._errors(noise, [number] * len(sources), sources)

@@ -7,9 +7,12 @@ import numpy as np
 
 from tflm_gen.backends.compiled.precision.bounds import error_bound
 from tflm_gen.backends.compiled.precision.check import Check
+from tflm_gen.backends.compiled.precision.floors import with_raised_floors
 from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
 from tflm_gen.backends.compiled.precision.layers import parts_of
 from tflm_gen.backends.compiled.precision.precision import Form, Precision, gives_floats
+from tflm_gen.backends.compiled.precision.rounding import sum_terms
+from tflm_gen.backends.compiled.real.scaling import MOST_EXACT_TERMS
 from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.ir.costs import macs
@@ -26,6 +29,8 @@ _HOPELESS = 30
 """An operator that adds this many times the allowed variance is widened without another trial."""
 _REFITTED = 0.25
 """A guess at the share of its variance that is left when an operator's operands are refitted."""
+_UNFILLED = 2
+"""A guess at how much more variance a layer's parts have than if they were all as large."""
 
 
 def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, NumberFormats | None]:
@@ -34,9 +39,17 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
     precision = with_forms(graph, forms, given)
     if Form.BLOCK not in forms.values():
         return precision, None
-    if given and error_bound(graph, precision, given) <= FLOAT_TOLERANCE:
+
+    def is_proven(each: Precision) -> bool:
+        return given is not None and error_bound(graph, each, given) <= FLOAT_TOLERANCE
+
+    check = Check(graph, given, effort=1)
+    if is_proven(precision):
+        precision = with_raised_floors(precision, check, is_proven)
         return precision, NumberFormats("proven for the input's range", _wider(forms))
-    if not Check(graph, given, effort=1).is_clear(precision):
+    if check.is_clear(precision):
+        precision = with_raised_floors(precision, check, check.is_clear)
+    else:
         thorough = Check(graph, given, _THOROUGH)
         if given and precision.of_input and not thorough.allows_mantissas(precision):
             given = replace(given, fixed_channels=0)
@@ -44,6 +57,7 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
         while faults := thorough.faults(precision):
             forms = _widened(precision, faults)
             precision = with_forms(graph, forms, given)
+        precision = with_raised_floors(precision, thorough, thorough.has_room)
     return precision, NumberFormats(
         "tried in the input's range" if given else "tried", _wider(forms)
     )
@@ -82,6 +96,10 @@ def _widened(precision: Precision, faults: Mapping[Operator, Array]) -> dict[Ope
     return wider
 
 
+def _can_be_exact(op: Operator) -> bool:
+    return not op.weights.stored_as and sum_terms(op) <= MOST_EXACT_TERMS
+
+
 def _next_step(precision: Precision, op: Operator, form: Form) -> _Widening:
     results, is_layer = op.output.size, op.has(Trait.LINEAR)
     if form is Form.BLOCK and is_layer:
@@ -94,6 +112,9 @@ def _next_step(precision: Precision, op: Operator, form: Form) -> _Widening:
         return _Widening(
             op, Form.FINE, _REFITTED / 4 ** min(max(slacks), 2), 9 * results * len(slacks)
         )
+    if form is Form.FINE and is_layer and _can_be_exact(op):
+        left = parts_of(op, Form.EXACT).variance / parts_of(op, form).variance / _UNFILLED
+        return _Widening(op, Form.EXACT, left, 3 * macs(op))
     if form is not Form.PATCHWISE and (is_layer or op.kind == STANDARDIZE):
         return _Widening(op, Form.PATCHWISE, 0, 6 * macs(op) + 80 * results)
     return _Widening(op, Form.FLOAT, 0, 80 * max(macs(op), op.source.size, results))

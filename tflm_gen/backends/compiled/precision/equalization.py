@@ -14,13 +14,16 @@ import numpy as np
 
 from tflm_gen.backends.compiled.precision.precision import OUTPUT, Precision, computed_floats
 from tflm_gen.backends.compiled.real.functions import constant_bound, constant_factor
-from tflm_gen.backends.compiled.real.weights import LOWEST_GAIN, grouped_weights
+from tflm_gen.backends.compiled.real.scaling import filling_gains
+from tflm_gen.backends.compiled.real.weights import LOWEST_GAIN, bias_rows, grouped_weights
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Operator, Shape, Tensor
 from tflm_gen.ir.operators.reductions import reduces_channels
 
 _TOLERATED_BITS = 2
 """Smaller differences between channels say more about chance than about their sizes."""
+_MOST_FILLING = 2
+"""Bits. A filter with still smaller weights may give little but its bias."""
 _NO_EFFECT = -(10**6)
 
 
@@ -32,6 +35,8 @@ class _Family:
     members: list[Hashable]
     effects: list[Array] = field(default_factory=list)
     """For each reader, log2 of how far the output moves with each channel."""
+    filling: Array | None = None
+    """More gain for each channel, which takes up the room that its filter's sums would not use."""
 
     def effect(self) -> Array:
         effects = self.effects or [np.zeros(1, int)]
@@ -40,7 +45,9 @@ class _Family:
 
     def gains(self) -> Array:
         effect = self.effect()
-        return np.asarray(np.clip(effect - effect.max() + _TOLERATED_BITS, LOWEST_GAIN, 0))
+        gains = np.clip(effect - effect.max() + _TOLERATED_BITS, LOWEST_GAIN, 0)
+        gains += 0 if self.filling is None else self.filling
+        return np.asarray(gains - gains.max())
 
 
 class _Families:
@@ -87,10 +94,34 @@ def equalize(precision: Precision, graph: Graph, input_channels: int) -> Array:
         _constrain(families, op)
     for op in reversed(operators):
         _pass_effects_back(families, op)
+    for op in operators:
+        if precision.is_fine(op) and _is_layer(op):
+            _fill(families, op)
     for op in filter(precision.is_fixed, operators):
         for operand in (*_computed(op), OUTPUT):
             precision.channel_gains[op, operand] = families.of(op, operand).gains()
     return families.of_tensor(graph.input).gains()
+
+
+def _fill(families: _Families, op: Operator) -> None:
+    """Scales a layer's filters up to its largest, if its readers can undo that."""
+    family = families.of(op, OUTPUT)
+    tensors = {member for member in family.members if isinstance(member, Tensor)}
+    is_fixed = tensors <= families.precision.slacks.keys()
+    if is_fixed and family.period == op.output.shape[-1] and family.filling is None:
+        weights, bias = equalized_layer(op, families.of(op, 0).gains(), family.gains())
+        gains = filling_gains(weights, bias[0], op in families.precision.rectified)
+        family.filling = gains.clip(max=_MOST_FILLING)
+
+
+def equalized_layer(op: Operator, input_gains: Array, gains: Array) -> tuple[Array, Array]:
+    """Grouped weights and rows of bias that undo the input's gains, and give the output its own."""
+    weights = np.nan_to_num(grouped_weights(op)).astype(np.float64)
+    groups, filters, _, _, depth = weights.shape
+    before = np.resize(input_gains, (groups, 1, 1, 1, depth))
+    after = np.resize(gains, (groups, filters, 1, 1, 1))
+    bias = np.ldexp(bias_rows(op), after.ravel()).astype(np.float32)
+    return np.ldexp(weights, after - before), bias
 
 
 def equalized_constant(precision: Precision, op: Operator, index: int) -> Array:
@@ -138,6 +169,10 @@ def _computed(op: Operator) -> list[int]:
     return [index for index, tensor in enumerate(op.inputs) if computed_floats([tensor])]
 
 
+def _is_layer(op: Operator) -> bool:
+    return op.has(Trait.LINEAR) and _computed(op) == [0]
+
+
 def _commutes(families: _Families, op: Operator) -> bool:
     if not families.precision.is_fixed(op):
         return _keeps_channels(op) and op.output in families.precision.slacks
@@ -154,7 +189,7 @@ def _constrain(families: _Families, op: Operator) -> None:
     elif _commutes(families, op):
         for operand in _computed(op):
             families.join(families.of(op, OUTPUT), families.of(op, operand))
-    elif families.precision.is_fixed(op) and op.has(Trait.LINEAR) and _computed(op) == [0]:
+    elif families.precision.is_fixed(op) and _is_layer(op):
         groups, *_, depth = grouped_weights(op).shape
         family = families.of(op, 0)
         # Narrow weights cannot undo gains.
@@ -171,7 +206,7 @@ def _pass_effects_back(families: _Families, op: Operator) -> None:
     if op.subgraphs or not op.outputs or _commutes(families, op):
         return
     effect = families.of(op, OUTPUT).effect()
-    if families.precision.is_fixed(op) and op.has(Trait.LINEAR) and _computed(op) == [0]:
+    if families.precision.is_fixed(op) and _is_layer(op):
         sizes = _bits(np.abs(grouped_weights(op)).max(axis=(2, 3)))
         effect = (sizes + np.resize(effect, sizes.shape[:2])[..., None]).max(axis=1).ravel()
     elif families.precision.is_fixed(op) and (found := constant_factor(op)):

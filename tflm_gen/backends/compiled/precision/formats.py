@@ -39,7 +39,7 @@ def float_precision(graph: Graph) -> Precision:
     """For a chip with an FPU."""
     uses, operators = UseDef(*graph.graphs()), list(graph.all_operators())
     return Precision(
-        rectified={op for op in operators if op.has(Trait.LINEAR) and _is_rectified(uses, op)},
+        rectified={op for op in operators if op.has(Trait.LINEAR) and is_rectified(uses, op)},
         cancelling={op for op in operators if is_cancelling(uses, op)},
         magnifies_rounding=any(
             op.matches("ADD", "SUB") and is_large_shift(uses, op) for op in operators
@@ -109,8 +109,9 @@ def with_forms(graph: Graph, forms: Mapping[Operator, Form], given: InputRange |
     return precision
 
 
-def _is_rectified(uses: UseDef, layer: Operator) -> bool:
-    origin = uses.origin(layer.source, lambda op: op.has(Trait.REARRANGES) or is_plain_pool(op))
+def is_rectified(uses: UseDef, reader: Operator) -> bool:
+    """Whether it reads a ReLU's results."""
+    origin = uses.origin(reader.source, lambda op: op.has(Trait.REARRANGES) or is_plain_pool(op))
     return origin is not None and bool({origin.kind, origin.activation} & {"RELU", "RELU6"})
 
 
@@ -149,10 +150,7 @@ def _mark_fixed_tensors(precision: Precision, uses: UseDef, graph: Graph) -> Non
             slacks.update(dict.fromkeys(op.outputs, slacks[op.source]))
         elif precision.is_fixed(op) and not (gives_floats(op) or gives_logits(uses, op)):
             operands = [slacks.get(tensor, 0) for tensor in op.inputs if tensor]
-            is_fine, is_loose = (
-                precision.forms[op] is Form.FINE,
-                _slack_after(op, operands) > _MOST_SLACK,
-            )
+            is_fine, is_loose = precision.is_fine(op), _slack_after(op, operands) > _MOST_SLACK
             for index, slack in enumerate(operands):
                 if op.inputs[index] in slacks and (
                     is_fine or (is_loose and 2 * slack > _MOST_SLACK)

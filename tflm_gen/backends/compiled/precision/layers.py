@@ -4,43 +4,42 @@ from dataclasses import replace
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.equalization import equalized_layer
 from tflm_gen.backends.compiled.precision.precision import OUTPUT, Form, Precision
 from tflm_gen.backends.compiled.real.narrow import narrow_weights
 from tflm_gen.backends.compiled.real.scaling import (
     FlatRegion,
     Parts,
     Scaled,
-    logit_gains,
+    filling_gains,
     scale_weights,
 )
-from tflm_gen.backends.compiled.real.weights import bias_rows, grouped_weights
+from tflm_gen.backends.compiled.real.weights import grouped_weights
 from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.usedef import UseDef
 
 
 def scale_layer(precision: Precision, uses: UseDef, op: Operator) -> Scaled:
     """Its mantissas undo the input's gains, and give the output its own."""
-    weights = np.nan_to_num(grouped_weights(op)).astype(np.float64)
-    groups, filters, _, _, depth = weights.shape
-    before = np.resize(precision.gains(op, 0), (groups, 1, 1, 1, depth))
-    after = np.resize(precision.gains(op, OUTPUT), (groups, filters, 1, 1, 1))
-    weights = np.ldexp(weights, after - before)
-    bias = np.ldexp(bias_rows(op), after.ravel()).astype(np.float32)
-    saturation = _saturation(uses, op)
-    gains = logit_gains(weights, bias) if gives_logits(uses, op) else None
+    weights, bias = equalized_layer(op, precision.gains(op, 0), precision.gains(op, OUTPUT))
+    after = np.resize(precision.gains(op, OUTPUT), (*weights.shape[:2], 1, 1, 1))
+    saturation, is_rectified = _saturation(uses, op), op in precision.rectified
+    gains = filling_gains(weights, bias, is_rectified) if gives_logits(uses, op) else None
     if gains is not None and gains.any():
         weights, bias = np.ldexp(weights, gains[:, None, None, None]), np.ldexp(bias, gains)
         saturation = "none"
         after = after + gains[:, None, None, None]
     narrow = narrow_weights(op)
     narrow = narrow and replace(narrow, steps=np.ldexp(narrow.steps, after))
-    parts, is_rectified = parts_of(op, precision.forms[op]), op in precision.rectified
+    parts = parts_of(op, precision.forms[op])
     scaled = scale_weights(weights, bias, parts, is_rectified, saturation, narrow)
     return replace(scaled, logit_gains=gains)
 
 
 def parts_of(op: Operator, form: Form) -> Parts:
     _, _, rows, columns, depth = grouped_weights(op).shape
+    if form is Form.EXACT:
+        return Parts(depth, 0, depth * rows * columns, is_exact=True)
     return Parts.of(depth, rows * columns, is_fine=form is Form.FINE)
 
 

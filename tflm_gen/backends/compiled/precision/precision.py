@@ -21,6 +21,8 @@ class Form(StrEnum):
     FINE = "fine fixed point"
     """The same with more bits: its operands' exponents are fitted to their values first, and a
     linear layer cuts its sums into short parts."""
+    EXACT = "fixed point with exact sums"
+    """The same, but a linear layer keeps the low words of its products, and rounds a sum once."""
     PATCHWISE = "64-bit sums"
     """From floats to floats, with an exponent for the inputs of each pixel or row."""
     FLOAT = "software floating point"
@@ -73,7 +75,10 @@ class Precision:
         gains |= {(copy, n): values for (each, n), values in gains.items() if each is op}
 
     def is_fixed(self, op: Operator | None) -> bool:
-        return op is not None and self.forms.get(op) in (Form.BLOCK, Form.FINE)
+        return op is not None and self.forms.get(op) in (Form.BLOCK, Form.FINE, Form.EXACT)
+
+    def is_fine(self, op: Operator) -> bool:
+        return self.forms.get(op) in (Form.FINE, Form.EXACT)
 
     def is_fitted(self, op: Operator) -> bool:
         """Whether a linear layer takes its input's exponent as the lowest that it can have."""

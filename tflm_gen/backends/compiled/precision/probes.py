@@ -36,6 +36,8 @@ SETS = (
 )
 QUIET, LOUDEST = 0, len(SETS) - 1
 """The numbers of the sets with no loud element, and with no other."""
+CALM = [number for number, each in enumerate(SETS) if each.loudness == 1]
+"""Those of all the sets with no loud element."""
 
 
 def make_probes(count: int, graph: Graph, tensor: Tensor, given: InputRange | None) -> Array:

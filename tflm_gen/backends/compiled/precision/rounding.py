@@ -180,7 +180,25 @@ def _layer(precision: Precision, op: Operator, source: Held) -> Rounding:
     worst = parts.terms / 2**parts.shift + 5
     shared = scaled.offset + (deviation if op.output.size > op.output.shape[-1] else _BIAS_ERROR)
     more = 0 if gains is None else gains
-    return _whole_units(precision, op, exponents, deviation, worst, shared, more)
+    rounding = _whole_units(precision, op, exponents, deviation, worst, shared, more)
+    if not parts.is_exact:
+        return rounding
+    variance = _operand_variance(precision, op, source.values, exponents - scaled.rise)
+    return replace(rounding, unit=rounding.unit * np.sqrt(1 + variance / scaled.variance))
+
+
+def _operand_variance(precision: Precision, op: Operator, x: Array, exponents: Array) -> Array:
+    """What exact sums are still off by, in roundings: each weight is rounded, and each input has
+    its lowest bit set."""
+    gains = np.resize(precision.gains(op, 0), op.source.shape)
+    shares = np.ldexp(x.astype(np.float64), gains - 32 - with_rank(exponents, x.ndim))
+    totals = precision.layers[op].mantissas.sum(axis=(2, 3, 4), dtype=np.int64).ravel() / 2**32
+    return np.asarray(_patch_sums(op, shares**2) + (totals / _DEVIATION) ** 2)
+
+
+def _patch_sums(op: Operator, x: Array) -> Array:
+    """For each result of a linear layer, the sum of the inputs that go into it."""
+    return compute_batch(replace(op, inputs=op.inputs[:2]), [x, np.ones(op.weights.shape)])[0]
 
 
 def _elementwise(precision: Precision, op: Operator, inputs: list[Held]) -> Rounding:
@@ -224,9 +242,7 @@ def _patchwise(op: Operator, x: Array) -> Rounding:
     gains, terms = patch_gains(op), sum_terms(op)
     norms = np.sqrt(np.square(np.ldexp(weights, -gains)).sum(axis=(2, 3, 4))).ravel()
     scaled = np.ldexp(x.reshape(len(x), -1, gains.size), gains.ravel()).reshape(x.shape)
-    (squares,) = compute_batch(
-        replace(op, inputs=op.inputs[:2]), [scaled**2, np.ones(op.weights.shape)]
-    )
+    squares = _patch_sums(op, scaled**2)
     return Rounding(np.sqrt(squares) * norms * 2.0 ** (patch_headroom(op) - 30), 0.6, 2 * terms)
 
 

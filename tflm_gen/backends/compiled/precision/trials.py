@@ -32,6 +32,8 @@ class Noise:
     precision: Precision
     coarsest: dict[Operator, Array] = field(default_factory=dict)
     """The largest unit so far of each operator whose pixels share an exponent, by channel."""
+    highest: dict[Operator, int] = field(default_factory=dict)
+    """The highest exponent so far of the same operators."""
 
 
 class Trials:
@@ -76,6 +78,9 @@ class Trials:
             if precision.is_fixed(op) and op.output.size > (1, *op.output.shape)[-1]:
                 channels = np.fmax.reduce(unit.reshape(-1, unit.shape[-1]))
                 noise.coarsest[op] = np.fmax(noise.coarsest.get(op, 0), channels)
+                if rounding.exponents is not None:
+                    highest = int(rounding.exponents.max())
+                    noise.highest[op] = max(noise.highest.get(op, highest), highest)
                 unit = np.where(with_rank(is_raised, len(shape)), noise.coarsest[op], unit)
             if active:
                 unit = unit * with_rank(active.get(op, never), len(shape))

@@ -44,8 +44,8 @@ def _curve(name: str) -> ShapeStruct:
     # Rounding the values first makes all that follows exact, and so the same on every machine.
     values = [round(function(n / 2 ** (density + 2)) * 2**31) for n in range(4 * segments + 1)]
     nodes = np.lib.stride_tricks.sliding_window_view(values, 5)[::4]
-    coefficients = ((nodes @ _INTERPOLATION.T + 1) // 3).astype(np.int32)
-    about = f"The {name.replace('_', ' ')} curve: five coefficients a segment, in units of 2^-31."
+    coefficients = ((_INTERPOLATION @ nodes.T + 1) // 3).astype(np.int32)
+    about = f"The {name.replace('_', ' ')} curve: by power and segment, in units of 2^-31."
     fields = {"coefficients": table(f"{name}_segments", coefficients, about)}
     return ShapeStruct(
         "tg_curve_t", {**fields, "segments": segments, "density": density}, f"{name}_curve"

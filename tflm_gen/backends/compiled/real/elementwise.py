@@ -27,6 +27,8 @@ _SMALL, _LARGE = 40, 150
 _RELU6 = Kernel("tg_fixed_relu6", _SMALL)
 _GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", 500)
 _MOST_OPERATORS = 24
+_MOST_BY_CHANNEL = 4096
+"""Elements. A larger tensor may lie in PSRAM, whose cache is made for reading in order."""
 
 
 def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
@@ -199,6 +201,8 @@ class _Run:
     def finish(self) -> None:
         levels = self._levels()
         assert levels is not None
+        if by_channel := self._goes_by_channel(levels):
+            levels = levels[::-1]
         loops = counters(
             levels, unrolled=sum(call.kernel.code_bytes for call in self.calls) <= 3 * _SMALL
         )
@@ -227,13 +231,20 @@ class _Run:
         inside = [replace(call, inside=loops) for call in (*reads, *self.calls, *writes)]
         reread = {load.place.memory for load in self.loads if load.indices is not None}
         overlaps = [
-            InPlace(value.place, load.place)
+            InPlace(value.place, load.place, exact=by_channel)
             for value in stores.values()
             for load in self.loads
             if load.place.memory not in reread and load.place.dtype == value.place.dtype
         ]
         role = FUNCTIONS[self.first.kind].name if len(self.calls) == 1 else "elementwise"
         self.builder.step(role, self.operators, *before, *inside, overlaps=overlaps)
+
+    def _goes_by_channel(self, levels: list[Level]) -> bool:
+        """Whether to finish each channel before the next, so that its constants are read once."""
+        if len(levels) != 2 or not self.is_fixed(self.first) or self.size > _MOST_BY_CHANNEL:
+            return False
+        pixels, _, *strides = levels[0]
+        return pixels >= 8 and not any(strides)
 
     def _stores(self) -> dict[str, Value]:
         """Gives a place to each local that is needed after the run."""

@@ -148,6 +148,7 @@ def lower_standardize(builder: ProgramBuilder, op: Operator) -> None:
         "images": math.prod(shape[: axes[0]]),
         "count": count,
         "channels": math.prod(shape[axes[-1] + 1 :]),
+        "sum_shift": (count - 1).bit_length(),
         "square_shift": count.bit_length() // 2,
         "epsilons": _fixed_number(count * op.options["epsilon"]),
         "root": _fixed_number(math.sqrt(count)),

@@ -36,6 +36,7 @@ from tflm_gen.ir.window import Axis, Window
 _PAD = Kernel("tg_float_pad", 100)
 _BIAS = Kernel("tg_fixed_bias", 150, (Switch.FIXED_POINT,))
 _STEP_BIAS = Kernel("tg_fixed_step_bias", 150, (Switch.FIXED_POINT,))
+_STEP_START = Kernel("tg_fixed_step_start", 40, (Switch.FIXED_POINT,))
 _SCALES = Kernel("tg_fixed_scales", 50)
 _ORDER = "By group, tile of filters, channel, kernel row and column, tap, filter."
 _TFLITE_ORDER = "By group, tile of filters, kernel row and column, channel, tap, filter."
@@ -130,7 +131,7 @@ class _Layer:
         return ShapeStruct("tg_real_convolve_t", fields | more | self.flags | relu)
 
     def kernel(self, narrow: Narrow | None) -> Kernel:
-        switches = [Switch.SUM_IN_PARTS] * (self.nest.part_channels < self.nest.terms[0])
+        switches = [Switch.SUM_IN_PARTS] * (self.nest.is_in_parts or self.nest.is_exact)
         switches += [Switch.NARROW_WEIGHTS] * bool(narrow)
         loads = len(self.tile.taps) * self.tile.filters
         widening = loads * (4 if narrow.codes.itemsize == 1 else 12) if narrow else 0
@@ -165,6 +166,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         terms=(depth, kernel_rows, kernel_columns),
         term_steps=(1, down.dilation * row, across.dilation * pixel),
         part_channels=scaled.parts.channels if scaled else depth,
+        is_exact=bool(scaled and scaled.parts.is_exact),
         in_order=builder.precision.magnifies_rounding and not scaled,
     )
     layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
@@ -226,18 +228,16 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     target = fixed.new_block(builder, layer.output.size)
     builder.bind(layer.output, target.value)
 
-    starts = builder.allocate(
-        "int32", scaled.bias.size + layer.depth * bool(scaled.narrow), "starts"
-    )
-    calls = _starting(layer, builder.is_in_loop, scaled, source, starts, target)
+    starts, calls, fields = _starting(builder, layer, scaled, source, target)
+    if layer.nest.is_in_parts:
+        parts = ParameterStruct("tg_fixed_parts_t", {"shift": scaled.parts.shift}, "parts")
+        fields |= {"part_channels": scaled.parts.channels // layer.tile.unrolled[0], "parts": parts}
+    elif layer.nest.is_exact:
+        fields |= {"low_shift": scaled.parts.terms.bit_length()}
     about = _ORDER if scaled.narrow else f"{_ORDER} Unit: 2^{scaled.exponent}."
     mantissas = table("weights", layer.laid_out(scaled.mantissas), about)
     if scaled.narrow or (scaled.logit_gains is None and _is_scaled_alike(builder, op)):
         mantissas = builder.shared(op.weights, mantissas)
-    fields: dict[str, Argument] = {}
-    if scaled.parts.shift:
-        turns = scaled.parts.channels // layer.tile.unrolled[0]
-        fields |= {"part_channels": turns, "part_shift": scaled.parts.shift}
     if scaled.narrow:
         fields |= {"bias_last": True, **scaled.narrow.fields(scaled.weight_shift)}
     places = source.mantissas, mantissas, starts, target.mantissas
@@ -249,28 +249,34 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
 
 
 def _starting(
-    layer: _Layer,
-    is_in_loop: bool,
-    scaled: Scaled,
-    source: fixed.Block,
-    starts: Place,
-    target: fixed.Block,
-) -> list[Call]:
-    """The calls that give the output its exponent, and each filter's sums their start."""
-    counts = {"filters": layer.depth, "terms": scaled.parts.terms, "part_shift": scaled.parts.shift}
+    builder: ProgramBuilder, layer: _Layer, scaled: Scaled, source: fixed.Block, target: fixed.Block
+) -> tuple[Place, list[Call], dict[str, Argument]]:
+    """Where each filter's sums find their start, the calls that put it there and give the output
+    its exponent, and what the convolution's shape must say of that."""
+    is_exact = scaled.parts.is_exact
+    counts = {"filters": layer.depth, "terms": 0 if is_exact else scaled.parts.terms}
     shape = ShapeStruct("tg_fixed_bias_t", {**counts, **layer.flags}, "bias_shape")
     kernel, fields = _BIAS, {"exponent_rise": scaled.rise}
+    fields |= {"part_shift": scaled.parts.shift} if layer.nest.is_in_parts else {}
     bias = table("bias", scaled.bias) if layer.op.bias else None
-    if bias and is_in_loop and scaled.saturation == "none" and layer.op.clamp is None:
+    is_plain = scaled.saturation == "none" and layer.op.clamp is None and not is_exact
+    is_step = builder.is_in_loop and is_plain
+    if bias and is_step:
         kernel, fields["bias_exponent"] = _STEP_BIAS, scaled.lowest_input_exponent + scaled.rise
         mantissas = np.rint(np.ldexp(finite(scaled.bias), -fields["bias_exponent"]))
         bias = table("bias", mantissas.astype(np.int32), f"Unit: 2^{fields['bias_exponent']}.")
     rise = ParameterStruct("tg_fixed_weights_t", fields)
+    if is_step and not scaled.narrow:
+        starts = builder.allocate("int32", 2, "starts")
+        call = _STEP_START(shape, rise, source.mantissas, source.exponent, starts, target.exponent)
+        return starts, [call], {"is_step": True, **({"step_bias": bias} if bias else {})}
+    count = scaled.bias.size + layer.depth * bool(scaled.narrow)
+    starts = builder.allocate("int32", count, "starts")
     calls = [kernel(shape, rise, bias, source.mantissas, source.exponent, starts, target.exponent)]
     if scaled.scales is not None:
         scales = table("scales", scaled.scales, "Of each filter's sums, in units of 2^-30.")
-        calls.append(_SCALES(shape, scales, source.mantissas, starts))
-    return calls
+        calls.append(_SCALES(shape, rise, scales, source.mantissas, starts))
+    return starts, calls, {}
 
 
 def _is_scaled_alike(builder: ProgramBuilder, op: Operator) -> bool:

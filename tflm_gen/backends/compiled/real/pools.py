@@ -3,6 +3,7 @@
 import math
 from itertools import groupby
 
+from tflm_gen.backends.compiled.precision.formats import is_rectified
 from tflm_gen.backends.compiled.program import Argument, InPlace, Kernel, ShapeStruct, Switch
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real import fixed
@@ -67,6 +68,7 @@ def _pooled(builder: ProgramBuilder, op: Operator, source: Value, window: Window
     shape, calls = ShapeStruct("tg_real_pool_t", fields), []
     if encoding and kind in ("sum", "mean"):
         fields["sum_shift"] = (window.taps - 1).bit_length()
+        fields |= {"is_rectified": True} if is_rectified(builder.uses, op) else {}
     if isinstance(encoding, fixed.Fixed) and kind == "sum":
         raised = fixed.Fixed(builder.allocate("int32", 1, "output_exponent"))
         calls.append(_RAISE_EXPONENT(shape, encoding.exponent, raised.exponent))

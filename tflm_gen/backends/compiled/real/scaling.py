@@ -11,11 +11,17 @@ from tflm_gen.backends.compiled.real.narrow import Narrow
 from tflm_gen.ir.graph import Array
 
 LOWEST_EXPONENT = -126
+MOST_EXACT_TERMS = 4095
+"""The low words of more would lose too many bits."""
 _MOST_TERMS = 192
 """A longer sum is always made in parts."""
 _LARGEST = 2**31 - 1
+_PART_SHARE = 0.99
+"""Of a word, that one part of a sum may fill."""
+_PRODUCTS_SHARE = 0.93
+"""The same for a whole sum beside a small bias."""
 _SMALL_BIAS = 16
-_MOST_LOGIT_GAIN = 24
+_MOST_GAIN = 24
 _SATURATED = 256.0
 """A tenth of this is enough to saturate a sigmoid, a tanh or a softmax."""
 
@@ -30,8 +36,11 @@ class Parts:
     channels: int
     """In each."""
     shift: int
+    """At most log2 of their number. It is less where a few parts outweigh the others."""
     terms: int
     """Of the whole sum."""
+    is_exact: bool = False
+    """If so it is not cut, and its products' low words are summed beside it."""
 
     @staticmethod
     def of(channels: int, taps: int, is_fine: bool) -> "Parts":
@@ -47,7 +56,7 @@ class Parts:
     @property
     def variance(self) -> float:
         """Of a sum's error, in roundings of its result."""
-        return float(self.terms / 4**self.shift + 3)
+        return 2 if self.is_exact else float(self.terms / 4**self.shift + 3)
 
 
 @dataclass(frozen=True)
@@ -111,28 +120,33 @@ def scale_weights(
     if saturation == "below the rest":
         bias = bias - bias.max()
     products, lowest_output = _share_range(bias, saturation)
-    reach = _reach(weights, parts, rectified_input) / (products * 2**32)
+    reach = _reach(weights, parts.channels, rectified_input) / 2**32
 
-    def scaled(mantissas: Array, exponent: int) -> Scaled:
+    def scaled(mantissas: Array, exponent: int, parts: Parts) -> Scaled:
         rise = exponent + 32 + parts.shift
         lowest_input = max(max(lowest_output, LOWEST_EXPONENT) - rise, LOWEST_EXPONENT)
         return Scaled(mantissas, bias, parts, exponent, rise, lowest_input, saturation)
 
     if not narrow:
-        exponent = _bits(max(reach, np.abs(weights).max() / 2**31))
+        # A part has its word to itself. The whole sum is shifted only as far as it needs.
+        whole = _bits(_reach(weights, weights.shape[4], rectified_input) / (products * 2**32))
+        least = _bits(max(reach / _PART_SHARE, np.abs(weights).max() / 2**31))
+        exponent = max(least, whole - parts.shift)
         mantissas = np.rint(np.ldexp(weights, -exponent)).clip(-_LARGEST, _LARGEST).astype(np.int32)
         # A product with zero would lack the rounding that the sums make up for.
         ones = np.resize(np.array([1, -1], np.int32), weights.shape[2:])
-        return scaled(np.where(mantissas == 0, ones, mantissas), exponent)
-    sizes = _reach(narrow.numbers, parts, rectified_input) / 1.98, np.abs(narrow.numbers).max()
-    shift = 31 - _bits(max(*sizes, 1))
+        mantissas = mantissas if parts.is_exact else np.where(mantissas == 0, ones, mantissas)
+        parts = replace(parts, shift=max(whole - exponent, 0))
+        return scaled(mantissas, exponent, parts)
+    size = _reach(narrow.numbers, parts.channels, rectified_input) / (2 * _PART_SHARE)
+    shift = 31 - _bits(max(size, np.abs(narrow.numbers).max(), 1))
     steps = np.ldexp(narrow.steps, -shift).ravel()
-    exponent = _bits(max(reach, 0.501 * steps.max()))
+    exponent = _bits(max(reach / products, 0.501 * steps.max()))
     scales = np.rint(np.ldexp(steps, 30 - exponent)).astype(np.int32)
     zeros = (narrow.codes == 0).sum(axis=(2, 3, 4)).ravel()
     offset = float(np.ldexp(zeros * scales.astype(float), -31 - parts.shift).max())
     return replace(
-        scaled(narrow.codes, exponent),
+        scaled(narrow.codes, exponent, parts),
         narrow=narrow,
         weight_shift=shift,
         scales=scales,
@@ -140,13 +154,14 @@ def scale_weights(
     )
 
 
-def logit_gains(weights: Array, bias: Array) -> Array:
+def filling_gains(weights: Array, bias: Array, rectified_input: bool) -> Array:
     """The exponents that bring each filter up to the largest, as far as its bias stays small."""
     if np.abs(bias).max() >= _SMALL_BIAS:
         return np.zeros(bias.size, int)
-    sizes = [_bits(size) for size in np.abs(weights).reshape(bias.size, -1).sum(axis=1)]
+    reaches = _reaches(weights, weights.shape[4], rectified_input).ravel()
+    sizes = [_bits(reach / _PRODUCTS_SHARE) for reach in reaches]
     room = [_bits(_SMALL_BIAS) - 1 - _bits(abs(value)) for value in bias.ravel()]
-    return np.asarray(np.minimum(max(sizes) - np.array(sizes), room).clip(max=_MOST_LOGIT_GAIN))
+    return np.asarray(np.minimum(max(sizes) - np.array(sizes), room).clip(max=_MOST_GAIN))
 
 
 def _share_range(bias: Array, saturation: FlatRegion) -> tuple[float, int]:
@@ -156,7 +171,7 @@ def _share_range(bias: Array, saturation: FlatRegion) -> tuple[float, int]:
     limited = bias[np.isfinite(bias)]
     largest = float(np.abs(limited).max(initial=0))
     if largest < _SMALL_BIAS:
-        return 0.93, _bits(largest) - 27
+        return _PRODUCTS_SHARE, _bits(largest) - 27
     if saturation == "below zero":
         return 0.45, _bits(limited.max(initial=0)) - 30
     if saturation == "none" or largest < _SATURATED:
@@ -165,14 +180,18 @@ def _share_range(bias: Array, saturation: FlatRegion) -> tuple[float, int]:
     return 0.45 if saturation == "both ways" else 0.2, _bits(_SATURATED) - 30
 
 
-def _reach(weights: Array, parts: Parts, rectified_input: bool) -> float:
-    """The largest that one part of a sum can be, with inputs of up to 1 in size."""
-    starts = range(0, weights.shape[4], parts.channels)
+def _reach(weights: Array, channels: int, rectified_input: bool) -> float:
+    return float(_reaches(weights, channels, rectified_input).max())
+
+
+def _reaches(weights: Array, channels: int, rectified_input: bool) -> Array:
+    """The largest that each part of so many channels can be, with inputs of up to 1 in size."""
+    starts = range(0, weights.shape[4], channels)
     up, down = (
         np.add.reduceat(np.maximum(sign * weights, 0).sum(axis=(2, 3)), starts, axis=2)
         for sign in (1, -1)
     )
-    return float((np.maximum(up, down) if rectified_input else up + down).max())
+    return np.asarray(np.maximum(up, down) if rectified_input else up + down)
 
 
 def _bits(size: float) -> int:

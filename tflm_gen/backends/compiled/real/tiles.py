@@ -36,8 +36,14 @@ class LoopNest:
     term_steps: Triple
     part_channels: int
     """Fewer than the channels if the sums are made in parts."""
+    is_exact: bool
+    """Whether each sum has a second word."""
     in_order: bool
     """Whether the terms must be added as TFLite adds them: by row, column and channel."""
+
+    @property
+    def is_in_parts(self) -> bool:
+        return self.part_channels < self.terms[0]
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class TileBudget:
 def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
     options = (
         option
-        for outputs, unrolled in product(_tile_sizes(nest), _unrollings(nest))
+        for outputs, unrolled in product(_tile_sizes(nest), _unrollings(nest, budget))
         for option in _tiles(nest, budget, outputs, unrolled)
     )
     return _best(options)
@@ -104,7 +110,7 @@ def _tile_sizes(nest: LoopNest) -> list[tuple[int, int]]:
     return [*((1, count) for count in columns), *((count, 1) for count in rows[1:])]
 
 
-def _unrollings(nest: LoopNest) -> list[Triple]:
+def _unrollings(nest: LoopNest, budget: TileBudget) -> list[Triple]:
     channels, rows, columns = (
         [n for n in range(1, min(count, _MOST_TAPS) + 1) if count % n == 0] for count in nest.terms
     )
@@ -113,8 +119,10 @@ def _unrollings(nest: LoopNest) -> list[Triple]:
         return ways
     ways += [(1, n, 1) for n in rows[1:] if not nest.in_order or nest.terms[2] == 1]
     ways += [(1, 1, n) for n in columns[1:]]
-    whole = (1, *nest.terms[1:])
-    return ways + [whole] * (min(whole[1:]) > 1 and math.prod(whole) <= _MOST_TAPS)
+    wholes = [(1, *nest.terms[1:])] * (min(nest.terms[1:]) > 1)
+    if budget.is_fixed:  # A short sum, or a short part of one, then needs no loop.
+        wholes += [(n, *nest.terms[1:]) for n in channels if n == nest.part_channels]
+    return list(dict.fromkeys(ways + [way for way in wholes if math.prod(way) <= _MOST_TAPS]))
 
 
 def _taps(nest: LoopNest, unrolled: Triple, along: int) -> tuple[Triple, ...]:
@@ -148,15 +156,16 @@ def _tiles(
     looping = 3 * sum(math.prod(loops[: n + 1]) for n in range(len(loops)))
     spare = 1 + (2 + 2 * max(len(loops), 1)) * budget.is_fixed
     tiles = math.prod(map(tile_count, outputs, nest.outputs))
-    for filters in range(1, min(nest.filters, _MOST_SUMS // len(starts)) + 1):
+    words, product_cost = len(starts) * (1 + nest.is_exact), 1 + budget.is_fixed + 3 * nest.is_exact
+    for filters in range(1, min(nest.filters, _MOST_SUMS // words) + 1):
         whole, rest = divmod(nest.filters, filters)
         blocks = whole + (rest > 0)
         code_bytes = 100 + _tile_bytes(nest, budget, len(starts), filters + rest, len(taps))
-        spilled = max(len(starts) * filters + held + spare - budget.registers, 0)
+        spilled = max(words * filters + held + spare - budget.registers, 0)
         is_least = filters == len(taps) == math.prod(outputs) == 1
         if (spilled or code_bytes > budget.code_bytes) and not is_least:
             continue
-        weights = nest.filters * len(taps) * (1 + len(starts) * (1 + budget.is_fixed))
+        weights = nest.filters * len(taps) * (1 + len(starts) * product_cost)
         body = weights + blocks * (loads + 2 * spilled)
         edges = blocks * (looping + 12) + 3 * len(starts) * nest.filters + 10
         instructions = tiles * (math.prod(turns) * body + edges)
@@ -165,6 +174,6 @@ def _tiles(
 
 def _tile_bytes(nest: LoopNest, budget: TileBudget, positions: int, filters: int, taps: int) -> int:
     """About how much code starts, adds to and stores the sums."""
-    in_parts = nest.part_channels < nest.terms[0]
-    per_sum = 6 + 12 // math.prod(nest.pool) + 24 * in_parts + taps * (7 if budget.is_fixed else 4)
+    per_product = 17 if nest.is_exact else 7 if budget.is_fixed else 4
+    per_sum = 6 + 12 // math.prod(nest.pool) + 24 * nest.is_in_parts + taps * per_product
     return positions * filters * per_sum + 4 * taps * (filters + positions)
