@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from benchmarks.speed import CODE_ALLOWANCE, main, measure
 from tests.floating.harness import sensor_range
+from tests.floating.sensor_models import recurrent, temporal, wand
 from tests.support.graphs import Net, as_model, mlp
 from tflm_gen.ir.costs import macs, total_macs
 from tflm_gen.passes.repair import repair
@@ -45,34 +46,6 @@ def test_a_deep_mobilenet_keeps_within_its_flash():
     found = measure(graph, "rv32imac")
     assert found.is_right
     assert found.flash <= len(as_model(graph).content) + CODE_ALLOWANCE
-
-
-def wand(filters=8, first="RELU", second="RELU"):
-    net = Net((1, 1, 200, 3))
-    x = net.pool(net.op(first, net.conv(net.input, filters, (1, 5))), (1, 4))
-    x = net.pool(net.op(second, net.conv(x, 16, (1, 5))), (1, 4))
-    x = net.dense(net.reduce("MEAN", x, (1, 2)), 32, "RELU")
-    return net.finish(net.softmax(net.dense(x, 3)))
-
-
-def temporal():
-    net = Net((1, 1, 64, 6))
-    x = net.conv(net.input, 16, (1, 1))
-    for dilation in (1, 2, 4):
-        y = x
-        for _ in range(2):
-            y = net.op("PAD", y, [[0, 0], [0, 0], [2 * dilation, 0], [0, 0]])
-            y = net.conv(y, 16, (1, 3), dilation=(1, dilation), padding="VALID", activation="RELU")
-        x = net.binary("ADD", x, y, "RELU")
-    return net.finish(net.softmax(net.dense(net.reduce("MEAN", x, (1, 2)), 4)))
-
-
-def recurrent():
-    net = Net((1, 1, 100, 6))
-    x = net.pool(net.conv(net.input, 16, (1, 5), activation="RELU"), (1, 2))
-    return net.finish(
-        net.softmax(net.dense(net.recurrent(net.reshape(x, (1, 50, 16)), "gru", 16), 4))
-    )
 
 
 def with_a_gyroscope(graph):
