@@ -52,6 +52,8 @@ _DIRECTIONS = (1, -1)
 _MOST_ATTEMPTS = 128
 _PLACINGS = 5_000
 """In all attempts together, which keeps large plans quick."""
+_NEGLIGIBLE_BYTES, _NEGLIGIBLE_SHARE = 64, 0.005
+"""The search ends this near to its lower bound."""
 
 
 def plan_memory(buffers: Sequence[Buffer]) -> MemoryPlan:
@@ -60,7 +62,7 @@ def plan_memory(buffers: Sequence[Buffer]) -> MemoryPlan:
     plans, least = _attempts(buffers), _least_size(buffers)
     best = next(plans)
     for _ in range(attempts):
-        if best.size <= least:
+        if best.size - least <= min(_NEGLIGIBLE_BYTES, _NEGLIGIBLE_SHARE * least):
             break
         best = min(best, next(plans), key=lambda plan: plan.size)
     check_plan(buffers, best)

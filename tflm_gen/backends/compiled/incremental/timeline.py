@@ -44,6 +44,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
     def __init__(self, graph: Graph, precision: Precision, size: int, channels_first: bool) -> None:
         """For a model that takes a window of `size` samples."""
         self.precision, self.uses = precision, UseDef(graph)
+        self._axes: dict[Operator, Axis] = {}
         self.turning: list[Operator] = []
         """The operators that put the input's values in order of time."""
         self.origin, numbers = graph.input, np.arange(graph.input.size)
@@ -88,8 +89,10 @@ class Timelines(dict[Tensor, TensorTimeline]):
 
     def window_axis(self, op: Operator) -> Axis:
         """How a convolution or pool moves along time."""
-        window = Window.of(op)
-        return window.rows if self.time_axis(op.source) == 1 else window.columns
+        if op not in self._axes:
+            window = Window.of(op)
+            self._axes[op] = window.rows if self.time_axis(op.source) == 1 else window.columns
+        return self._axes[op]
 
     def fit(self, op: Operator, operand: int) -> Fit | None:
         """How an operand gets an exponent of its own, which depends on all of its columns."""
