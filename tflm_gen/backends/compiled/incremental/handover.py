@@ -1,11 +1,19 @@
 """Finds the places in a program at which results computed in another way can be put in."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from tflm_gen.backends.compiled.incremental.timeline import Timelines
-from tflm_gen.backends.compiled.program import Loop, Place, Program, Region, Step, steps_in
+from tflm_gen.backends.compiled.program import (
+    Argument,
+    Loop,
+    Place,
+    Program,
+    Region,
+    Step,
+    steps_in,
+)
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real.fixed import Fixed
 from tflm_gen.ir.definition import Trait
@@ -18,6 +26,29 @@ class Handover:
 
     tensor: Tensor
     rest: list[Step | Loop]
+
+    def reduction_from(self, usual: Place, kept: Place) -> Step | None:
+        """A copy of the next step that reads the tensor at `kept`, and so spares moving it.
+
+        Only of a reduction that is its one reader: that has little code, and writes no input.
+        """
+        step, others = next(iter(self.rest), None), self.rest[1:]
+        if not (isinstance(step, Step) and step.operators and isinstance(kept.memory, Region)):
+            return None
+        is_alone = all(each.layer != step.layer for each in steps_in(others))
+        is_reduction = all(op.has(Trait.REDUCTION) for op in step.operators)
+        is_one_reader = is_alone and usual.memory not in _regions(others)
+        if not (is_reduction and is_one_reader and kept.memory.persists):
+            return None
+
+        def moved(argument: Argument) -> Argument:
+            if not (isinstance(argument, Place) and argument.memory is usual.memory):
+                return argument
+            offset = kept.offset + argument.offset - usual.offset
+            return Place(kept.memory, argument.dtype, offset, (*kept.strides, *argument.strides))
+
+        calls = (replace(call, arguments=tuple(map(moved, call.arguments))) for call in step.calls)
+        return replace(step, calls=tuple(calls), overlaps=())
 
 
 def handovers(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflm_gen.backends.compiled.incremental.chunk_graph import ChunkGraph
-from tflm_gen.backends.compiled.incremental.handover import places_of
+from tflm_gen.backends.compiled.incremental.handover import Handover, places_of
 from tflm_gen.backends.compiled.incremental.schedule import Chunking, Schedule
 from tflm_gen.backends.compiled.incremental.segments import ChunkPart, Segment
 from tflm_gen.backends.compiled.incremental.tables import share_tables
@@ -16,11 +16,13 @@ from tflm_gen.backends.compiled.program import (
     Incremental,
     Index,
     Kernel,
+    Loop,
     ParameterStruct,
     Place,
     Program,
     Region,
     ShapeStruct,
+    Step,
     Switch,
     steps_in,
 )
@@ -65,8 +67,8 @@ class Updater(ProgramBuilder):
             passes[self._update(chunking)] = chunking.new_passes
         last = self.value(schedule.chunkings[-1].segment.output)
         result = self._pooled(schedule.pool, last) if schedule.pool else last
-        self._hand_over(schedule.handover.tensor, result)
-        return Incremental(hop, self._phase, self._body, passes, schedule.handover.rest)
+        rest = self._hand_over(schedule.handover, result)
+        return Incremental(hop, self._phase, self._body, passes, rest)
 
     def _update(self, chunking: Chunking) -> Index:
         """Adds the steps for one kept tensor, and gives the counter of their passes."""
@@ -171,13 +173,18 @@ class Updater(ProgramBuilder):
         chunk = ChunkGraph(pool, self._timelines[pool.output].length, rows=1)
         return self._lowered(chunk, {chunk.graph.input: source})
 
-    def _hand_over(self, tensor: Tensor, result: Value) -> None:
-        target = self._whole.value(tensor)
+    def _hand_over(self, handover: Handover, result: Value) -> list[Step | Loop]:
+        """Gives the steps of the whole model that are still to run."""
+        target = self._whole.value(handover.tensor)
         if len(places_of(result)) != len(places_of(target)):
             raise Unsupported("its results are in another format")
-        sizes = tensor.nbytes, fixed.WORD_BYTES
-        calls = map(self._move, sizes, places_of(result), places_of(target))
-        self.step("hand_over", [], *calls, about="Gives the results to the rest of the model")
+        sizes = handover.tensor.nbytes, fixed.WORD_BYTES
+        calls = [*map(self._move, sizes, places_of(result), places_of(target))]
+        reduction = handover.reduction_from(target.place, result.place)
+        if calls := calls[bool(reduction) :]:
+            self.step("hand_over", [], *calls, about="Gives the results to the rest of the model")
+        self._body += [reduction] if reduction else []
+        return handover.rest[bool(reduction) :]
 
     def _move(self, count: int, source: Place, target: Place) -> Call:
         """Moves bytes back, or to another region. Those after them in the target are of no use."""
