@@ -80,8 +80,9 @@ CASES = {
     ),
     "max pool": ((9, 9, 6), lambda n, x: n.pool(x, (2, 2), padding="SAME"), "pixels_max"),
     "mean": ((4, 30, 22), lambda net, x: net.reduce("MEAN", x, (1, 2)), "pixels_sum"),
-    "a bias": ((1, 67, 6), lambda n, x: n.binary("SUB", x, n.constant(x, (6,))), "add_vectors"),
-    "add": ((3, 7, 5), added, "add_vectors"),
+    "a bias": ((1, 67, 6), lambda n, x: n.binary("SUB", x, n.constant(x, (6,))), "combining_sums"),
+    "a gain": ((1, 67, 6), lambda n, x: n.binary("MUL", x, (6,)), "combining_products"),
+    "add": ((3, 7, 5), added, "combining_sums"),
 }
 
 
@@ -123,7 +124,31 @@ def test_a_sum_is_a_line_unless_that_is_too_steep(gain, tmp_path):
     net = Net((1, 1, 64, 8), "int8")
     graph = net.finish(added(net, net.input))
     graph.output.quantization = per_tensor(graph.input.quantization.scale / gain, 0)
-    assert ("net_add_vectors" in assert_exact(graph, tmp_path)) == (gain < 8)
+    assert ("net_combining_sums" in assert_exact(graph, tmp_path)) == (gain < 8)
+
+
+@pytest.mark.parametrize(
+    "zero_points, factor",
+    [
+        ((-128, -128, -128), 0.0037),
+        ((127, -128, 127), 1e-4),
+        ((-3, 20, 5), 2**-5),
+        ((9, 0, 0), 0.7),
+    ],
+)
+def test_the_product_of_every_pair_is_exact(zero_points, factor, tmp_path):
+    net = Net((1, 256, 256), "int8")
+    graph = net.finish(net.binary("MUL", net.input, (256,)))
+    (op,) = graph.operators
+    op.input(1).data[:] = np.arange(-128, 128)
+    for tensor, scale, zero in zip(
+        (*op.inputs, op.output), (factor, 1, 1), zero_points, strict=True
+    ):
+        tensor.quantization = per_tensor(scale, zero)
+    inputs = np.arange(-128, 128, dtype=np.int8).repeat(256)[None]
+    run = run_on_xtensa(graph, inputs, tmp_path)
+    np.testing.assert_array_equal(run.outputs, run_model(graph, inputs))
+    assert ("net_combining_products" in run.invokes[0].by_function) == (factor < 0.5)
 
 
 def test_a_factor_that_the_routines_cannot_take_is_left_to_scalar_code(tmp_path):

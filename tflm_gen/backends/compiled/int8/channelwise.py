@@ -14,7 +14,7 @@ from tflm_gen.backends.compiled.program import (
     table,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.vector.addition import channel_constants, is_vectorized
+from tflm_gen.backends.compiled.vector.elementwise import channel_constants, is_vectorized
 from tflm_gen.ir.graph import Array, Operator
 
 _KINDS = ("ADD", "SUB", "MUL")

@@ -9,6 +9,7 @@ from tflm_gen.backends.compiled.copying import loop_fields, loop_nest
 from tflm_gen.backends.compiled.int8.arithmetic import Factor, factor_of, scale
 from tflm_gen.backends.compiled.int8.requantization import (
     activation_limits,
+    elementwise_factor,
     factor_fields,
     output_fields,
     quantization,
@@ -24,7 +25,7 @@ from tflm_gen.backends.compiled.program import (
     Switch,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.vector.addition import vectorized
+from tflm_gen.backends.compiled.vector.elementwise import vectorized
 from tflm_gen.errors import FULL_INT8
 from tflm_gen.ir.graph import Array, Operator
 
@@ -74,7 +75,7 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
 def evaluate(op: Operator, a: Array, b: Array) -> Array:
     """What the kernel gives for an operator of EVALUATED. All three are less their zero points."""
     if op.kind == "MUL":
-        result = scale(a * b, _product_factor(op))
+        result = scale(a * b, elementwise_factor(op))
     else:
         common = _common_scale(op)
         a = scale(a << common.headroom, common.a_factor)
@@ -116,12 +117,12 @@ def parameters(op: Operator) -> ParameterStruct:
     if op.kind in ("MAXIMUM", "MINIMUM"):
         fields["range"] = range_fields(op)
     elif op.kind == "MUL":
-        fields |= output_fields(op, _product_factor(op), 255**2)
+        fields |= output_fields(op, elementwise_factor(op), 255**2)
     elif op.kind == "DIV":
         factor = factor_of(np.float32(a.scale) / (np.float32(b.scale) * np.float32(output.scale)))
         fields |= output_fields(op, factor, 2**31)
     elif op.kind == "PRELU":
-        positive, negative = factor_of(a.scale / output.scale), _product_factor(op)
+        positive, negative = factor_of(a.scale / output.scale), elementwise_factor(op)
         fields["a_factor"] = factor_fields(positive, output.zero_point)
         fields["factor"] = factor_fields(negative, output.zero_point)
         fields["range"] = range_fields(op, 255**2, positive, negative)
@@ -136,11 +137,6 @@ def parameters(op: Operator) -> ParameterStruct:
 
 def _scales(op: Operator) -> list[float]:
     return [quantization(tensor).scale for tensor in (op.input(0), op.input(1), op.output)]
-
-
-def _product_factor(op: Operator) -> Factor:
-    a, b, output = _scales(op)
-    return factor_of(a * b / output)
 
 
 def _common_scale(op: Operator) -> _CommonScale:

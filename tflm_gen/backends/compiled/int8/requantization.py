@@ -76,6 +76,12 @@ def output_fields(op: Operator, factor: Factor, largest_sum: int) -> dict[str, A
     }
 
 
+def elementwise_factor(op: Operator) -> Factor:
+    """The rescaling factor of a product of two inputs, element by element."""
+    a, b, output = (quantization(x).scale for x in (op.input(0), op.input(1), op.output))
+    return factor_of(a * b / output)
+
+
 def product_factor(a: Tensor, b: Tensor, output: Tensor) -> Factor:
     """The rescaling factor of a dense layer with one scale or a matrix product, in float32."""
     product = np.float32(quantization(a).scale) * np.float32(quantization(b).scale)
