@@ -59,6 +59,26 @@ TG_KERNEL int32_t tg_dot(int32_t terms, const int16_t *values, const uint32_t *w
     return (int32_t)((uint32_t)high << 24 | (uint32_t)low >> 8);
 }
 
+/* Adds term number `term`, whose weight is the low half of `pair` if that is even. The sum stays in
+ * the accumulator until tg_total_of. */
+TG_KERNEL int32_t tg_add_term(int32_t sum, int32_t term, int16_t value, uint32_t pair)
+{
+    if (term == 0) {
+        __asm__ volatile("mul.aa.ll %0, %1" : : "r"(value), "r"(pair) : "acc");
+    } else if (term % 2 == 0) {
+        __asm__ volatile("mula.aa.ll %0, %1" : : "r"(value), "r"(pair) : "acc");
+    } else {
+        __asm__ volatile("mula.aa.lh %0, %1" : : "r"(value), "r"(pair) : "acc");
+    }
+    return sum;
+}
+
+TG_KERNEL int32_t tg_total_of(int32_t sum)
+{
+    __asm__ volatile("rsr.acclo %0" : "=r"(sum));
+    return sum;
+}
+
 #else
 
 TG_KERNEL int32_t tg_dot(int32_t terms, const int16_t *values, const uint32_t *weights)
@@ -67,6 +87,16 @@ TG_KERNEL int32_t tg_dot(int32_t terms, const int16_t *values, const uint32_t *w
     for (int32_t i = 0; i < terms / 2; i++) {
         sum += values[2 * i] * (int8_t)(weights[i] >> 8) + values[2 * i + 1] * (int8_t)(weights[i] >> 24);
     }
+    return sum;
+}
+
+TG_KERNEL int32_t tg_add_term(int32_t sum, int32_t term, int16_t value, uint32_t pair)
+{
+    return sum + value * (int16_t)(term % 2 == 0 ? pair : pair >> 16);
+}
+
+TG_KERNEL int32_t tg_total_of(int32_t sum)
+{
     return sum;
 }
 

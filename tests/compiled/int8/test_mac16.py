@@ -58,6 +58,17 @@ def test_the_largest_sums_survive_the_widening_of_weights(terms, tmp_path):
     assert_exact_on_both(graph, tmp_path)
 
 
+@pytest.mark.parametrize("taps", [(3, 3), (5, 5), (1, 8)])
+def test_depthwise_sums_survive_the_widening_of_values(taps, tmp_path):
+    net = Net((1, 9, 11, 6), "int8")
+    x = net.depthwise(net.input, taps, (2, 1), multiplier=2)
+    graph = net.finish(net.depthwise(x, (2, 3), dilation=(1, 2), activation="RELU"))
+    weights = graph.operators[0].weights.data
+    weights[..., 0], weights[..., 1] = -128, 127
+    assert "net_mac16_depthwise(" in files_of(graph, "esp32")["net_layers.c"].text
+    assert_exact_on_both(graph, tmp_path)
+
+
 def test_a_core_without_the_unit_does_without(tmp_path):
     graph = gesture_cnn("int8")
     assert is_on_mac16(graph) and not is_on_mac16(graph, "esp32s2")

@@ -21,6 +21,9 @@ from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.window import Axis, Window
 
 _DEPTHWISE = Kernel("tg_depthwise")
+ON_MAC16 = Kernel("tg_mac16_depthwise")
+_MOST_MAC16_TAPS = 25
+"""TG_MAC16_TAPS."""
 _LINE = Kernel("tg_depthwise_line")
 _LONGEST_LINE_FILTER = 12
 
@@ -123,9 +126,12 @@ def _in_plane(
     ]
     window, tile = cheapest(choices, lambda choice: (_instructions(*choice), 0), byte_price=0)
     rows, columns = (axis.padded_extent for axis in window)
+    fits = window.taps <= _MOST_MAC16_TAPS and 2 * rows * columns <= builder.scratch_bytes
+    is_wide = builder.target.has_mac16 and fits
+    unit = 2 if is_wide else 1
     filling: list[Level] = [
         (axis.extent, axis.input_pitch, pitch)
-        for axis, pitch in zip(window, (columns, 1), strict=True)
+        for axis, pitch in zip(window, (unit * columns, unit), strict=True)
     ]
     shape = ShapeStruct(
         "tg_depthwise_shape_t",
@@ -134,14 +140,16 @@ def _in_plane(
             "multiplier": multiplier,
             "plane_rows": rows,
             "plane_columns": columns,
-            "tile": tile,
+            "tile": 1 if is_wide else tile,
             "filling": copy_shape(1, filling),
         },
     )
     parameters = _parameters(builder, filters, _DEPTHWISE, window)
-    plane = builder.allocate("int8", rows * columns, "plane")
+    plane = builder.allocate("int16" if is_wide else "int8", rows * columns, "plane")
     taps = min(window.rows.taps, 4) * min(window.columns.taps, 15)
     kernel = replace(_DEPTHWISE, code_bytes=350 + tile * (45 + 9 * taps))
+    if is_wide:
+        kernel = replace(ON_MAC16, code_bytes=300 + 14 * window.taps)
     return kernel(window_struct(window), shape, parameters, *places, plane)
 
 

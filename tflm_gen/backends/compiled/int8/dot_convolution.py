@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tflm_gen.backends.compiled.int8.depthwise import ON_MAC16
 from tflm_gen.backends.compiled.int8.requantization import Filters
 from tflm_gen.backends.compiled.program import (
     Call,
@@ -162,4 +163,5 @@ def dot_tilings(
 
 
 def uses_mac16(program: Program) -> bool:
-    return any(call.kernel.function == _FUNCTION for step in program.steps for call in step.calls)
+    functions = {call.kernel.function for step in program.steps for call in step.calls}
+    return bool(functions & {_FUNCTION, ON_MAC16.function})
