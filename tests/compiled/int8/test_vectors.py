@@ -49,6 +49,11 @@ def added(net, x):
     return net.binary("ADD", x, net.op("REVERSE_V2", x, [2]))
 
 
+def self_product(net, x, transposed):
+    other = net.op("RELU", net.op("REVERSE_V2", x, [2]))
+    return net.op("BATCH_MATMUL", net.binary("ADD", x, 0.3), other, **{transposed: True})
+
+
 # The input's shape, the layers, and a routine that must run.
 CASES = {
     "22 filters, 3 channels, stride 2": (
@@ -81,6 +86,12 @@ CASES = {
     "max pool": ((9, 9, 6), lambda n, x: n.pool(x, (2, 2), padding="SAME"), "pixels_max"),
     "mean": ((4, 30, 22), lambda net, x: net.reduce("MEAN", x, (1, 2)), "pixels_sum"),
     "a bias": ((1, 67, 6), lambda n, x: n.binary("SUB", x, n.constant(x, (6,))), "combining_sums"),
+    "a product of matrices": ((2, 37, 21), lambda net, x: self_product(net, x, "adj_y"), "row_2"),
+    "a transposed product": (
+        (2, 40, 9),
+        lambda net, x: net.op("TRANSPOSE", self_product(net, x, "adj_x"), [0, 1, 3, 2]),
+        "row_3",
+    ),
     "a gain": ((1, 67, 6), lambda n, x: n.binary("MUL", x, (6,)), "combining_products"),
     "add": ((3, 7, 5), added, "combining_sums"),
 }

@@ -1,18 +1,19 @@
 """About how many instructions the layers take, on all of their columns or on chunks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
 from tflm_gen.backends.compiled.incremental.segments import ChunkPart, Segment
 from tflm_gen.backends.compiled.incremental.timeline import Timelines
-from tflm_gen.backends.compiled.int8.convolution import fusable_pool, line_instructions
+from tflm_gen.backends.compiled.int8.convolution import fusable_pool, instructions_on
 from tflm_gen.backends.compiled.int8.lanes import LANES
 from tflm_gen.backends.compiled.real.fixed import WORD_BYTES
 from tflm_gen.backends.memory import align
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator, Tensor
-from tflm_gen.ir.window import Window
+from tflm_gen.ir.window import Axis, Window
 
 Cost = Callable[[Operator], int]
 """About how many instructions an operator takes."""
@@ -30,21 +31,23 @@ _SCANNED_VALUE, _CONVERTED_VALUE = 3, 15
 
 
 class Costs:
-    """An int8 convolution along time alone is costed by its kernel, whose speed depends much on
-    the shape of the chunks. Any other operator takes its share of `cost`."""
+    """An int8 convolution is costed by its kernel, whose speed depends much on the
+    shape of the chunks. Any other operator takes its share of `cost`."""
 
     def __init__(self, whole: CompiledDeployment, timelines: Timelines, cost: Cost) -> None:
         builder, self._has_vectors = whole.builder, bool(whole.program.routines)
         self._builder, self._timelines = builder, timelines
-        self._on_lines = cache(self._line_instructions)
+        self._by_kernel = cache(self._kernel_instructions)
         self._whole = {
             op: 0.0 if op.has(Trait.RESHAPE) else cost(op) for op in builder.graph.operators
         }
-        self._lines = {op: fusable_pool(builder, op) for op in self._whole if self._is_line(op)}
-        """Those convolutions, each with any pool that is fused into it."""
-        self._unfused = {pool: self._whole[pool] for pool in self._lines.values() if pool}
-        for op, pool in self._lines.items():
-            self._whole[op] = self._on_lines(op, 1, timelines[op.output].length, pool)
+        self._convolutions = {
+            op: fusable_pool(builder, op) for op in self._whole if self._has_own_cost(op)
+        }
+        """Each of those, with any pool that is fused into it."""
+        self._unfused = {pool: self._whole[pool] for pool in self._convolutions.values() if pool}
+        for op, pool in self._convolutions.items():
+            self._whole[op] = self._by_kernel(op, 1, timelines[op.output].length, pool)
         self._whole |= dict.fromkeys(self._unfused, 0)
         self.whole_instructions = sum(self._whole.values())
 
@@ -85,10 +88,10 @@ class Costs:
         return rows * (_CHUNK + columns * column_bytes * _rate(column_bytes))
 
     def _computing(self, segment: Segment, op: Operator, part: ChunkPart, rows: int) -> float:
-        if op in self._lines:
-            pool = self._lines[op]
+        if op in self._convolutions:
+            pool = self._convolutions[op]
             is_fused = pool and pool.output in segment.operators
-            return self._on_lines(op, rows, part.count, pool if is_fused else None)
+            return self._by_kernel(op, rows, part.count, pool if is_fused else None)
         columns = rows * part.count
         if op.kind == "CONV_2D" and op.output.dtype == "int8":
             columns = align(columns, LANES)
@@ -98,19 +101,26 @@ class Costs:
             return share + rows * op.source.shape[3] * (_PLANE_ROW + _PLANE_VALUE * read)
         return share
 
-    def _is_line(self, op: Operator) -> bool:
+    def _has_own_cost(self, op: Operator) -> bool:
         if op.kind != "CONV_2D" or op.output.dtype != "int8" or op.output not in self._timelines:
             return False
-        is_along_time = any(
-            axis.extent == axis.taps == axis.positions == 1 for axis in Window.of(op)
-        )
+        pool = fusable_pool(self._builder, op)
+        is_along_time = not pool or Window.of(pool).taps == self._timelines.window_axis(pool).taps
         return is_along_time and op in self._builder.weight_layouts
 
-    def _line_instructions(
+    def _kernel_instructions(
         self, op: Operator, rows: int, columns: int, pool: Operator | None
     ) -> float:
         size = Window.of(pool).taps if pool else 1
-        return line_instructions(self._builder, op, rows, columns - columns % size, size)
+        window, time = Window.of(op), self._timelines.window_axis(op)
+        count = max(columns - columns % size, size)
+        time = replace(time, extent=time.span(count), before=0, positions=count)
+        if self._timelines.time_axis(op.source) == 1:
+            window = replace(window, rows=time).packed()
+            return instructions_on(self._builder, op, window.swapped() if pool else window, size)
+        across = Axis(rows, positions=rows) if rows > 1 else window.rows
+        window = replace(window, rows=across, columns=time).packed()
+        return instructions_on(self._builder, op, window, size)
 
 
 def _rate(unit: int) -> float:

@@ -91,17 +91,8 @@ def convolve(
         builder.step(role, operators, call, overlaps=[InPlace(target, source, tiling.lead())])
 
 
-def line_instructions(
-    builder: ProgramBuilder, op: Operator, rows: int, columns: int, pool: int
-) -> float:
-    """What a lowered convolution along one axis would take for so many results, with no padding."""
-    window = Window.of(op)
-    if window.rows.positions > 1:
-        window = window.swapped()
-    along = replace(
-        window.columns, extent=window.columns.span(columns), before=0, positions=columns
-    )
-    window = replace(window, rows=Axis(rows, positions=rows), columns=along).packed()
+def instructions_on(builder: ProgramBuilder, op: Operator, window: Window, pool: int) -> float:
+    """What a lowered convolution would take on another window, with a pool along its columns."""
     windows = [window] if pool > 1 else [_flattened(window), window.swapped()]
     if builder.target.has_vectors:
         return vector.instructions(builder, op, windows, pool)

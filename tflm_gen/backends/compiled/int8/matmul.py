@@ -9,6 +9,7 @@ from tflm_gen.backends.compiled.int8.requantization import (
 from tflm_gen.backends.compiled.products import Product
 from tflm_gen.backends.compiled.program import Call, Kernel, ParameterStruct, Place, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
+from tflm_gen.backends.compiled.vector.matmul import vectorized
 from tflm_gen.ir.operators.matrices import product_depth
 
 _MATMUL = Kernel("tg_matmul", 1300)
@@ -30,7 +31,7 @@ def _call(
             **output_fields(op, product_factor(a, b, op.output), product_depth(op) * 255**2),
         },
     )
-    return _MATMUL(shape, parameters, left.place, right.place, target)
+    return vectorized(builder, _MATMUL(shape, parameters, left.place, right.place, target), op)
 
 
 MULTIPLIER = Multiplier("matmul", lambda builder, _, tensor: Value(builder.read(tensor)), _call)

@@ -40,7 +40,7 @@ _CALL = 40
 """Instructions around a routine."""
 
 
-def _dot_routine(kind: str, size: int, op: Operator, pool: int = 1) -> Routine:
+def dot_routine(kind: str, size: int, op: Operator, pool: int = 1) -> Routine:
     """The routine for dot products of `size` bytes. A loop takes its vectors in pairs."""
     vectors = vectors_in(size)
     is_looped = vectors > (_LONGEST_UNROLLED if pool == 1 else _ALL_HELD)
@@ -121,7 +121,7 @@ def convolve(
         aligned = alignment(source, channels)
         patch = _best_patch(builder, filters.op, windows, aligned)
         builder.weight_layouts[filters.op] = patch.layout
-        window, routine = patch.window, _dot_routine("filter", patch.size, filters.op, pool)
+        window, routine = patch.window, dot_routine("filter", patch.size, filters.op, pool)
         size = VECTOR * routine.options["vectors"]
         is_direct = _is_own_patch(window, size) and aligned == VECTOR
         tile = _tile(builder, window, size, is_direct, pool)
@@ -150,7 +150,7 @@ def instructions(builder: ProgramBuilder, op: Operator, windows: list[Window], p
     """About what `convolve` would take, without padding."""
     aligned = math.gcd(VECTOR, windows[0].channels)
     patch = _best_patch(builder, op, windows, aligned)
-    window, vectors = patch.window, _dot_routine("filter", patch.size, op, pool).options["vectors"]
+    window, vectors = patch.window, dot_routine("filter", patch.size, op, pool).options["vectors"]
     is_direct = _is_own_patch(window, VECTOR * vectors) and aligned == VECTOR
     height, width = _tile(builder, window, VECTOR * vectors, is_direct, pool)
     rows, columns = (axis.positions for axis in window)
@@ -206,7 +206,7 @@ def multiply_rows(builder: ProgramBuilder, op: Operator, filters: Filters, rows:
     if not can_load(builder, op.source):
         return False
     outputs, inputs = filters.weights.shape
-    routine = _dot_routine("row", inputs, op)
+    routine = dot_routine("row", inputs, op)
     size = VECTOR * routine.options["vectors"]
     laid_out = with_look_ahead(_padded(filters.weights, size))
     weights = filters.table(builder, laid_out, "[output][input], with zeros up to whole vectors.")
