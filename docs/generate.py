@@ -97,14 +97,14 @@ def _sensors_page() -> str:
     for name, each in MOTION_SENSORS.items():
         types.setdefault(", ".join(map(_low_pass, each.low_passes)), []).append(f"`{name}`")
     boards = [
-        (f"`{name}`", each.description, each.chip, each.sda, each.scl, each.button)
+        (f"`{name}`", each.description, each.chip, each.sda, each.scl, each.interrupt, each.button)
         for name, each in BOARDS.items()
     ]
     tables = {
         "sensors": _table(("Type", "Sensor", "Its own rates, Hz", "g", "dps"), sensors),
         "filters": _table(("Type", "`low_pass_hz`"), ((", ".join(v), k) for k, v in types.items())),
         "boards": _table(
-            ("`board`", "Board", "Chip", "SDA", "SCL", "Button"),
+            ("`board`", "Board", "Chip", "SDA", "SCL", "INT1", "Button"),
             (["" if cell is None else cell for cell in row] for row in boards),
         ),
     }

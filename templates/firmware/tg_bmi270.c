@@ -5,11 +5,11 @@ enum {
     INTERNAL_STATUS = 0x21,
     FIFO_LENGTH = 0x24,
     FIFO_DATA = 0x26,
-#if TG_USE_GYRO
+#if TG_USE_GYRO || TG_USE_POWER
     FEATURE_PAGE = 0x2F,
     FEATURES = 0x30,
 #endif
-#if TG_USE_ACCEL
+#if TG_USE_ACCEL || TG_USE_POWER
     ACC_CONF = 0x40,
     ACC_RANGE = 0x41,
 #endif
@@ -28,11 +28,23 @@ enum {
     CMD = 0x7E,
 };
 
+enum {
+    INT_STATUS_0 = 0x1C,
+    FIFO_WTM = 0x46,
+    INT1_IO_CTRL = 0x53,
+};
+
 #define SOFT_RESET 0xB6
 #define FLUSH_FIFO 0xB0
 #define NORMAL_FILTER 0xA0 /* in performance mode */
 #define FILTERED_DATA 0x88
 #define FIFO_HEADERS 0x10  /* only with headers does the FIFO tell of an overflow */
+#define PUSH_PULL_HIGH 0x0A
+#define LATCHED 0x01
+#define WATERMARK 0x02
+#define ANY_MOTION 0x40
+#define ANYMO (FEATURES + 12) /* on page 1 */
+#define LOW_POWER_50_HZ 0x17
 
 #if TG_USE_ACCEL && TG_USE_GYRO
 /* The accelerometer and the gyroscope. */
@@ -53,6 +65,7 @@ enum {
 #define DATA_HEADER 0x84
 #define FRAME_BYTES 7
 #endif
+#define FIFO_BYTES 2016 /* what a full one is said to report, of its 2,048 */
 #define HEADER_MASK 0xFC /* the other two bits tag interrupts */
 #define SKIP_HEADER 0x40
 #define CONFIG_HEADER 0x48
@@ -246,3 +259,87 @@ unsigned tg_driver_poll_ms(void)
 {
     return TG_POLL_MS;
 }
+
+unsigned tg_driver_depth(void)
+{
+    return FIFO_BYTES / FRAME_BYTES;
+}
+
+/* Also lowers INT1, which stays high until the flags are read. */
+static bool map_to_int1(uint8_t features, uint8_t data)
+{
+    const uint8_t settings[] = {PUSH_PULL_HIGH, 0, LATCHED, features, 0, data}; /* up to INT_MAP_DATA */
+    uint8_t flags[2];
+
+    return tg_imu_write(INT1_IO_CTRL, settings, sizeof settings) && tg_imu_read(INT_STATUS_0, flags, sizeof flags);
+}
+
+bool tg_driver_set_watermark(unsigned readings)
+{
+    const unsigned size = readings * FRAME_BYTES;
+    const uint8_t level[] = {(uint8_t)size, (uint8_t)(size >> 8)};
+
+    return tg_imu_write(FIFO_WTM, level, sizeof level) && map_to_int1(0, WATERMARK);
+}
+
+/* For one sample over the threshold on any axis, which sets the flag ANY_MOTION. */
+static bool detect_motion(bool is_on)
+{
+    const unsigned threshold = TG_MOTION_MG * 2048 / 1000;
+    const uint8_t words[] = {0x01, 0xE0, (uint8_t)threshold, (uint8_t)(threshold >> 8 | (is_on ? 0xB8 : 0x38))};
+
+    return tg_imu_set(FEATURE_PAGE, 1) && tg_imu_write(ANYMO, words, sizeof words);
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    uint8_t flags = 0;
+
+    if (!tg_imu_read(INT_STATUS_0, &flags, 1)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    *has_moved = flags & ANY_MOTION;
+    return check_firmware();
+}
+#if TG_USE_GYRO
+
+bool tg_driver_rest(void)
+{
+    static const tg_setting_t settings[] = {
+        {FIFO_CONFIG_1, FIFO_HEADERS},
+        {ACC_CONF, LOW_POWER_50_HZ},
+        {PWR_CTRL, 0x04}, /* the accelerometer alone */
+    };
+
+    if (!tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+        return false;
+    }
+    tg_port_sleep(60); /* its first readings are not to be compared with */
+    return detect_motion(true) && map_to_int1(ANY_MOTION, 0) && tg_imu_set(PWR_CONF, 1); /* power saving on */
+}
+
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* the FIFO was off */
+    tg_port_sleep(1);
+    return stop_saving_power() && configure() && detect_motion(false);
+}
+#else
+
+bool tg_driver_rest(void)
+{
+    return detect_motion(true) && map_to_int1(ANY_MOTION, 0);
+}
+
+/* The frame that tells of the overflow goes with the oldest. */
+bool tg_driver_wake(unsigned kept)
+{
+    uint8_t length[2];
+
+    if (!detect_motion(false) || !tg_imu_read(FIFO_LENGTH, length, sizeof length)) {
+        return false;
+    }
+    const unsigned frames = (unsigned)(length[0] | (length[1] & 0x3F) << 8) / FRAME_BYTES;
+    return tg_imu_discard(FIFO_DATA, tg_older_than(kept, frames) * FRAME_BYTES, 16 * FRAME_BYTES);
+}
+#endif

@@ -303,5 +303,5 @@ unsigned tg_button_poll(void)
         tg_feed_command(TG_COMMAND_LONG_PRESS);
         is_pending = false;
     }
-    return TG_POLL_MS;
+    return TG_INPUT_POLL_MS;
 }

@@ -226,5 +226,5 @@ unsigned tg_console_poll(void)
         }
         total += count;
     }
-    return TG_POLL_MS;
+    return TG_INPUT_POLL_MS;
 }

@@ -54,6 +54,14 @@ void tg_feed_break(uint32_t samples)
     }
 }
 
+void tg_feed_rest(void)
+{
+    gap = gap > 0 ? gap : 1;
+    if (!gap_is_counted) {
+        gap_cause = TG_GAP_REST;
+    }
+}
+
 /* A sender that falls silent says nothing of it, yet no window may span the silence. */
 static void notice_silence(void)
 {

@@ -9,7 +9,7 @@ enum {
     GYRO_CONFIG0 = 0x20,
     GYRO_CONFIG1 = 0x23,
 #endif
-#if TG_USE_ACCEL
+#if TG_USE_ACCEL || TG_USE_POWER
     ACCEL_CONFIG0 = 0x21,
     ACCEL_CONFIG1 = 0x24,
 #endif
@@ -23,6 +23,15 @@ enum {
     M_W = 0x7B,
 };
 
+enum {
+    INT_CONFIG = 0x06,
+    WOM_CONFIG = 0x27,
+    FIFO_CONFIG2 = 0x29,
+    INT_SOURCE0 = 0x2B,
+    INT_SOURCE1 = 0x2C,
+    INT_STATUS = 0x3A,
+};
+
 #define ICM42607_ID 0x60
 #define SOFT_RESET 0x10
 #define FIFO_FLUSH 0x04
@@ -34,6 +43,15 @@ enum {
 #define STOP_ON_FULL 0x02
 #define FIFO_CONFIG5 0x01 /* in bank MREG1, which is written through MADDR_W and M_W */
 #define BOTH_IN_FIFO 0x23
+#define ACCEL_WOM_X_THR 0x4B /* in MREG1, and followed by those of y and z */
+#define LATCHED 0x07 /* push-pull, and active high */
+#define WATERMARK 0x04
+#define ANY_AXIS 0x07
+#define COMPARE_WITH_FIRST 0x01
+#define STREAM 0x00
+#define BYPASS 0x01
+#define LOW_POWER 0x02 /* the accelerometer alone */
+#define ON_RC_CLOCK 0x80
 
 /* A packet has a header, the accelerometer, the gyroscope, the temperature and a time stamp. A part
  * that is off keeps its place. */
@@ -76,15 +94,20 @@ static bool reset(void)
 }
 
 /* The other banks take a write only while the clock runs. */
+static bool set_in_mreg1(uint8_t target, uint8_t value)
+{
+    return tg_imu_set(BLK_SEL_W, 0) && tg_imu_set(MADDR_W, target) && set_and_wait(M_W, value);
+}
+
 static bool choose_packets(void)
 {
     uint8_t clock;
 
     return set_and_wait(PWR_MGMT0, CLOCK_ON) && tg_imu_read(MCLK_RDY, &clock, 1) && clock & CLOCK_READY &&
-           tg_imu_set(BLK_SEL_W, 0) && tg_imu_set(MADDR_W, FIFO_CONFIG5) && set_and_wait(M_W, BOTH_IN_FIFO);
+           set_in_mreg1(FIFO_CONFIG5, BOTH_IN_FIFO);
 }
 
-tg_driver_status_t tg_driver_start(uint8_t id)
+static bool configure(void)
 {
     static const tg_setting_t settings[] = {
 #if TG_USE_GYRO
@@ -99,8 +122,13 @@ tg_driver_status_t tg_driver_start(uint8_t id)
         {PWR_MGMT0, POWER_BITS},
     };
 
+    return tg_imu_set_each(settings, sizeof settings / sizeof *settings);
+}
+
+tg_driver_status_t tg_driver_start(uint8_t id)
+{
     (void)id; /* the two are alike */
-    if (!reset() || !choose_packets() || !tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+    if (!reset() || !choose_packets() || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);
@@ -168,3 +196,96 @@ unsigned tg_driver_poll_ms(void)
 {
     return TG_POLL_MS;
 }
+
+unsigned tg_driver_depth(void)
+{
+    return NEARLY_FULL_PACKETS - 1;
+}
+
+/* Leaves nothing that could raise INT1, which stays high until the flags are read. */
+static bool lower_int1(void)
+{
+    uint8_t stale_flags[2];
+
+    return tg_imu_set(INT_CONFIG, LATCHED) && tg_imu_set(INT_SOURCE0, 0) && tg_imu_set(INT_SOURCE1, 0) &&
+           tg_imu_read(INT_STATUS, stale_flags, sizeof stale_flags);
+}
+
+bool tg_driver_set_watermark(unsigned readings)
+{
+    return lower_int1() && tg_imu_set(FIFO_CONFIG2, (uint8_t)readings) && tg_imu_set(INT_SOURCE0, WATERMARK);
+}
+
+static bool set_thresholds(void)
+{
+    const uint8_t threshold = TG_MOTION_MG * 256 / 1000;
+
+    return set_in_mreg1(ACCEL_WOM_X_THR, threshold) && set_in_mreg1(ACCEL_WOM_X_THR + 1, threshold) &&
+           set_in_mreg1(ACCEL_WOM_X_THR + 2, threshold);
+}
+
+static bool detect_motion(void)
+{
+    return lower_int1() && tg_imu_set(INT_SOURCE1, ANY_AXIS) && tg_imu_set(WOM_CONFIG, COMPARE_WITH_FIRST);
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    uint8_t flags[2] = {0};
+
+    if (!tg_imu_read(INT_STATUS, flags, sizeof flags)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    *has_moved = flags[1] & ANY_AXIS;
+    return check_running();
+}
+#if TG_USE_GYRO
+
+/* It enters and leaves the low-power mode on its RC clock, which takes a reading to change over. */
+static bool use_rc_clock(void)
+{
+    const bool is_set = tg_imu_set(PWR_MGMT0, ON_RC_CLOCK | LOW_POWER);
+
+    tg_port_sleep(11);
+    return is_set;
+}
+
+bool tg_driver_rest(void)
+{
+    static const tg_setting_t settings[] = {
+        {FIFO_CONFIG1, BYPASS},
+        {ACCEL_CONFIG0, 0x09}, /* 100 Hz */
+        {ACCEL_CONFIG1, 0x01}, /* each reading is the mean of two */
+    };
+
+    if (!set_thresholds() || !tg_imu_set_each(settings, sizeof settings / sizeof *settings) || !use_rc_clock()) {
+        return false;
+    }
+    tg_port_sleep(30); /* its first readings are not to be compared with */
+    return detect_motion() && tg_imu_set(PWR_MGMT0, LOW_POWER);
+}
+
+/* The mean's length cannot be changed in the low-power mode. */
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* the FIFO was off */
+    return tg_imu_set(WOM_CONFIG, 0) && use_rc_clock() && set_and_wait(PWR_MGMT0, CLOCK_ON) && configure();
+}
+#else
+
+bool tg_driver_rest(void)
+{
+    return set_thresholds() && tg_imu_set(FIFO_CONFIG1, STREAM) && detect_motion();
+}
+
+bool tg_driver_wake(unsigned kept)
+{
+    uint8_t count[2];
+
+    if (!tg_imu_set(WOM_CONFIG, 0) || !tg_imu_read(FIFO_COUNT, count, sizeof count)) {
+        return false;
+    }
+    const unsigned old = tg_older_than(kept, (unsigned)(count[0] << 8 | count[1]));
+    return tg_imu_discard(FIFO_DATA, old * PACKET_BYTES, TG_DRIVER_BURST * PACKET_BYTES) && tg_imu_set(FIFO_CONFIG1, STOP_ON_FULL);
+}
+#endif

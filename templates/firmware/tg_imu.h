@@ -46,10 +46,47 @@ tg_driver_status_t tg_driver_read(tg_reading_t readings[TG_DRIVER_BURST], unsign
 /* How long the sensor may be left until the next read. */
 unsigned tg_driver_poll_ms(void);
 
+/* How many readings can wait in the FIFO, or 0 if there is none. */
+unsigned tg_driver_depth(void);
+
+/* Has INT1 go high once this many are waiting. Returns false if it cannot. */
+bool tg_driver_set_watermark(unsigned readings);
+
+/* Turns the gyroscope off, and has INT1 go high at a movement. Returns whether it answered. */
+bool tg_driver_rest(void);
+
+/* Whether it is still the same sensor, at rest. Lowers INT1. */
+tg_driver_status_t tg_driver_check_rest(bool *has_moved);
+
+/* Undoes the rest, and returns whether it answered. If TG_KEEPS_START, it went on measuring, and
+ * the next read starts about `kept` readings back. Otherwise let it settle, and flush. */
+bool tg_driver_wake(unsigned kept);
+
+/* For light sleep: how far the readings have been read. */
+typedef struct {
+    uint32_t readings;       /* since boot; only differences count, so it may wrap */
+    uint32_t still_readings; /* the latest so many differ too little to be a movement */
+    int64_t emptied_us;      /* when the FIFO was last seen to hold no more */
+} tg_imu_progress_t;
+
+extern volatile tg_imu_progress_t tg_imu_progress;
+
+/* How many more readings make so many samples. */
+uint32_t tg_imu_readings_for(uint32_t samples);
+
+/* Reports a fault and acts on it, as a poll does. */
+void tg_imu_heed(tg_driver_status_t status);
+
+/* The sensor was at rest until this time, which is a gap and no loss. */
+void tg_imu_skip_to(int64_t time_us);
+
 /* For a driver: the registers of the sensor that was found. Each returns whether it answered. */
 bool tg_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool tg_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);
 bool tg_imu_set(uint8_t target, uint8_t value);
+
+/* Reads so many bytes of a FIFO, `piece` at a time, and throws them away. */
+bool tg_imu_discard(uint8_t fifo_register, size_t size, size_t piece);
 
 typedef struct {
     uint8_t target, value;
@@ -60,6 +97,17 @@ bool tg_imu_set_each(const tg_setting_t *settings, size_t count);
 /* Whether it is still the sensor that was found, with this setting. A reset undoes every setting, so
  * the first that a driver makes vouches for the rest. No answer counts as a broken read. */
 tg_driver_status_t tg_imu_check(uint8_t target, uint8_t expected);
+
+/* How many of those that are waiting came before the newest `kept`. */
+static inline unsigned tg_older_than(unsigned kept, unsigned waiting)
+{
+    return waiting > kept ? waiting - kept : 0;
+}
+
+static inline uint32_t tg_fewer(uint32_t first, uint32_t second)
+{
+    return first < second ? first : second;
+}
 
 static inline unsigned tg_burst_of(unsigned waiting)
 {

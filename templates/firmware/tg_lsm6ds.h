@@ -6,7 +6,7 @@
 
 enum {
     FIFO_MODE = 0x0A, /* FIFO_CTRL5 of the LSM6DS3, and FIFO_CTRL4 of the LSM6DSO */
-#if TG_USE_ACCEL
+#if TG_USE_ACCEL || TG_USE_POWER
     CTRL1_XL = 0x10,
 #endif
 #if TG_USE_GYRO
@@ -16,11 +16,24 @@ enum {
     FIFO_STATUS1 = 0x3A,
 };
 
+enum {
+    INT1_CTRL = 0x0D,
+    CTRL6_C = 0x15,
+    WAKE_UP_SRC = 0x1B,
+    WAKE_UP_THS = 0x5B,
+    MD1_CFG = 0x5E,
+};
+
 #define SW_RESET 0x01
 #define WHOLE_WORDS 0x44 /* BDU and IF_INC: no count changes between its two bytes */
 #define BYPASS 0x00
 #define CONTINUOUS 0x06
 #define FULL_OR_OVERRUN 0x60 /* in FIFO_STATUS2 */
+#define INT1_WATERMARK 0x08
+#define INT1_WAKE_UP 0x20
+#define HAS_WOKEN 0x08
+#define LOW_POWER 0x10
+#define AT_26_HZ_AND_2_G 0x20
 
 #define ACCEL_SETTING (TG_RATE_CODE << 4 | TG_ACCEL_RANGE_CODE << 2)
 #define GYRO_SETTING (TG_RATE_CODE << 4 | TG_GYRO_RANGE_CODE << 1)
@@ -40,9 +53,9 @@ static inline bool reset(void)
 }
 
 /* A part that is given no rate stays off. */
-static inline tg_driver_status_t reset_and_set(const tg_setting_t *settings, size_t count)
+static inline tg_driver_status_t reset_and_start(bool (*configure)(void))
 {
-    if (!reset() || !tg_imu_set(CTRL3_C, WHOLE_WORDS) || !tg_imu_set_each(settings, count)) {
+    if (!reset() || !tg_imu_set(CTRL3_C, WHOLE_WORDS) || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);
@@ -73,6 +86,59 @@ static inline tg_driver_status_t check_after_read(unsigned nearly_full_words)
     const bool has_overflowed = fifo[1] & FULL_OR_OVERRUN || words >= nearly_full_words;
     const tg_driver_status_t status = check_running();
     return status == TG_DRIVER_OK && has_overflowed ? TG_DRIVER_OVERFLOW : status;
+}
+
+static inline bool set_watermark(uint8_t first_register, unsigned words)
+{
+    const uint8_t level[] = {(uint8_t)words, (uint8_t)(words >> 8)};
+
+    return tg_imu_write(first_register, level, sizeof level) && tg_imu_set(INT1_CTRL, INT1_WATERMARK);
+}
+
+#if TG_USE_GYRO
+/* At rest it takes half the change from one reading to the next, at a range of 2 g. */
+#define THRESHOLD_IN(steps) ((TG_MOTION_MG * (steps) + 2000) / 4000)
+#else
+/* It takes each reading through a high-pass filter, at the spec's range. */
+#define THRESHOLD_IN(steps) ((TG_MOTION_MG * (steps) + TG_ACCEL_RANGE_MG / 2) / TG_ACCEL_RANGE_MG)
+#endif
+
+static inline bool detect_motion(unsigned threshold)
+{
+    uint8_t stale_flags;
+
+#if TG_USE_GYRO
+    static const tg_setting_t settings[] = {
+        {FIFO_MODE, BYPASS}, {CTRL2_G, 0}, {CTRL6_C, LOW_POWER}, {CTRL1_XL, AT_26_HZ_AND_2_G},
+    };
+
+    if (!tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+        return false;
+    }
+    tg_port_sleep(120); /* its first readings are not to be compared with */
+#endif
+    return tg_imu_set(INT1_CTRL, 0) && tg_imu_set(WAKE_UP_THS, (uint8_t)(threshold > 0 ? threshold : 1)) &&
+           tg_imu_set(MD1_CFG, INT1_WAKE_UP) && tg_imu_read(WAKE_UP_SRC, &stale_flags, 1);
+}
+
+static inline tg_driver_status_t check_motion(bool *has_moved)
+{
+    uint8_t flags = 0;
+
+    if (!tg_imu_read(WAKE_UP_SRC, &flags, 1)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    *has_moved = flags & HAS_WOKEN;
+    return check_running();
+}
+
+static inline bool stop_detecting(void)
+{
+#if TG_USE_GYRO
+    return tg_imu_set(MD1_CFG, 0) && tg_imu_set(CTRL1_XL, 0) && tg_imu_set(CTRL6_C, 0);
+#else
+    return tg_imu_set(MD1_CFG, 0);
+#endif
 }
 
 #endif

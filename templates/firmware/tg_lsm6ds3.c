@@ -9,8 +9,18 @@ enum {
     FIFO_DATA_OUT = 0x3E,
 };
 
+enum {
+    FIFO_CTRL1 = 0x06,
+    CTRL8_XL = 0x17,
+    TAP_CFG = 0x58,
+};
+
 #define LSM6DS3TR_C_ID 0x6A /* and the LSM6DSL's and LSM6DSM's */
 #define CHOSEN_BANDWIDTH 0x80 /* XL_BW_SCAL_ODR */
+#define LATCHED 0x01
+#define HIGH_PASSED 0x10
+#define INTERRUPTS_ON 0x80 /* on the relatives; on the LSM6DS3 it is a timer's bit */
+#define HUNDREDTH_OF_RATE 0x20 /* the high-pass filter's corner */
 #define NEARLY_FULL_WORDS 1984 /* the smallest FIFO has 2,048, and a read takes up to 48 */
 
 /* The FIFO holds bare 16-bit words: the gyroscope's three, then the accelerometer's. */
@@ -26,6 +36,7 @@ enum {
 #endif
 #define FRAME_BYTES (2 * FRAME_WORDS)
 
+static bool is_relative;
 static bool is_first_frame; /* since the FIFO was started; ST says to discard it */
 
 bool tg_driver_knows(uint8_t id)
@@ -33,13 +44,11 @@ bool tg_driver_knows(uint8_t id)
     return id == TG_DRIVER_ID || id == LSM6DS3TR_C_ID;
 }
 
-tg_driver_status_t tg_driver_start(uint8_t id)
+static bool configure(void)
 {
 #if TG_USE_ACCEL
     /* On the relatives, the bits of the analog filter mean something else. */
-    const bool is_filtered = TG_FILTER_CODE > 0 && id == TG_DRIVER_ID;
-#else
-    (void)id; /* the gyroscopes are alike */
+    const bool is_filtered = TG_FILTER_CODE > 0 && !is_relative;
 #endif
     const tg_setting_t settings[] = {
 #if TG_USE_ACCEL
@@ -50,14 +59,27 @@ tg_driver_status_t tg_driver_start(uint8_t id)
         {CTRL2_G, GYRO_SETTING},
 #endif
         {FIFO_CTRL3, FIFO_BITS},
+#if TG_USE_POWER && TG_USE_GYRO
+        {TAP_CFG, (uint8_t)(LATCHED | (is_relative ? INTERRUPTS_ON : 0))},
+#elif TG_USE_POWER
+        /* For the detection of motion alone, and from now on, since the filter is slow to settle. */
+        {CTRL8_XL, HUNDREDTH_OF_RATE},
+        {TAP_CFG, (uint8_t)(LATCHED | HIGH_PASSED | (is_relative ? INTERRUPTS_ON : 0))},
+#endif
     };
 
+    return tg_imu_set_each(settings, sizeof settings / sizeof *settings);
+}
+
+tg_driver_status_t tg_driver_start(uint8_t id)
+{
+    is_relative = id != TG_DRIVER_ID;
 #if TG_USE_ACCEL
-    if (TG_FILTER_CODE > 0 && !is_filtered) {
+    if (TG_FILTER_CODE > 0 && is_relative) {
         tg_port_warn("the sensor is an LSM6DS3TR-C or the like, which lacks the filter of sensor.low_pass_hz");
     }
 #endif
-    return reset_and_set(settings, sizeof settings / sizeof *settings);
+    return reset_and_start(configure);
 }
 
 bool tg_driver_stop(void)
@@ -108,3 +130,49 @@ unsigned tg_driver_poll_ms(void)
 {
     return TG_POLL_MS;
 }
+
+unsigned tg_driver_depth(void)
+{
+    return NEARLY_FULL_WORDS / FRAME_WORDS;
+}
+
+bool tg_driver_set_watermark(unsigned readings)
+{
+    return set_watermark(FIFO_CTRL1, (readings + is_first_frame) * FRAME_WORDS);
+}
+
+bool tg_driver_rest(void)
+{
+    return detect_motion(THRESHOLD_IN(64));
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    return check_motion(has_moved);
+}
+#if TG_USE_GYRO
+
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* the FIFO was off */
+    return stop_detecting() && configure();
+}
+#else
+
+/* A full FIFO gives no count, so room is made first. The next read finds the start of a frame. */
+bool tg_driver_wake(unsigned kept)
+{
+    const unsigned piece = 16 * FRAME_BYTES;
+    uint8_t fifo[2];
+
+    if (!stop_detecting() || !tg_imu_read(FIFO_STATUS1, fifo, sizeof fifo)) {
+        return false;
+    }
+    if (fifo[1] & FULL_OR_OVERRUN && !(tg_imu_discard(FIFO_DATA_OUT, piece, piece) && tg_imu_read(FIFO_STATUS1, fifo, sizeof fifo))) {
+        return false;
+    }
+    const unsigned frames = (unsigned)(fifo[0] | (fifo[1] & 0x0F) << 8) / FRAME_WORDS;
+    is_first_frame = true;
+    return tg_imu_discard(FIFO_DATA_OUT, tg_older_than(kept, frames) * FRAME_BYTES, piece);
+}
+#endif

@@ -10,8 +10,20 @@ enum {
     FIFO_DATA_OUT_TAG = 0x78,
 };
 
+enum {
+    FIFO_CTRL1 = 0x07,
+    TAP_CFG0 = 0x56,
+    TAP_CFG2 = 0x58,
+    WAKE_UP_DUR = 0x5C,
+};
+
 #define I3C_OFF 0xE2 /* with the other bits as after a reset */
 #define LPF2_ON 0x02
+#define LATCHED 0x41 /* and cleared as soon as it is read */
+#define HIGH_PASSED 0x10
+#define INTERRUPTS_ON 0x80
+#define FINE_THRESHOLD 0x10
+#define HUNDREDTH_OF_RATE 4 /* the corner of either filter */
 #define NEARLY_FULL_WORDS 400 /* 3 KB are 438 with their tags, and a read takes up to 17 */
 
 /* A word in the FIFO is a tag and three axes. The tag names the part, and the time slot. */
@@ -20,12 +32,15 @@ enum {
 #define ACCEL 2
 #if TG_USE_ACCEL && TG_USE_GYRO
 #define PARTS (GYRO | ACCEL)
+#define READING_WORDS 2
 #define FIFO_RATES (TG_RATE_CODE << 4 | TG_RATE_CODE)
 #elif TG_USE_GYRO
 #define PARTS GYRO
+#define READING_WORDS 1
 #define FIFO_RATES (TG_RATE_CODE << 4)
 #else
 #define PARTS ACCEL
+#define READING_WORDS 1
 #define FIFO_RATES TG_RATE_CODE
 #endif
 
@@ -40,22 +55,33 @@ bool tg_driver_knows(uint8_t id)
     return id == TG_DRIVER_ID;
 }
 
-tg_driver_status_t tg_driver_start(uint8_t id)
+static bool configure(void)
 {
     static const tg_setting_t settings[] = {
         {CTRL9_XL, I3C_OFF},
 #if TG_USE_ACCEL
-        {CTRL8_XL, (TG_FILTER_CODE > 0 ? TG_FILTER_CODE - 1 : 0) << 5},
+        {CTRL8_XL, (TG_FILTER_CODE > 0 ? TG_FILTER_CODE - 1 : HUNDREDTH_OF_RATE) << 5},
         {CTRL1_XL, ACCEL_SETTING | (TG_FILTER_CODE > 0 ? LPF2_ON : 0)},
 #endif
 #if TG_USE_GYRO
         {CTRL2_G, GYRO_SETTING},
 #endif
         {FIFO_CTRL3, FIFO_RATES},
+#if TG_USE_POWER && TG_USE_GYRO
+        {TAP_CFG0, LATCHED},
+#elif TG_USE_POWER
+        /* For the detection of motion alone, and from now on, since the filter is slow to settle. */
+        {TAP_CFG0, LATCHED | HIGH_PASSED},
+#endif
     };
 
+    return tg_imu_set_each(settings, sizeof settings / sizeof *settings);
+}
+
+tg_driver_status_t tg_driver_start(uint8_t id)
+{
     (void)id; /* it knows only one */
-    return reset_and_set(settings, sizeof settings / sizeof *settings);
+    return reset_and_start(configure);
 }
 
 bool tg_driver_stop(void)
@@ -123,3 +149,43 @@ unsigned tg_driver_poll_ms(void)
 {
     return TG_POLL_MS;
 }
+
+unsigned tg_driver_depth(void)
+{
+    return NEARLY_FULL_WORDS / READING_WORDS;
+}
+
+bool tg_driver_set_watermark(unsigned readings)
+{
+    return set_watermark(FIFO_CTRL1, (readings + is_first_slot) * READING_WORDS);
+}
+
+bool tg_driver_rest(void)
+{
+    return tg_imu_set(WAKE_UP_DUR, FINE_THRESHOLD) && tg_imu_set(TAP_CFG2, INTERRUPTS_ON) && detect_motion(THRESHOLD_IN(256));
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    return check_motion(has_moved);
+}
+#if TG_USE_GYRO
+
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* the FIFO was off */
+    return stop_detecting() && configure();
+}
+#else
+
+bool tg_driver_wake(unsigned kept)
+{
+    uint8_t fifo[2];
+
+    if (!stop_detecting() || !tg_imu_read(FIFO_STATUS1, fifo, sizeof fifo)) {
+        return false;
+    }
+    const unsigned words = (unsigned)(fifo[0] | (fifo[1] & 0x03) << 8);
+    return tg_imu_discard(FIFO_DATA_OUT_TAG, tg_older_than(kept, words) * WORD_BYTES, WORD_BYTES);
+}
+#endif

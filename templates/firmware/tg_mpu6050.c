@@ -7,7 +7,7 @@ enum {
 #if TG_USE_GYRO
     GYRO_CONFIG = 0x1B,
 #endif
-#if TG_USE_ACCEL
+#if TG_USE_ACCEL || TG_USE_POWER
     ACCEL_CONFIG = 0x1C,
     ACCEL_CONFIG_2 = 0x1D,
 #endif
@@ -22,6 +22,16 @@ enum {
     FIFO_R_W = 0x74,
 };
 
+enum {
+    LP_ACCEL_ODR = 0x1E,
+    MOT_THR = 0x1F,
+    MOT_DUR = 0x20,
+    ACCEL_WOM_X_THR = 0x20,
+    INT_PIN_CFG = 0x37,
+    FIFO_WM_TH = 0x60,
+    ACCEL_INTEL_CTRL = 0x69,
+};
+
 #define DEVICE_RESET 0x80
 #define SLEEP 0x40
 #define ACCEL_STANDBY 0x38
@@ -29,6 +39,11 @@ enum {
 #define FIFO_ON 0x40
 #define FIFO_RESET 0x04
 #define FIFO_OVERFLOW 0x10
+#define LATCHED 0x20 /* push-pull, and active high */
+#define HOLD_REFERENCE 0x07
+#define COMPARE_WITH_LAST 0xC0
+#define CYCLING 0x28 /* with the thermometer off */
+#define WAKE_AT_40_HZ 0xC0
 #define LONGEST_FRAME 14 /* bytes: the accelerometer, the temperature and the gyroscope */
 
 /* A frame in the FIFO starts with the accelerometer, and ends with the gyroscope. */
@@ -245,3 +260,163 @@ tg_driver_status_t tg_driver_read(tg_reading_t readings[TG_DRIVER_BURST], unsign
     *count = 0;
     return has_fifo ? read_fifo(readings, count) : read_registers(readings, count);
 }
+
+unsigned tg_driver_depth(void)
+{
+    return has_fifo ? part->fifo_bytes / part->family->frame_bytes - 1u : 0;
+}
+
+/* Reading the FIFO lowers INT again. */
+static bool set_level(unsigned size)
+{
+    const uint8_t level[] = {(uint8_t)(size >> 8), (uint8_t)size};
+
+    return tg_imu_write(FIFO_WM_TH, level, sizeof level);
+}
+
+bool tg_driver_set_watermark(unsigned readings)
+{
+    return part->family == &icm2060x && tg_imu_set(INT_PIN_CFG, LATCHED) && set_level(readings * icm2060x.frame_bytes);
+}
+
+/* In INT_ENABLE and INT_STATUS. The ICMs have a bit for each axis. */
+static uint8_t motion_bits(void)
+{
+    return part->id >= 0x68 && part->id <= 0x74 ? 0x40 : 0xE0;
+}
+
+static bool has_axis_thresholds(void)
+{
+    return part->family == &icm2060x || part->id == 0x98;
+}
+
+/* The MPU6050 compares each reading with the one that it holds, in steps of 2 mg. */
+static bool detect_against_reference(void)
+{
+#if TG_USE_ACCEL
+    const uint8_t range = TG_ACCEL_RANGE_CODE << 3;
+#else
+    const uint8_t range = 0;
+#endif
+
+    if (!tg_imu_set(ACCEL_CONFIG, range) || !tg_imu_set(MOT_THR, TG_MOTION_MG / 2) || !tg_imu_set(MOT_DUR, 1)) {
+        return false;
+    }
+    tg_port_sleep(5);
+    return tg_imu_set(ACCEL_CONFIG, range | HOLD_REFERENCE);
+}
+
+/* The later parts compare it with the one before, in steps of 4 mg. */
+static bool detect_against_last(void)
+{
+#if TG_USE_GYRO
+    const uint8_t steps = TG_MOTION_MG / 4;
+#else
+    /* Readings less than 40 ms apart differ by less, but 20 mg is as near to the noise as it goes. */
+    const uint32_t scaled = TG_MOTION_MG / 4 * tg_fewer(TG_READING_PERIOD_US, 40000) / 40000;
+    const uint8_t steps = (uint8_t)(scaled > 5 ? scaled : 5);
+#endif
+    const uint8_t thresholds[3] = {steps, steps, steps};
+    const bool is_set = has_axis_thresholds() ? tg_imu_write(ACCEL_WOM_X_THR, thresholds, 3) : tg_imu_write(MOT_THR, thresholds, 1);
+
+    return is_set && tg_imu_set(ACCEL_INTEL_CTRL, COMPARE_WITH_LAST);
+}
+
+static bool detect_motion(void)
+{
+    uint8_t stale_flags;
+
+    return (part->family != &icm2060x || set_level(0)) &&
+           (part->has_accel_filter ? detect_against_last() : detect_against_reference()) &&
+           tg_imu_set(INT_PIN_CFG, LATCHED) && tg_imu_set(INT_ENABLE, motion_bits()) &&
+           tg_imu_read(INT_STATUS, &stale_flags, 1);
+}
+
+static bool stop_detecting(void)
+{
+    return tg_imu_set(INT_ENABLE, FIFO_OVERFLOW) && (!part->has_accel_filter || tg_imu_set(ACCEL_INTEL_CTRL, 0));
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    uint8_t flags = 0;
+
+    if (!tg_imu_read(INT_STATUS, &flags, 1)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    *has_moved = flags & motion_bits();
+    return tg_imu_check(INT_ENABLE, motion_bits());
+}
+#if TG_USE_GYRO
+
+/* The accelerometer then wakes by itself, 31 times a second, or 40 on the MPU6050. */
+static bool start_cycling(void)
+{
+    if (!part->has_accel_filter) {
+        return tg_imu_set(PWR_MGMT_2, WAKE_AT_40_HZ | GYRO_STANDBY) && tg_imu_set(PWR_MGMT_1, CYCLING);
+    }
+    const bool is_set = has_axis_thresholds() ? tg_imu_set(SMPLRT_DIV, 31) : tg_imu_set(LP_ACCEL_ODR, 7);
+    return is_set && tg_imu_set(ACCEL_CONFIG_2, 1) && tg_imu_set(PWR_MGMT_1, CYCLING);
+}
+
+bool tg_driver_rest(void)
+{
+    /* It takes its own clock before the gyroscope's stops. */
+    static const tg_setting_t settings[] = {{USER_CTRL, 0}, {PWR_MGMT_1, 0x08}, {PWR_MGMT_2, GYRO_STANDBY}};
+
+    if (!tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+        return false;
+    }
+    tg_port_sleep(150); /* for the gyroscope to stop, and the accelerometer to settle */
+    return detect_motion() && start_cycling();
+}
+
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* the FIFO was off */
+    return tg_imu_set(PWR_MGMT_1, 0x08) && stop_detecting() && configure();
+}
+#else
+
+bool tg_driver_rest(void)
+{
+    return detect_motion();
+}
+
+static bool count_bytes(unsigned *length)
+{
+    uint8_t bytes[2] = {0};
+    const bool is_read = tg_imu_read(FIFO_COUNT, bytes, sizeof bytes);
+
+    *length = (unsigned)(bytes[0] << 8 | bytes[1]);
+    return is_read;
+}
+
+/* An overflow cuts off part of the oldest frame. The rest of it is what the count has over whole
+ * frames, unless that was taken while a frame was being written, so several counts must agree. */
+static bool discard_cut_frame(void)
+{
+    const unsigned frame_bytes = part->family->frame_bytes;
+    unsigned length, cut = 0, agreeing = 0;
+
+    for (int look = 0; look < 100 && count_bytes(&length); look++) {
+        agreeing = length % frame_bytes == cut ? agreeing + 1 : 1;
+        cut = length % frame_bytes;
+        if (agreeing == 5) {
+            return tg_imu_discard(FIFO_R_W, cut, frame_bytes);
+        }
+    }
+    return false;
+}
+
+bool tg_driver_wake(unsigned kept)
+{
+    const unsigned frame_bytes = part->family->frame_bytes;
+    unsigned length;
+    uint8_t stale_flags;
+
+    return count_bytes(&length) &&
+           tg_imu_discard(FIFO_R_W, tg_older_than(kept, length / frame_bytes) * frame_bytes, 16 * frame_bytes) &&
+           discard_cut_frame() && stop_detecting() && tg_imu_read(INT_STATUS, &stale_flags, 1);
+}
+#endif

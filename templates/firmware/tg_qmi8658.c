@@ -6,7 +6,7 @@
 
 enum {
     CTRL1 = 0x02,
-#if TG_USE_ACCEL
+#if TG_USE_ACCEL || TG_USE_POWER
     CTRL2 = 0x03,
 #endif
 #if TG_USE_GYRO
@@ -23,17 +23,32 @@ enum {
     RESET = 0x60,
 };
 
+enum {
+    CAL1_L = 0x0B,
+    CAL1_H = 0x0C,
+    FIFO_WTM_TH = 0x13,
+    STATUS1 = 0x2F,
+};
+
 #define SOFT_RESET 0xB0
 #define AUTO_INCREMENT 0x40 /* and little-endian */
+#if TG_USE_POWER
+#define RUNNING (AUTO_INCREMENT | (TG_HAS_INTERRUPT ? 0x0C : 0)) /* INT1 is driven, by the FIFO */
+#else
+#define RUNNING AUTO_INCREMENT
+#endif
 #define OSCILLATOR_OFF 0x01
 #define POLLED_COMMANDS 0x80
 #define ACKNOWLEDGE 0x00
 #define RESET_FIFO 0x04
 #define REQUEST_FIFO 0x05
+#define SET_WAKE_ON_MOTION 0x08
 #define COMMAND_DONE 0x80
 #define MOST_COMMAND_LOOKS 100 /* 9 ms or more */
 #define STREAM_MODE 0x0E /* with room for FIFO_FRAMES, and out of the read mode */
 #define FIFO_FRAMES 128
+#define LOW_POWER_21_HZ 0x0D
+#define HAS_WOKEN 0x04
 
 /* A frame starts with the accelerometer, and ends with the gyroscope. */
 #if TG_USE_ACCEL && TG_USE_GYRO
@@ -61,7 +76,7 @@ bool tg_driver_knows(uint8_t id)
 
 static tg_driver_status_t check_running(void)
 {
-    return tg_imu_check(CTRL1, AUTO_INCREMENT);
+    return tg_imu_check(CTRL1, RUNNING);
 }
 
 static bool await_done_flag(uint8_t wanted)
@@ -81,10 +96,10 @@ static bool command(uint8_t code)
     return tg_imu_set(CTRL9, code) && await_done_flag(COMMAND_DONE) && tg_imu_set(CTRL9, ACKNOWLEDGE);
 }
 
-tg_driver_status_t tg_driver_start(uint8_t id)
+static bool configure(void)
 {
     static const tg_setting_t settings[] = {
-        {CTRL1, AUTO_INCREMENT},
+        {CTRL1, RUNNING},
         {CTRL8, POLLED_COMMANDS},
 #if TG_USE_ACCEL
         {CTRL2, TG_ACCEL_RANGE_CODE << 4 | TG_RATE_CODE},
@@ -97,11 +112,16 @@ tg_driver_status_t tg_driver_start(uint8_t id)
         {CTRL7, POWER_BITS},
     };
 
+    return tg_imu_set_each(settings, sizeof settings / sizeof *settings);
+}
+
+tg_driver_status_t tg_driver_start(uint8_t id)
+{
     (void)id; /* it knows only one */
     (void)tg_imu_set(CTRL1, AUTO_INCREMENT); /* a stop turned its oscillator off */
     (void)tg_imu_set(RESET, SOFT_RESET); /* it may reset before it acknowledges */
     tg_port_sleep(20);
-    if (tg_imu_check(CTRL7, 0) != TG_DRIVER_OK || !tg_imu_set_each(settings, sizeof settings / sizeof *settings)) {
+    if (tg_imu_check(CTRL7, 0) != TG_DRIVER_OK || !configure()) {
         return TG_DRIVER_START_FAILED;
     }
     tg_port_sleep(TG_SETTLING_MS);
@@ -211,4 +231,48 @@ unsigned tg_driver_poll_ms(void)
     const int64_t left_us = due_us - tg_port_microseconds();
 
     return left_us >= 1000 ? (unsigned)left_us / 1000 : TG_POLL_MS;
+}
+
+unsigned tg_driver_depth(void)
+{
+    return FIFO_FRAMES - 1;
+}
+
+/* One reading early, since a read waits for the next. */
+bool tg_driver_set_watermark(unsigned readings)
+{
+    return tg_imu_set(FIFO_WTM_TH, (uint8_t)(readings > 1 ? readings - 1 : 1));
+}
+
+/* In this mode it gives no readings. INT1 starts low, and its first four readings are ignored. A
+ * threshold of 0 ends the mode. */
+static bool set_wake_on_motion(uint8_t threshold_mg)
+{
+    return tg_imu_set(CTRL7, 0) && tg_imu_set(CAL1_L, threshold_mg) && tg_imu_set(CAL1_H, 4) &&
+           command(SET_WAKE_ON_MOTION) && await_done_flag(0);
+}
+
+bool tg_driver_rest(void)
+{
+    static const tg_setting_t settings[] = {{CTRL7, 0}, {FIFO_WTM_TH, 0}, {CTRL2, LOW_POWER_21_HZ}, {CTRL5, 0}};
+
+    return tg_imu_set_each(settings, sizeof settings / sizeof *settings) && set_wake_on_motion(TG_MOTION_MG) &&
+           tg_imu_set(CTRL7, 0x01); /* the accelerometer alone */
+}
+
+tg_driver_status_t tg_driver_check_rest(bool *has_moved)
+{
+    uint8_t flags = 0;
+
+    if (!tg_imu_read(STATUS1, &flags, 1)) {
+        return TG_DRIVER_NO_ANSWER;
+    }
+    *has_moved = flags & HAS_WOKEN;
+    return check_running();
+}
+
+bool tg_driver_wake(unsigned kept)
+{
+    (void)kept; /* it has none */
+    return set_wake_on_motion(0) && configure();
 }

@@ -96,6 +96,7 @@ def test_the_golden_tests_run_on_the_librarys_own_files(tmp_path):
     [
         ("pushed", [("target:", "engine: tflm\ntarget:")], ("engine",), "`engine: compiled`"),
         ("relay", [], ("sinks", "mqtt"), "relay_poll()"),
+        ("bosch_both", [], ("power",), "remove `power`"),
         ("xiao", [], ("sensor", "type"), "feed the model from your sketch"),
     ],
 )

@@ -133,6 +133,37 @@ decision:
     ),
 }
 
+RESTING = "power: {light_sleep: true, interrupt: 3, wake_on_motion: true, still_ms: 2000}\n"
+ACCELEROMETER = "\n  channels: [accel_x, accel_y, accel_z]\n  accel: {range_g: 8, unit: g}\n"
+for _name, (_kind, _rate_hz, _accel_hz) in {
+    "bosch": ("bmi270", 200, 200),
+    "invensense": ("mpu6050", 100, 100),
+    "st3": ("lsm6ds3", 208, 208),
+    "sto": ("lsm6dso", 208, 208),
+    "qst": ("qmi8658", 112.1, 125),
+    "tdk": ("icm42670", 100, 100),
+}.items():
+    _six = SIX_AXES.replace("500", "512" if _name == "qst" else "500")
+    SPECS[f"{_name}_both"] = (motion_spec(_kind, _rate_hz, _six + RESTING), 300)
+    SPECS[f"{_name}_accel"] = (motion_spec(_kind, _accel_hz, ACCELEROMETER + RESTING), 150)
+
+_TAKES = """
+target: esp32c3
+sensor: {type: mpu6050, rate_hz: 100, channels: [gyro_x, gyro_y], sda: 4, scl: 5,
+         gyro: {range_dps: 250, unit: dps}}
+decision: {min_confidence: 0}
+window: {size: 20, fit: resample, %s}
+"""
+SPECS["quiet"] = (_TAKES % "trigger: {threshold: 100}, quiet: {ms: 300}", 40)
+SPECS["resampled"] = (SPECS["odd_rate"][0] + "decision: {min_confidence: 0}", 40)
+SPECS["pressed"] = (_TAKES % "button: {pin: 3}", 40)
+SPECS["pressed_resting"] = (SPECS["pressed"][0] + RESTING.replace("3", "1"), 40)
+SPECS["dozing"] = (
+    SPECS["pushed"][0] + "\npower: {light_sleep: true}\ndecision: {vote: {need: 1, of: 1}}\n"
+    "sinks: {gpio: [{label: off, pin: 4, action: pulse, pulse_ms: 300}]}",
+    3,
+)
+
 PUSHING = """
 #include <math.h>
 #include <stdio.h>

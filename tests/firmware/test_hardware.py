@@ -45,6 +45,48 @@ def problems(tmp_path):
     return of
 
 
+C3, SLEEP = "target: esp32c3", "power: {light_sleep: true%s}"
+CANNOT_SLEEP = [
+    (["board: esp32-s3-eye", CAMERA, SLEEP % ""], "a camera needs its clock"),
+    ([C3, SERIAL, SLEEP % ""], "rows would be lost; remove `power`"),
+    ([C3, SLEEP % ""], "no effect without a sensor"),
+    ([C3, imu(), "power: {wake_on_motion: true, interrupt: 3}"], "add `light_sleep: true`"),
+    ([C3, imu(), SLEEP % ", wake_on_motion: true"], "add `interrupt:` with the GPIO"),
+    ([C3, imu(), SLEEP % ", motion_mg: 40"], "no effect without wake on motion"),
+    ([C3, imu(), SLEEP % ", interrupt: 4"], "GPIO 4 is already the BMI270 SDA"),
+    ([C3, imu(), SLEEP % ", interrupt: 9"], "the firmware does not start"),
+    ([C3, imu(), SLEEP % ", interrupt: high"], "or null for no interrupt"),
+    ([C3, imu(), SLEEP % ", interrupt: 3, wake_on_motion: true, still_ms: 500"], "make it 1250 or"),
+    ([C3, imu(), "window: {size: 9, fit: resample}", SLEEP % ""], "marks would miss their place"),
+    ([C3, custom("[accel_x]"), SLEEP % ", interrupt: 3"], "needs a motion sensor's driver"),
+    (
+        ["board: m5stickc-plus", imu("address: 0x68", kind="mpu6886"), SLEEP % ", interrupt: 35"],
+        "other chips on this board pull this pin low",
+    ),
+    (
+        [
+            "board: esp-spot-s3",
+            imu("address: 0x68"),
+            SLEEP % ", wake_on_motion: true, interrupt: null",
+        ],
+        "its pin is not known",
+    ),
+    (["board: esp-spot-s3", imu("sda: 8, scl: 9"), SLEEP % ", wake_on_motion: true"], "not known"),
+]
+
+
+@pytest.mark.parametrize(("lines", "words"), CANNOT_SLEEP, ids=[words for _, words in CANNOT_SLEEP])
+def test_what_cannot_sleep_is_refused_with_its_cure(problems, lines, words):
+    (found,) = problems(*lines)
+    assert words in found
+
+
+@pytest.mark.parametrize("name", [name for name, board in BOARDS.items() if board.interrupt])
+def test_a_preset_that_wires_the_interrupt_wakes_on_motion(problems, name):
+    sensor = imu(f"sda: {BOARDS[name].sda}", ACCEL_X, BOARDS[name].sensor)
+    assert problems(f"board: {name}", sensor, SLEEP % ", wake_on_motion: true") == []
+
+
 @pytest.mark.parametrize("name", BOARDS)
 def test_each_preset_is_sound(problems, name):
     assert problems(f"board: {name}", CAMERA if BOARDS[name].camera else imu("address: 0x68")) == []

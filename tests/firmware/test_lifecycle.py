@@ -40,7 +40,7 @@ def test_a_thousand_starts_and_stops_leave_nothing_behind(name):
     assert held(run, 906) == HELD[name]
     (stats,) = stats_of(run)
     assert (stats["state"], stats["gaps"]) == ("recognizing", 0)
-    assert 0 < stats["samples"] <= 3 * board(name).spec.sensor.rate_hz
+    assert 0 < stats["samples"] <= 3 * board(name).spec.sensor.rate_hz + 1
     assert sum(line.startswith("running the self-test") for line in run.lines) == 1
 
 

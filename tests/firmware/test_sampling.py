@@ -235,12 +235,12 @@ def test_an_mpu6050_with_no_fifo_is_polled():
     assert "reading its registers" in run.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("name", "clock"), list(zip(RATES, [1.02, 0.96, 1.02, 0.98, 1.03, 0.99], strict=True))
-)
-def test_an_hour_of_faults_corrupts_no_window_and_hides_no_loss(name, clock):
+CLOCKS = dict(zip(RATES, [1.02, 0.96, 1.02, 0.98, 1.03, 0.99], strict=True))
+
+
+def hour_of_faults(name):
     random = np.random.default_rng(5)
-    steps = [(0, f"clock {clock}"), (0, "partial_frames"), (0, "inference_ms 60")]
+    steps = [(0, f"clock {CLOCKS[name]}"), (0, "partial_frames"), (0, "inference_ms 60")]
     for time in np.sort(random.uniform(1, 3580, 900)):
         after = (time, f"after {random.choice([0, 1, 2, 3, random.integers(600)])}")
         steps += [
@@ -253,7 +253,12 @@ def test_an_hour_of_faults_corrupts_no_window_and_hides_no_loss(name, clock):
             [(time, "unplug"), (time + random.uniform(0, 3), "plug")],
             [(time, "inference_ms 2500"), (time + 1, "inference_ms 60")],
         ][random.integers(8)]
-    run, gaps = run_numbered(name, 3600, *steps)
+    return steps
+
+
+@EACH
+def test_an_hour_of_faults_corrupts_no_window_and_hides_no_loss(name):
+    run, gaps = run_numbered(name, 3600, *hour_of_faults(name))
     assert len(gaps) > 500
     assert sum(gaps) < 0.3 * 3600 * RATES[name]
     assert run.stats["windows"] == pytest.approx(sum(len(p) // 50 for p in run.pieces), abs=1)

@@ -56,7 +56,7 @@ def measure(project, folder):
     return {task: deepest(entry, frames, calls) for task, entry in entries.items()}
 
 
-@pytest.mark.parametrize("name", ["wand", "motion", "relay"])
+@pytest.mark.parametrize("name", ["wand", "motion", "relay", "st3_accel"])
 def test_each_stack_holds_its_deepest_chain_of_calls(name, tmp_path):
     project = board(name).folder
     sizes = (project / f"components/{name}_firmware/idf/{name}_idf.h").read_text()

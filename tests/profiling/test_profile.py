@@ -202,3 +202,21 @@ def test_a_layer_that_goes_through_a_batch_counts_its_macs_once(tmp_path):
     (tmp_path / "m.tflite").write_bytes(write_model(net.finish(net.conv(net.input, 4, (1, 3)))))
     (layer,) = profile(model_only(tmp_path, "m.tflite", "compiled")).layers["m_model"]
     assert layer.macs == 3 * 9 * 4 * 3 * 2
+
+
+def test_the_current_is_called_an_estimate_or_said_to_be_unknown(tmp_path):
+    def profiled(*replacements):
+        return profile(make_plan(changed(tmp_path, "wand", *replacements)))
+
+    resting = "power: {light_sleep: true, wake_on_motion: true, interrupt: 4}\ncollection:"
+    awake, asleep = profiled(), profiled(("collection:", resting))
+    # The ESP32-C5 idles at 18 mA and sleeps at 0.25, and the BMI270's gyroscope takes 0.6.
+    assert awake.estimated_current.average_ma == pytest.approx(18.6, abs=0.1)
+    assert asleep.estimated_current.wakes_per_second == pytest.approx(200 / 30)
+    assert asleep.estimated_current.average_ma == pytest.approx(1.9, abs=0.1)
+    assert "Estimated current: 1.9 mA (chip 1.3, sensor 0.6), awake 4.9%" in as_text(asleep)
+    assert "; 0.46 mA at rest." in as_text(asleep) and "never measured" in asleep.notes[-1]
+
+    unknown = profiled(("type: bmi270", "type: mpu6886"))
+    assert unknown.estimated_current is None
+    assert unknown.notes[-1].endswith("cannot be estimated: there are no figures for the mpu6886.")

@@ -60,6 +60,12 @@ class Run:
     def warnings(self):
         return [line.partition(": ")[2] for line in self.lines if re.match(r"[WE] \(", line)]
 
+    def meter(self, first=0, last=-1):
+        """Wake-ups a second, and the share of the time awake, between two `meter` steps."""
+        rows = np.array([(time, *map(int, text.split())) for time, text in self.notes("meter")])
+        milliseconds, wakes, awake_us = rows[last] - rows[first]
+        return 1000 * wakes / milliseconds, awake_us / 1000 / milliseconds
+
     def notes(self, subject):
         """What the board saw of a subject, each with its time in milliseconds."""
         found = (re.fullmatch(rf"sim (\d+) {subject} (.*)", line) for line in self.lines)
@@ -102,6 +108,8 @@ class Board:
             twin = kind.driver[-1][3:-2] if kind.driver else kind.name
             variant = {"bmi270": 0, "qmi8658": 200}.get(twin, kind.id_value)
             steps = [(0, sensor or f"{twin} {kind.addresses[0]} {variant}"), *steps]
+        if (power := Pipeline(self.spec).power).is_used and power.interrupt is not None:
+            steps = [(0, f"int1 {power.interrupt}"), *steps]
         if motion is not None:
             steps = [self.motion_step(self._six_axes(motion), self.spec.sensor.rate_hz), *steps]
         lines = (f"{1000 * time} {text}\n" for time, text in sorted(steps, key=lambda s: s[0]))

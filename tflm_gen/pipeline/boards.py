@@ -46,6 +46,10 @@ class Board:
     sda: int | None = None
     scl: int | None = None
     button: int | None = None
+    interrupt: int | None = None
+    """The GPIO that the sensor's INT1 is wired to."""
+    shared_pins: tuple[int, ...] = ()
+    """Interrupt lines that several chips pull low."""
     held_pins: tuple[HeldPin, ...] = ()
     flash_pins: tuple[int, ...] = ()
     """Where they are not the chip's usual ones."""
@@ -79,6 +83,7 @@ BOARDS = {
             sda=2,
             scl=1,
             button=0,
+            interrupt=5,
             held_pins=(HeldPin(4, 1, "power latch"), HeldPin(6, 1, "peripheral power")),
         ),
         Board(
@@ -91,6 +96,7 @@ BOARDS = {
             sda=25,
             scl=26,
             button=28,
+            interrupt=3,
             held_pins=(HeldPin(2, 1, "power latch"), HeldPin(0, 1, "peripheral power")),
         ),
         Board(
@@ -157,6 +163,7 @@ BOARDS = {
             sda=21,
             scl=22,
             button=37,
+            shared_pins=(35,),
             flash_pins=(6, 7, 8, 11, 16, 17),  # An ESP32-PICO-D4, with the LED on GPIO 10.
         ),
         Board(
@@ -181,6 +188,7 @@ BOARDS = {
             sda=11,
             scl=12,
             button=0,
+            interrupt=10,
         ),
         Board(
             "waveshare-s3-lcd-1.28",
@@ -204,6 +212,7 @@ BOARDS = {
             sda=11,
             scl=10,
             button=0,
+            interrupt=38,
         ),
         Board(
             "waveshare-s3-touch-amoled-1.8",

@@ -81,7 +81,7 @@ def _needs_a_sensor(spec: Spec) -> Iterator[Problem]:
         if key in spec.model_fields_set:
             cause = f"`{key}` does nothing without a sensor"
             yield Problem(cause, f"add `sensor`, or remove `{key}`", (key,))
-    for key in filter(spec.is_given, ("button", "sinks", "collection", "safe_pins")):
+    for key in filter(spec.is_given, ("button", "sinks", "collection", "power", "safe_pins")):
         yield Problem("this has no effect without a sensor", "add `sensor:`", (key,))
 
 

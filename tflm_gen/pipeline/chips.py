@@ -45,6 +45,16 @@ class Room:
 
 
 @dataclass(frozen=True)
+class ChipCurrent:
+    """Typical figures of the datasheet, in mA, with the radio and the peripherals' clocks off."""
+
+    light_sleep: float
+    idle: float
+    running: float
+    """Both at its full clock."""
+
+
+@dataclass(frozen=True)
 class Chip:
     name: str
     target: Target
@@ -65,6 +75,7 @@ class Chip:
     """Small RGB565 frames a second for each MHz of an OV2640's clock, by esp32-camera's dividers.
     0 if that does not drive this chip."""
     sdkconfig: tuple[str, ...] = ()
+    current: ChipCurrent | None = None
 
 
 CHIPS = {
@@ -77,6 +88,7 @@ CHIPS = {
             mhz=240,
             ram_kb=328,
             room=Room(256, 160, mapped_mb=4),
+            current=ChipCurrent(light_sleep=0.8, idle=30, running=68),
             pins=Pins(
                 40,
                 uart=(1, 3),
@@ -123,6 +135,7 @@ CHIPS = {
             mhz=240,
             ram_kb=480,
             room=Room(352, 304),
+            current=ChipCurrent(light_sleep=0.24, idle=32.9, running=51.2),
             pins=Pins(
                 49,
                 uart=(43, 44),
@@ -166,6 +179,7 @@ CHIPS = {
             mhz=160,
             ram_kb=384,
             room=Room(288, 192, mapped_mb=8),
+            current=ChipCurrent(light_sleep=0.13, idle=16, running=23),
             pins=Pins(
                 22,
                 uart=(21, 20),
@@ -185,6 +199,7 @@ CHIPS = {
             mhz=240,
             ram_kb=384,
             room=Room(288, 272),
+            current=ChipCurrent(light_sleep=0.25, idle=18, running=34),
             pins=Pins(
                 29,
                 uart=(11, 12),
@@ -204,6 +219,7 @@ CHIPS = {
             mhz=160,
             ram_kb=512,
             room=Room(416, 400),
+            current=ChipCurrent(light_sleep=0.18, idle=17, running=27),
             pins=Pins(
                 31, uart=(16, 17), boot=9, download_high=8, usb=(12, 13), flash=range(24, 31)
             ),
@@ -216,6 +232,7 @@ CHIPS = {
             mhz=160,
             ram_kb=320,
             room=Room(224, 208),
+            current=ChipCurrent(light_sleep=0.2, idle=11, running=21),
             pins=Pins(
                 30,
                 uart=(11, 10),

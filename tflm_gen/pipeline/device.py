@@ -31,12 +31,13 @@ class Connection:
     at_reset: AtReset = AtReset.NOTHING
     start_level: bool | None = None
     """For a plain output, the level that the firmware gives it at the start."""
+    is_button: bool = False
 
 
 def button_connection(spec: Spec, signal: str, pin: int, key: Key) -> Connection:
     # A pin that is only an input has no pull-up of its own.
     at_reset = AtReset.PULL_UP if pin in spec.chip.pins.input_only else AtReset.NOTHING
-    return Connection(signal, pin, key, is_output=False, at_reset=at_reset)
+    return Connection(signal, pin, key, is_output=False, at_reset=at_reset, is_button=True)
 
 
 class Dependency(NamedTuple):

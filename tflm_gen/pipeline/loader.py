@@ -34,6 +34,8 @@ _SYNONYMS = {
     "min_confidence": ("threshold",),
 }
 
+_NULLABLE = (("button",), ("power", "interrupt"))
+
 _SHAPES = {
     "tuple_type": "a list, such as [a, b]",
     "dict_type": "keys and values, such as {key: value}",
@@ -98,14 +100,14 @@ def read_spec(path: Path) -> tuple[Spec, list[Problem]]:
 def _without_empty_keys(section: Any, path: tuple[str, ...] = ()) -> Any:
     """A known key with nothing under it, as when its lines are commented out, counts as absent.
 
-    `button: null` is kept, since it says that there is none, whatever the board has.
+    A pin of `null` is kept, since it says that there is none, whatever the board has.
     """
     if not isinstance(section, dict):
         return section
     return {
         name: _without_empty_keys(value, (*path, name))
         for name, value in section.items()
-        if value is not None or (*path, name) == ("button",) or (*path, name) not in _keys()
+        if value is not None or (*path, name) in _NULLABLE or (*path, name) not in _keys()
     }
 
 
@@ -156,8 +158,8 @@ def _problem(detail: ErrorDetails) -> Problem:
         return Problem(f"found {shown}", "put commas between the numbers, and no units", key)
     if kind == "less_than_equal" and detail["ctx"]["le"] == 1:
         return Problem(f"found {shown}", "write a share from 0 to 1, such as 0.85", key)
-    if key == ("button",) and kind in _SHAPES:
-        return Problem(f"found {shown}", "write its GPIO number, or null for no button", key)
+    if key in _NULLABLE and kind in _SHAPES:
+        return Problem(f"found {shown}", f"write its GPIO number, or null for no {key[-1]}", key)
     if kind in _SHAPES:
         return Problem(f"found {shown}", f"write {_SHAPES[kind]}", key)
     return Problem(f"found {shown}", re.sub(r"^\w+ should", "it should", detail["msg"]), key)

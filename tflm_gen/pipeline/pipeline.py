@@ -18,6 +18,7 @@ from tflm_gen.pipeline.collection import Collection
 from tflm_gen.pipeline.device import Connection, Device
 from tflm_gen.pipeline.marks import Marks
 from tflm_gen.pipeline.part import Part
+from tflm_gen.pipeline.power import Power
 from tflm_gen.pipeline.schema import SINKS, SOURCES, STAGES
 from tflm_gen.pipeline.signal import Windows, batches
 from tflm_gen.pipeline.spec import Spec
@@ -61,6 +62,7 @@ class Pipeline:
         self.calibration = Calibration(spec, self.sample) if spec.calibration else None
         self.marks = Marks(spec, self.source)
         self.collection = Collection(spec, self.source, self.marks.button)
+        self.power = Power(spec, self.source, self.marks, self.collection)
         sinks = (kind(spec, spec.sinks) for kind in SINKS)
         self.sinks = [sink for sink in sinks if sink.is_used]
 
@@ -84,7 +86,11 @@ class Pipeline:
     @property
     def controls(self) -> list[Device]:
         """The parts of the firmware between the sensor and the pipeline."""
-        return [*[self.marks] * self.marks.is_used, self.collection]
+        return [
+            *[self.marks] * self.marks.is_used,
+            self.collection,
+            *[self.power] * self.power.is_used,
+        ]
 
     @property
     def devices(self) -> list[Device]:

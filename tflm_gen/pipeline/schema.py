@@ -13,6 +13,7 @@ from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.collection import CollectionKeys
 from tflm_gen.pipeline.device import Sink
 from tflm_gen.pipeline.part import parts_in
+from tflm_gen.pipeline.power import PowerKeys
 from tflm_gen.pipeline.sensors.motion import MotionSensor
 from tflm_gen.pipeline.sensors.source import Sensor, Source
 from tflm_gen.pipeline.spec import Spec, ToolKeys
@@ -76,7 +77,8 @@ _SIGNAL_SECTIONS: list[type[Section]] = [
 ]
 SIGNAL_KEYS = [key for section in _SIGNAL_SECTIONS for key in section.model_fields]
 FullSpec: type[Spec] = _joined(
-    "FullSpec", [Spec, _SensorKeys, *_SIGNAL_SECTIONS, _SinkKeys, CollectionKeys, ToolKeys]
+    "FullSpec",
+    [Spec, _SensorKeys, *_SIGNAL_SECTIONS, _SinkKeys, CollectionKeys, PowerKeys, ToolKeys],
 )
 
 

@@ -1,5 +1,6 @@
 """Loads a spec and its models, and raises every problem with them at once."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from tflm_gen.pipeline.checks import model_problems
 from tflm_gen.pipeline.device import Sink
 from tflm_gen.pipeline.loader import read_checked, refuse_in
 from tflm_gen.pipeline.pipeline import Pipeline
+from tflm_gen.pipeline.power import Power
 from tflm_gen.pipeline.salvage import independent
 from tflm_gen.pipeline.spec import Spec
 
@@ -95,13 +97,16 @@ def _framework_problems(spec: Spec) -> Iterator[Problem]:
     if framework.ports is None or not spec.sensor:
         return
     for device in Pipeline(spec).devices:
-        own = {path for path in device.sources if path.startswith("idf/") and path.endswith(".c")}
+        own = {path for path in device.sources if re.fullmatch(r"idf/.*\.c(\.j2)?", path)}
         if own <= framework.ports.keys():
             continue
         cause = f"`{device.name}` is written for ESP-IDF, and has no port to {framework.title}"
         if isinstance(device, Sink):
             cure = f"remove it and send what {spec.name}_poll() gives from your sketch, {otherwise}"
             yield Problem(cause, cure, ("sinks", device.name))
+        elif isinstance(device, Power):
+            cause = f"the {framework.title} core is built without ESP-IDF's automatic light sleep"
+            yield Problem(cause, f"remove `power`, {otherwise}", ("power",))
         else:
             cure = f"remove `sensor` and feed the model from your sketch, {otherwise}"
             yield Problem(cause, cure, ("sensor", "type"))

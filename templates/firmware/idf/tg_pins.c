@@ -19,6 +19,9 @@ esp_err_t tg_pins_start(void)
         /* The level comes first, so that the pin never shows the other one. */
         gpio_set_level((gpio_num_t)outputs[i].pin, outputs[i].is_high);
         ESP_RETURN_ON_ERROR(gpio_config(&config), tg_log_tag, "GPIO %d", outputs[i].pin);
+#if TG_USE_POWER
+        gpio_sleep_sel_dis((gpio_num_t)outputs[i].pin); /* or it would float in sleep */
+#endif
     }
 #endif
 #if TG_USE_INPUTS

@@ -6,6 +6,9 @@
 #include "esp_check.h"
 #include "esp_log.h"
 #include "tg_idf.h"
+#if TG_USE_POWER
+#include "tg_power.h"
+#endif
 
 #if CONFIG_TG_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_UART)
 #define READS_UART
@@ -13,6 +16,11 @@
 #include "driver/uart_vfs.h"
 #define CONSOLE_UART ((uart_port_t)CONFIG_ESP_CONSOLE_UART_NUM)
 static bool owns_uart;
+#endif
+#if TG_USE_POWER
+#ifdef CONFIG_ESP_CONSOLE_UART
+#include "driver/uart.h"
+#endif
 #endif
 #if TG_USE_USB
 
@@ -47,7 +55,11 @@ bool __real_usb_serial_jtag_is_connected(void);
 
 __attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
 {
+#if TG_USE_POWER
+    static int64_t gone_until_us = INT64_MAX;
+#else
     static int64_t gone_until_us;
+#endif
     int64_t last_tick = -1;
     int missed_ticks = 0; /* only those that were seen, since this task may be held up */
 
@@ -60,9 +72,16 @@ __attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
         missed_ticks += now / TICK_US != last_tick;
         last_tick = now / TICK_US;
         if (missed_ticks == MOST_MISSED_TICKS) {
+#if TG_USE_POWER
+            gone_until_us = INT64_MAX; /* until it is seen again: waiting would keep the chip awake */
+#else
             gone_until_us = now + GONE_US;
+#endif
         }
     }
+#if TG_USE_POWER
+    gone_until_us = 0;
+#endif
     return true;
 }
 #endif
@@ -132,6 +151,11 @@ size_t tg_port_read(char *bytes, size_t size)
     if (owns_uart) {
         count = uart_read_bytes(CONSOLE_UART, bytes, (uint32_t)size, 0);
     }
+#if TG_USE_POWER
+    if (count > 0) {
+        tg_sleep_note_input();
+    }
+#endif
 #endif
 #if TG_USE_USB
 #ifdef READS_USB
@@ -143,10 +167,30 @@ size_t tg_port_read(char *bytes, size_t size)
     return count > 0 ? (size_t)count : 0;
 }
 
+/* Light sleep would stop the UART in the middle of a line. None comes during the start, or collection. */
+static void finish_output(void)
+{
+#ifdef CONFIG_ESP_CONSOLE_UART
+    const uart_port_t port = (uart_port_t)CONFIG_ESP_CONSOLE_UART_NUM;
+
+    if (!tg_control.has_begun || (tg_is_collecting() && !tg_control.is_paused)) {
+        return;
+    }
+    if (uart_is_driver_installed(port)) {
+        uart_wait_tx_done(port, DRAIN_TICKS);
+    } else {
+        uart_wait_tx_idle_polling(port);
+    }
+#endif
+}
+
 void tg_port_print(const char *line)
 {
     if (CONFIG_TG_CONSOLE) {
         puts(line);
+#if TG_USE_POWER
+        finish_output();
+#endif
     }
 }
 
@@ -159,4 +203,7 @@ void tg_port_warn(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     ESP_LOGW(tg_log_tag, "%s", text);
+#if TG_USE_POWER
+    finish_output();
+#endif
 }

@@ -20,6 +20,9 @@ static struct {
         uint8_t size, bytes[13];
     } frames[FIFO_BYTES / 5 + 1];
     unsigned first, count, length, skipped;
+    uint8_t page_1[16];
+    detector_t detector;
+    int64_t watched_us;
 } chip;
 
 static int cross_axis;
@@ -46,6 +49,7 @@ static void reset(void)
     REGISTER(0x41) = 0x02;
     REGISTER(0x42) = 0xA9;
     REGISTER(0x45) = 0x88;
+    REGISTER(0x47) = 0x02;
     REGISTER(0x48) = 0x02;
     REGISTER(0x49) = 0x10;
     REGISTER(0x7C) = 0x03;
@@ -108,6 +112,26 @@ static void store_reading(int64_t time_us, bool has_gyro, bool has_accel)
     store(frame);
 }
 
+/* Any-motion runs at 50 Hz, against the reading at which it last saw motion. */
+static void watch(void)
+{
+    const unsigned settings = chip.page_1[14] | chip.page_1[15] << 8;
+
+    if (!(settings & 0x8000) || !(REGISTER(0x7D) & 0x04)) {
+        chip.detector = (detector_t){0};
+        chip.watched_us = sensor_us();
+        return;
+    }
+    demand(chip.page_1[12] == 1 && chip.page_1[13] == 0xE0 && (settings >> 11 & 15) == 7, "any-motion that is not simulated");
+    demand(REGISTER(0x40) & 0x80 || (REGISTER(0x40) & 15) >= 7, "features in low power need 50 Hz");
+    while (next_reading(&chip.watched_us, 50)) {
+        if (detects(&chip.detector, chip.watched_us, (settings & 0x7FF) / 2048.0, 0)) {
+            REGISTER(0x1C) |= 0x40;
+            chip.detector.has_reference = false;
+        }
+    }
+}
+
 static void catch_up(void)
 {
     const bool has_gyro = REGISTER(0x7D) & 0x02 && REGISTER(0x49) & 0x80;
@@ -127,6 +151,25 @@ static void catch_up(void)
         }
     }
     chip.measured_us = sensor_us();
+    watch();
+    if (chip.length >= (unsigned)(REGISTER(0x46) | REGISTER(0x47) << 8)) {
+        REGISTER(0x1D) |= 0x02;
+    }
+}
+
+static bool interrupt(void)
+{
+    catch_up();
+    if (!(REGISTER(0x53) & 0x08)) {
+        return false;
+    }
+    demand(REGISTER(0x53) == 0x0A && REGISTER(0x55) == 1, "INT1 is not push-pull, active high and latched");
+    return REGISTER(0x1C) & REGISTER(0x56) || REGISTER(0x1D) & REGISTER(0x58) & 0x02;
+}
+
+static unsigned powered(void)
+{
+    return (REGISTER(0x7D) & 0x04 ? ACCEL_ON : 0) | (REGISTER(0x7D) & 0x02 ? GYRO_ON : 0);
 }
 
 static void begin(uint8_t first_register)
@@ -165,6 +208,12 @@ static uint8_t read_byte(void)
         return read_fifo();
     }
     switch (pointer++) {
+    case 0x1C:
+    case 0x1D: {
+        const uint8_t flags = REGISTER(pointer - 1);
+        REGISTER(pointer - 1) = 0;
+        return flags;
+    }
     case 0x21:
         return now_us >= chip.ready_us;
     case 0x24:
@@ -201,6 +250,9 @@ static void write_register(uint8_t address, uint8_t value)
     }
     if (address == 0x7E && value == 0xB0) {
         chip.count = chip.length = chip.skipped = 0;
+    } else if (address >= 0x30 && address <= 0x3F) {
+        demand(now_us >= chip.ready_us && REGISTER(0x2F) == 1 && !(REGISTER(0x7C) & 1), "a feature that cannot be set now");
+        chip.page_1[address - 0x30] = value;
     } else if (address == 0x7C) {
         chip.awake_us = now_us;
     } else if (address == 0x59 && value == 1) {
@@ -225,6 +277,7 @@ static void write_bytes(const uint8_t *bytes, size_t size)
         demand(size == 1 && now_us - chip.accessed_us >= 450, "a write too fast for power save");
     }
     chip.accessed_us = now_us;
+    demand(pointer < 0x30 || pointer > 0x3F || (pointer | size) % 2 == 0, "half a word of a feature");
     if (pointer == 0x5E) {
         upload(bytes, size);
         return;
@@ -234,4 +287,4 @@ static void write_bytes(const uint8_t *bytes, size_t size)
     }
 }
 
-const chip_t bmi270 = {0x26, power_on, begin, read_byte, write_bytes};
+const chip_t bmi270 = {0x26, power_on, begin, read_byte, write_bytes, interrupt, powered};

@@ -23,6 +23,7 @@ static int device_count, transfers_under_way;
 static const chip_t *chip;
 static unsigned chip_address;
 static int chip_variant, needed_pin = -1, needed_level;
+static int interrupt_pin = -1, stuck_level = -1;
 static double clock_rate = 1;
 static const float (*motion)[6];
 static size_t motion_rows;
@@ -70,6 +71,40 @@ int16_t measure(int64_t time_us, int axis, double full_scale)
     return (int16_t)fmax(-32768, fmin(32767, rint((double)motion[row][axis] / full_scale * 32768)));
 }
 
+bool detects(detector_t *detector, int64_t time_us, double threshold_g, double follows)
+{
+    bool is_over = false;
+
+    for (int axis = 0; axis < 3; axis++) {
+        const double change = measure(time_us, axis, 16) / 2048.0 - detector->reference[axis];
+        is_over |= detector->has_reference && fabs(change) > threshold_g;
+        detector->reference[axis] += detector->has_reference ? follows * change : change;
+    }
+    detector->has_reference = true;
+    return is_over;
+}
+
+uint64_t sensor_pin_mask(void)
+{
+    return interrupt_pin < 0 ? 0 : 1ULL << interrupt_pin;
+}
+
+int sensor_level(void)
+{
+    return stuck_level >= 0 ? stuck_level : !is_unplugged && chip->interrupt();
+}
+
+static void note_powered_parts(void)
+{
+    static unsigned noted;
+    const unsigned parts = chip->powered();
+
+    if (parts != noted) {
+        note("powered %s", (const char *[]){"none", "accel", "gyro", "both"}[parts]);
+        noted = parts;
+    }
+}
+
 unsigned uncounted_bytes(unsigned frame_bytes)
 {
     static uint32_t state = 1;
@@ -108,6 +143,10 @@ bool bus_step(const step_t *step)
         stranger.registers = read_file(strchr(step->text, ' ') + 1, &stranger.count);
     } else if (is_step(step, "needs_pin")) {
         sscanf(step->text, "%d %d", &needed_pin, &needed_level);
+    } else if (is_step(step, "int1")) { /* the GPIO that it is wired to */
+        interrupt_pin = (int)step->number;
+    } else if (is_step(step, "int1_stuck")) { /* at this level, or -1 for mended */
+        stuck_level = (int)step->number;
     } else if (is_step(step, "clock")) {
         clock_rate = step->number;
     } else if (is_step(step, "partial_frames")) {
@@ -141,7 +180,7 @@ static bool is_acknowledged(uint16_t address, int timeout_ms)
     } else if (hold_us > 0) {
         const int64_t held_us = hold_us;
         hold_us = 0;
-        wait_for(held_us);
+        work_for(held_us);
     } else if (nacks > 0) {
         nacks--;
         return false;
@@ -156,7 +195,7 @@ static void clock_out(const struct i2c_device *device, size_t bytes)
         violation("a transfer to an I2C device that was removed");
     }
     transfers_under_way++;
-    wait_for((int64_t)(bytes * 9 * 1000000 / device->hertz));
+    work_for((int64_t)(bytes * 9 * 1000000 / device->hertz));
     transfers_under_way--;
 }
 
@@ -166,6 +205,8 @@ esp_err_t i2c_new_master_bus(const i2c_master_bus_config_t *config, i2c_master_b
     if (the_bus.exists) {
         return ESP_ERR_INVALID_STATE;
     }
+    pin_is_needed_in_sleep(config->sda_io_num);
+    pin_is_needed_in_sleep(config->scl_io_num);
     note("bus sda=%d scl=%d", config->sda_io_num, config->scl_io_num);
     acquire("I2C bus");
     the_bus.exists = true;
@@ -218,6 +259,7 @@ esp_err_t i2c_master_transmit(i2c_master_dev_handle_t device, const uint8_t *out
     }
     chip->begin(out[0]);
     chip->write(out + 1, size - 1);
+    note_powered_parts();
     return ESP_OK;
 }
 

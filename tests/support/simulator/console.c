@@ -29,12 +29,14 @@ static int64_t output_bytes = 128; /* the UART's own FIFO */
 static int64_t output_done_us;
 static bool is_live;
 
+static bool is_deaf; /* in light sleep */
+
 static void receive(struct port *port)
 {
     const int64_t byte_us = port == &uart ? uart_byte_us : 1;
     for (; port->arrived < port->sent && port->arrived_us + byte_us <= now_us; port->arrived++) {
         port->arrived_us += byte_us;
-        if (port->count < port->capacity) {
+        if (port->count < port->capacity && !is_deaf) {
             port->buffer[port->count++] = port->wire[port->arrived];
         }
     }
@@ -49,6 +51,9 @@ static void send(const char *bytes, size_t size)
     receive(plugged);
     memcpy(plugged->wire + plugged->sent, bytes, size);
     plugged->sent += size;
+    if (plugged == &uart) {
+        wake_up(ESP_SLEEP_WAKEUP_UART);
+    }
 }
 
 /* Waiting a millisecond here also keeps simulated time to about ten times the real pace. */
@@ -105,6 +110,29 @@ static esp_err_t uninstall(struct port *port)
     return ESP_OK;
 }
 
+bool has_usb_host(void)
+{
+    return plugged == &usb;
+}
+
+void console_sleeps(void)
+{
+    if (has_usb_host()) {
+        violation("the chip sleeps, and the USB host loses it");
+    }
+    if (output_done_us > now_us) {
+        note("output is cut by sleep");
+    }
+    receive(&uart);
+    is_deaf = true;
+}
+
+void console_wakes(void)
+{
+    receive(&uart);
+    is_deaf = false;
+}
+
 bool console_step(const step_t *step)
 {
     if (is_step(step, "type")) {
@@ -117,6 +145,8 @@ bool console_step(const step_t *step)
         free(content);
     } else if (is_step(step, "usb")) {
         plugged = &usb;
+    } else if (is_step(step, "no_usb")) {
+        plugged = &uart;
     } else if (is_step(step, "baud")) {
         uart_byte_us = (int64_t)(1e7 / step->number + 0.5);
     } else if (is_step(step, "live")) {
@@ -138,7 +168,7 @@ int __wrap_puts(const char *line)
     output_done_us += (int64_t)(strlen(line) + 2) * uart_byte_us;
     const int64_t excess_us = output_done_us - now_us - output_bytes * uart_byte_us;
     if (excess_us > 0) {
-        wait_for(excess_us);
+        work_for(excess_us);
     }
     return 0;
 }
@@ -179,9 +209,22 @@ esp_err_t uart_wait_tx_done(uart_port_t port, TickType_t ticks)
 {
     const int64_t most_us = (int64_t)ticks * portTICK_PERIOD_MS * 1000;
     if (output_done_us > now_us) {
-        wait_for(output_done_us - now_us < most_us ? output_done_us - now_us : most_us);
+        work_for(output_done_us - now_us < most_us ? output_done_us - now_us : most_us);
     }
     return ESP_OK;
+}
+
+esp_err_t uart_wait_tx_idle_polling(uart_port_t port)
+{
+    if (output_done_us > now_us) {
+        compute_for(output_done_us - now_us);
+    }
+    return ESP_OK;
+}
+
+esp_err_t uart_set_wakeup_threshold(uart_port_t port, int edges)
+{
+    return edges >= 3 ? ESP_OK : ESP_ERR_INVALID_ARG;
 }
 
 esp_err_t uart_driver_delete(uart_port_t port)

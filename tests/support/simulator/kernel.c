@@ -51,14 +51,18 @@ static struct task *most_urgent(void)
     return best;
 }
 
-static void pass_time(struct task *busy)
+static void pass_time(struct task *busy, int64_t latest_us)
 {
-    int64_t until = next_step_us();
+    int64_t until = NEVER;
     for (struct task *task = tasks; task < tasks + task_count; task++) {
         if (task->name && task->wake_us > now_us && task->wake_us < until) {
             until = task->wake_us;
         }
     }
+    if (!busy) {
+        idle_until(until);
+    }
+    until = latest_us < until ? latest_us : until;
     if (busy) {
         const int64_t tick_us = portTICK_PERIOD_MS * 1000;
         const int64_t next_tick_us = now_us - now_us % tick_us + tick_us;
@@ -80,11 +84,16 @@ static struct task *next_task(void)
 {
     for (;;) {
         take_due_steps();
+        const int64_t look_us = take_interrupts();
         struct task *task = most_urgent();
+        if (task) {
+            wake_up(ESP_SLEEP_WAKEUP_TIMER);
+        }
         if (task && task->busy_us == 0) {
             return task;
         }
-        pass_time(task);
+        const int64_t step_us = next_step_us() > now_us ? next_step_us() : now_us;
+        pass_time(task, step_us < look_us ? step_us : look_us);
     }
 }
 
@@ -243,7 +252,7 @@ eTaskState eTaskGetState(TaskHandle_t task)
     return task == current ? eRunning : is_ready(task) ? eReady : eBlocked;
 }
 
-BaseType_t xTaskNotifyGive(TaskHandle_t task)
+void vTaskNotifyGiveFromISR(TaskHandle_t task, BaseType_t *must_switch)
 {
     if (!task->name) {
         violation("a task is notified after its deletion");
@@ -251,6 +260,18 @@ BaseType_t xTaskNotifyGive(TaskHandle_t task)
     task->notifications++;
     if (task->awaits_notification) {
         task->wake_us = now_us;
+    }
+    if (must_switch) {
+        *must_switch = task->awaits_notification;
+    }
+}
+
+BaseType_t xTaskNotifyGive(TaskHandle_t task)
+{
+    BaseType_t must_switch;
+
+    vTaskNotifyGiveFromISR(task, &must_switch);
+    if (must_switch) {
         yield();
     }
     return pdTRUE;

@@ -13,6 +13,8 @@ static struct {
     uint8_t fifo[4096][7]; /* a word has two bytes, or on the LSM6DSO seven */
     unsigned first, count, pattern, slot;
     int64_t reset_us, gyro_on_us, measured_us;
+    detector_t detector;
+    int64_t watched_us;
     bool has_overrun, is_first_set, is_excused;
 } chip;
 
@@ -116,10 +118,34 @@ static void store_part(bool is_gyro, int64_t time_us, double hz)
     }
 }
 
+/* The slope is half the change between readings. The flag latches only while it is routed to a pin. */
+static void watch(void)
+{
+    static const double g[4] = {2, 16, 4, 8}, corners[2][8] = {{4, 100, 9, 400}, {4, 10, 20, 45, 100, 200, 400, 800}};
+    const uint8_t settings = REGISTER(has_tags() ? 0x56 : 0x58);
+    const double corner = settings & 0x10 ? corners[has_tags()][REGISTER(0x17) >> 5 & (has_tags() ? 7 : 3)] : 4;
+    const double step = g[REGISTER(0x10) >> 2 & 3] / (has_tags() && REGISTER(0x5C) & 0x10 ? 256 : 64);
+    const double threshold = (corner == 4 ? 2 : 1) * step * (REGISTER(0x5B) & 63);
+
+    if (REGISTER(0x10) >> 4 == 0 || !(settings & 1)) {
+        chip.detector = (detector_t){.has_reference = true}; /* its filters start from zero */
+        chip.watched_us = sensor_us();
+        return;
+    }
+    demand(id != 0x69 || !(REGISTER(0x58) & 0x80), "the relatives' bit for interrupts");
+    while (next_reading(&chip.watched_us, hertz(REGISTER(0x10) >> 4))) {
+        const bool is_on = REGISTER(0x5E) & 0x20 && (id == 0x69 || REGISTER(0x58) & 0x80);
+        if (detects(&chip.detector, chip.watched_us, threshold, corner == 4 ? 1 : 6 / (6 + corner)) && is_on) {
+            REGISTER(0x1B) = 0x0F;
+        }
+    }
+}
+
 static void catch_up(void)
 {
     const int accel = REGISTER(0x10) >> 4, gyro = REGISTER(0x11) >> 4, code = gyro ? gyro : accel;
 
+    watch();
     if ((REGISTER(0x0A) & 7) == 0 || code == 0 || words_in_set() == 0) {
         chip.measured_us = sensor_us();
         return;
@@ -130,6 +156,7 @@ static void catch_up(void)
     demand(has_tags() ? REGISTER(0x09) == (gyro << 4 | accel) && REGISTER(0x0A) == 6
                       : REGISTER(0x0A) >> 3 == code && !(REGISTER(0x08) & ~0x09),
            "the FIFO has another rate than the sensor");
+    demand(!(REGISTER(0x15) & 0x10), "the accelerometer is left in its low-power mode");
     demand((REGISTER(0x12) & 0x44) == 0x44, "the FIFO needs BDU and IF_INC");
     while (next_reading(&chip.measured_us, hertz(code))) {
         /* With tags no order is promised, and the first time slot may be caught half way. */
@@ -151,6 +178,19 @@ static void begin(uint8_t first_register)
     demand(now_us - chip.reset_us >= 50, "an access within 50 us of a reset");
     catch_up();
     pointer = first_register;
+}
+
+static bool interrupt(void)
+{
+    const unsigned level = has_tags() ? REGISTER(0x07) | (REGISTER(0x08) & 1) << 8 : REGISTER(0x06) | (REGISTER(0x07) & 7) << 8;
+
+    catch_up();
+    return (REGISTER(0x0D) & 0x08 && chip.count >= level) || (REGISTER(0x5E) & 0x20 && REGISTER(0x1B) & 0x08);
+}
+
+static unsigned powered(void)
+{
+    return (REGISTER(0x10) >> 4 ? ACCEL_ON : 0) | (REGISTER(0x11) >> 4 ? GYRO_ON : 0);
 }
 
 static void latch_status(void)
@@ -185,6 +225,11 @@ static uint8_t read_byte(void)
 {
     const uint8_t address = pointer++ & 0x7F;
 
+    if (address == 0x1B) {
+        const uint8_t flags = REGISTER(0x1B);
+        REGISTER(0x1B) = 0;
+        return flags;
+    }
     if (address == 0x3A) {
         latch_status();
     }
@@ -238,5 +283,5 @@ static void write_bytes(const uint8_t *bytes, size_t size)
     }
 }
 
-const chip_t lsm6ds3 = {0x3E, power_on, begin, read_byte, write_bytes};
-const chip_t lsm6dso = {0x78, power_on, begin, read_byte, write_bytes};
+const chip_t lsm6ds3 = {0x3E, power_on, begin, read_byte, write_bytes, interrupt, powered};
+const chip_t lsm6dso = {0x78, power_on, begin, read_byte, write_bytes, interrupt, powered};

@@ -12,6 +12,8 @@ static struct {
     uint8_t registers[128], fifo[1024], last_byte;
     unsigned first, count;
     int64_t reset_us, awake_us, measured_us;
+    detector_t detector;
+    bool has_watermark;
     bool is_excused; /* after a reset that the driver cannot know of */
 } chip;
 
@@ -77,6 +79,23 @@ static bool is_in_fifo(int word)
     return REGISTER(0x23) & bits[adds_temperature()][word];
 }
 
+static bool has_axis_thresholds(void)
+{
+    return adds_temperature() || variant == 0x98;
+}
+
+static void watch(int64_t time_us)
+{
+    const bool is_on = is_true_6050() ? (REGISTER(0x1C) & 7) == 7 && REGISTER(0x20) > 0 : REGISTER(0x69) == 0xC0;
+    const double threshold = (is_true_6050() ? 0.002 : 0.004) * REGISTER(has_axis_thresholds() ? 0x22 : 0x1F);
+
+    if (!is_on || REGISTER(0x6C) & 0x38) {
+        chip.detector = (detector_t){0};
+    } else if (detects(&chip.detector, time_us, threshold, !is_true_6050())) {
+        REGISTER(0x3A) |= REGISTER(0x38) & 0xE0;
+    }
+}
+
 static void take_reading(int64_t time_us)
 {
     int16_t words[7] = {[3] = 0x1234};
@@ -95,20 +114,26 @@ static void take_reading(int64_t time_us)
             store(REGISTER(0x3B + i));
         }
     }
+    const unsigned level = (REGISTER(0x60) & 3) << 8 | REGISTER(0x61);
+    chip.has_watermark = level > 0 && (chip.has_watermark || chip.count >= level);
+    watch(time_us);
 }
 
 /* At 8 kHz only the MPU6050 heeds the divider. */
 static int64_t reading_period_us(void)
 {
     const int filter = REGISTER(0x1A) & 7, divisor = 1 + REGISTER(0x19);
+
+    if (REGISTER(0x6B) & 0x20 && !has_axis_thresholds()) { /* it cycles */
+        return is_true_6050() ? (int[]){800000, 200000, 50000, 25000}[REGISTER(0x6C) >> 6] : 4096000 >> REGISTER(0x1E);
+    }
     return filter > 0 && filter < 7 ? 1000 * divisor : is_true_6050() ? 125 * divisor : 125;
 }
 
-static void begin(uint8_t first_register)
+static void catch_up(void)
 {
     const int64_t period_us = reading_period_us();
 
-    demand(now_us - chip.reset_us >= 100000, "an access within 100 ms of a reset");
     if (!(REGISTER(0x6B) & 0x40) && chip.measured_us) {
         int64_t time_us = (chip.measured_us / period_us + 1) * period_us;
         for (; time_us <= sensor_us(); time_us += period_us) {
@@ -116,7 +141,28 @@ static void begin(uint8_t first_register)
         }
     }
     chip.measured_us = sensor_us();
+}
+
+static void begin(uint8_t first_register)
+{
+    demand(now_us - chip.reset_us >= 100000, "an access within 100 ms of a reset");
+    catch_up();
     pointer = first_register;
+}
+
+/* Unless it is latched, its pulses are too short to wake a chip. */
+static bool interrupt(void)
+{
+    catch_up();
+    return REGISTER(0x37) == 0x20 && (REGISTER(0x3A) & REGISTER(0x38) || chip.has_watermark);
+}
+
+static unsigned powered(void)
+{
+    if (REGISTER(0x6B) & 0x40) {
+        return 0;
+    }
+    return ((REGISTER(0x6C) & 0x38) != 0x38 ? ACCEL_ON : 0) | ((REGISTER(0x6C) & 7) != 7 ? GYRO_ON : 0);
 }
 
 static unsigned frame_bytes(void)
@@ -131,6 +177,7 @@ static unsigned frame_bytes(void)
 static uint8_t read_byte(void)
 {
     if (pointer == 0x74) {
+        chip.has_watermark = false;
         if (chip.count) {
             chip.last_byte = chip.fifo[chip.first++ % sizeof chip.fifo];
             chip.count--;
@@ -159,7 +206,7 @@ static void write_register(uint8_t address, uint8_t value)
         chip.reset_us = now_us;
         return;
     }
-    if (address == 0x6B) {
+    if (address == 0x6B || (address == 0x6C && !(REGISTER(0x6B) & 0x40))) {
         chip.awake_us = sensor_us();
     } else if (REGISTER(0x6B) & 0x40) {
         demand(false, "a setting while it sleeps");
@@ -167,6 +214,17 @@ static void write_register(uint8_t address, uint8_t value)
     }
     demand(address != 0x1D || !is_true_6050(), "a write to a register that it lacks");
     demand(address != 0x23 || !adds_temperature() || !(value & ~0x18), "a reserved bit is set");
+    demand((address != 0x60 && address != 0x61) || adds_temperature(), "a watermark that it lacks");
+    demand((address != 0x1E && address != 0x69) || !is_true_6050(), "a later part's wake on motion");
+    demand(address != 0x38 || !(value & 0xE0) || (value & 0xE0) == (has_axis_thresholds() || variant == 0xAF ? 0xE0 : 0x40),
+           "another part's bits for motion");
+    demand(address != 0x6B || !(value & 0x20) || (REGISTER(0x6C) & 7) == 7, "cycling with the gyroscope on");
+    if (address == 0x1C && (value & 7) == 0) {
+        chip.detector = (detector_t){0};
+    }
+    if (address == 0x61 && value == 0 && REGISTER(0x60) == 0) {
+        chip.has_watermark = false;
+    }
     if (address == 0x6A && value & 0x40 && variant > 0) {
         note("mpu filters=%d,%d", REGISTER(0x1A), REGISTER(is_true_6050() ? 0x1A : 0x1D));
         static const double bandwidths[8] = {0, 188, 98, 42, 20, 10, 5, 0};
@@ -190,4 +248,4 @@ static void write_bytes(const uint8_t *bytes, size_t size)
     }
 }
 
-const chip_t mpu6050 = {0x74, power_on, begin, read_byte, write_bytes};
+const chip_t mpu6050 = {0x74, power_on, begin, read_byte, write_bytes, interrupt, powered};

@@ -12,7 +12,9 @@ static struct {
     uint8_t registers[128], fifo[1536], command;
     unsigned first, count;
     int64_t reset_us, on_us, measured_us, done_us;
-    bool has_dropped, is_excused;
+    unsigned threshold_mg, blanked; /* of the wake-on-motion mode */
+    detector_t detector;
+    bool is_toggled, has_dropped, is_excused;
 } chip;
 
 static int command_us;
@@ -103,12 +105,33 @@ static void finish_command(void)
         chip.has_dropped = false;
     } else if (chip.command == 0x05) {
         REGISTER(0x14) |= 0x80;
+    } else if (chip.command == 0x08) {
+        demand(REGISTER(0x08) == 0 && REGISTER(0x0C) >> 6 == 0, "wake on motion is set with a part on, or not for INT1");
+        chip.threshold_mg = REGISTER(0x0B);
+        chip.blanked = REGISTER(0x0C) & 63;
+        chip.detector = (detector_t){0};
+        REGISTER(0x2F) = 0;
+        chip.is_toggled = false;
     }
     REGISTER(0x2D) |= REGISTER(0x09) & 0x80; /* otherwise it answers on INT1 */
     chip.done_us = NEVER;
 }
 
-static void begin(uint8_t first_register)
+/* In this mode nothing is stored, and each event toggles INT1. */
+static void watch(void)
+{
+    demand(!is_on(1) && (REGISTER(0x03) & 15) >= 12, "wake on motion needs the accelerometer alone, in low power");
+    while (next_reading(&chip.measured_us, (double[]){128, 21, 11, 3}[REGISTER(0x03) & 3])) {
+        if (chip.blanked > 0) {
+            chip.blanked--;
+        } else if (detects(&chip.detector, chip.measured_us, chip.threshold_mg / 1000.0, 1)) {
+            REGISTER(0x2F) |= 0x04;
+            chip.is_toggled = !chip.is_toggled;
+        }
+    }
+}
+
+static void catch_up(void)
 {
     if (frame_bytes() == 0 || (REGISTER(0x14) & 3) == 0) {
         chip.measured_us = sensor_us();
@@ -116,10 +139,32 @@ static void begin(uint8_t first_register)
     if (now_us >= chip.done_us) {
         finish_command();
     }
+    if (chip.threshold_mg > 0 && frame_bytes() > 0) {
+        watch();
+        return;
+    }
     while (frame_bytes() > 0 && next_reading(&chip.measured_us, hertz())) {
         store_reading(chip.measured_us);
     }
+}
+
+static void begin(uint8_t first_register)
+{
+    catch_up();
     pointer = first_register;
+}
+
+static bool interrupt(void)
+{
+    catch_up();
+    const bool has_watermark = REGISTER(0x02) & 0x04 && REGISTER(0x13) > 0 && frame_bytes() > 0 &&
+                               chip.count >= REGISTER(0x13) * frame_bytes();
+    return REGISTER(0x02) & 0x08 && (chip.threshold_mg > 0 ? chip.is_toggled : has_watermark);
+}
+
+static unsigned powered(void)
+{
+    return REGISTER(0x08) & 3;
 }
 
 static uint8_t next_address(void)
@@ -139,6 +184,12 @@ static uint8_t read_byte(void)
     case 0x16:
         return (uint8_t)((chip.count > 0 && chip.count == capacity()) << 7 | chip.has_dropped << 5 |
                          (chip.count > 0) << 4 | latched_words >> 8);
+    case 0x2F: {
+        const uint8_t flags = REGISTER(0x2F);
+        REGISTER(0x2F) = 0;
+        chip.is_toggled = false;
+        return flags;
+    }
     case 0x17:
         demand(REGISTER(0x14) & 0x80, "a read of the FIFO out of its read mode");
         demand(!(REGISTER(0x02) & 0x20), "sources differ on the order of bytes while BE is set");
@@ -170,14 +221,14 @@ static void write_register(uint8_t address, uint8_t value)
         return;
     }
     REGISTER(address & 0x7F) = value;
-    if (address == 0x08) {
+    if (address == 0x08 && value != 0 && chip.threshold_mg == 0) {
         chip.on_us = sensor_us();
         note_settings(is_on(0) * hertz(), is_on(1) * hertz(), bandwidth());
     } else if (address == 0x0A && value == 0) {
         REGISTER(0x2D) &= 0x7F;
     } else if (address == 0x0A) {
         demand(!(REGISTER(0x2D) & 0x80), "a command before the last was acknowledged");
-        demand(value == 0x04 || value == 0x05, "a command that is not simulated");
+        demand(value == 0x04 || value == 0x05 || value == 0x08, "a command that is not simulated");
         chip.command = value;
         chip.done_us = now_us + command_us;
     }
@@ -190,4 +241,4 @@ static void write_bytes(const uint8_t *bytes, size_t size)
     }
 }
 
-const chip_t qmi8658 = {0x17, power_on, begin, read_byte, write_bytes};
+const chip_t qmi8658 = {0x17, power_on, begin, read_byte, write_bytes, interrupt, powered};

@@ -78,7 +78,7 @@ void take_due_steps(void)
         }
         if (!kernel_step(&step) && !console_step(&step) && !pins_step(&step) && !bus_step(&step) &&
             !network_step(&step) && !camera_step(&step) && !ledger_step(&step) &&
-            !order_step(&step) && !probe_step(&step)) {
+            !order_step(&step) && !sleep_step(&step) && !probe_step(&step)) {
             violation("the script has an unknown step, %s", step.name);
         }
         read_time();

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "esp_sleep.h"
+
 #define NEVER INT64_MAX
 
 /* kernel.c: one core, with FreeRTOS's priorities and time slices, and ESP-IDF's task watchdog. */
@@ -45,10 +47,27 @@ bool pins_step(const step_t *step);
 bool bus_step(const step_t *step);
 bool network_step(const step_t *step);
 bool camera_step(const step_t *step);
+bool sleep_step(const step_t *step);
 bool probe_step(const step_t *step);
 
 const char *next_order(void); /* waits for one */
+/* sleep.c: light sleep, which begins when the kernel is idle, and ends at a task or a pin. */
+#define WAKING_US 1000 /* to leave it and to enter it again, which counts as time awake */
+bool is_asleep(void);
+void idle_until(int64_t time_us);
+bool wake_up(esp_sleep_source_t source); /* returns whether the chip is awake */
+void work_for(int64_t microseconds); /* waits for a driver, which keeps the chip awake */
+
+/* pins.c */
 bool pin_is_driven(int pin, int level);
+void pin_is_needed_in_sleep(int pin);
+void pins_sleep(void);
+int64_t take_interrupts(void); /* returns when to call it again, at the latest */
+
+/* console.c */
+bool has_usb_host(void);
+void console_sleeps(void);
+void console_wakes(void);
 
 /* bus.c: a sensor on I2C. A transfer is `begin`, then bytes one way. */
 typedef struct {
@@ -57,7 +76,10 @@ typedef struct {
     void (*begin)(uint8_t first_register);
     uint8_t (*read)(void);
     void (*write)(const uint8_t *bytes, size_t size);
+    bool (*interrupt)(void);    /* the level of INT1 now; low while it is not driven */
+    unsigned (*powered)(void); /* ACCEL_ON and GYRO_ON */
 } chip_t;
+enum { ACCEL_ON = 1, GYRO_ON = 2 };
 extern const chip_t bmi270, mpu6050, lsm6ds3, lsm6dso, qmi8658, icm42670;
 
 int64_t sensor_us(void); /* the sensor's own clock, which may run fast or slow */
@@ -67,5 +89,16 @@ bool next_reading(int64_t *time_us, double hertz);
 void note_settings(double accel_hz, double gyro_hz, double low_pass_hz);
 /* What an axis (accel x, y, z in g; gyro x, y, z in dps) reads at a time on that clock. */
 int16_t measure(int64_t time_us, int axis, double full_scale);
+/* A detector of motion, which starts when it is zeroed. Each call shows it a reading, and returns
+ * whether an axis is more than `threshold_g` from the reference. That then moves `follows` of the
+ * way to the reading: 1 compares with the last, 0 with the first, and between is a high-pass filter. */
+typedef struct {
+    bool has_reference;
+    double reference[3];
+} detector_t;
+bool detects(detector_t *detector, int64_t time_us, double threshold_g, double follows);
+/* The GPIO that the sensor's INT1 is wired to, as a bit, and its level. */
+uint64_t sensor_pin_mask(void);
+int sensor_level(void);
 /* How many bytes of the newest frame the FIFO's count leaves out just now. */
 unsigned uncounted_bytes(unsigned frame_bytes);

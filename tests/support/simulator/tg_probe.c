@@ -18,7 +18,7 @@ static int64_t usb_miss_every; /* ticks */
 bool usb_serial_jtag_is_connected(void)
 {
     const int64_t tick = now_us / (portTICK_PERIOD_MS * 1000);
-    if (usb_miss_every == 0 || tick % usb_miss_every != 0) {
+    if (has_usb_host() && (usb_miss_every == 0 || tick % usb_miss_every != 0)) {
         return true;
     }
     compute_for(10);

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tflm_gen.backends.compiled.engine import CompiledDeployment
 from tflm_gen.backends.compiled.program import Index, Loop, Step
+from tflm_gen.commands.profiling.current import Current, estimated_current, why_unknown
 from tflm_gen.commands.profiling.decision import DecisionCost, typical_decision
 from tflm_gen.commands.profiling.program import build_program, is_modelled
 from tflm_gen.ir.costs import macs, total_macs
@@ -52,6 +53,7 @@ class Profile:
     ram_bytes: int
     stack_bytes: int | None
     timing: Timing | None
+    estimated_current: Current | None
     notes: list[str]
     warnings: list[str]
 
@@ -91,7 +93,8 @@ def profile(plan: Plan) -> Profile:
         ram_bytes=machine.ram_bytes if is_linked else plan.budget.ram_bytes + _psram(plan),
         stack_bytes=decision.stack_bytes if is_linked else None,
         timing=timing,
-        notes=[*_reuse_notes(plan, afresh, is_linked), *_notes(plan, isa)],
+        estimated_current=estimated_current(plan.pipeline, timing) if timing else None,
+        notes=[*_reuse_notes(plan, afresh, is_linked), *_notes(plan, isa), *_current_notes(plan)],
         warnings=[f"{slow[0].upper()}{slow[1:]}."] if slow else [],
     )
 
@@ -186,6 +189,18 @@ def _reuse_notes(plan: Plan, afresh: int, is_linked: bool) -> Iterator[str]:
         yield (
             f"Inference is incremental. Classifying takes {afresh:,} instructions for {first} "
             f"after a gap{when}."
+        )
+
+
+def _current_notes(plan: Plan) -> Iterator[str]:
+    if not plan.spec.sensor:
+        return
+    if reason := why_unknown(plan.pipeline):
+        yield f"The current cannot be estimated: {reason}."
+    else:
+        yield (
+            "The current is an estimate from the datasheets' typical figures, and was never "
+            "measured. The flash, PSRAM, regulator and the rest of the board add to it."
         )
 
 

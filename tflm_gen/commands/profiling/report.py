@@ -58,6 +58,8 @@ def _lines(profile: Profile) -> Iterator[str]:
     yield f"Flash {profile.flash_bytes:,} bytes, RAM {profile.ram_bytes:,}{stack}."
     if profile.timing:
         yield f"Estimated time at {profile.mhz} MHz: {profile.timing}."
+    if profile.estimated_current:
+        yield f"Estimated current: {profile.estimated_current}."
     yield ""
     yield from (textwrap.fill(note, 100) for note in profile.notes)
 

@@ -81,6 +81,10 @@ class Camera(Source):
     def __init__(self, spec: Spec, sample: Signal | None) -> None:
         super().__init__(spec, FRAME)
 
+    @property
+    def sleep_obstacle(self) -> str:
+        return "a camera needs its clock and DMA all the time, and light sleep stops both"
+
     def ram_bytes(self) -> int:
         return 32 * 1024  # For DMA.
 

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import ClassVar
 
-from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor
+from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor, SensorCurrent
 
 
 class Icm42670(MotionSensor):
@@ -20,3 +20,6 @@ class Icm42670(MotionSensor):
         *(LowPass(1 + step, (hz,)) for step, hz in enumerate((180, 121, 73, 53, 34, 25, 16))),
     )
     needs_low_pass = True
+    fifo_readings, bus_bytes = (53, 53), (18, 18)
+    gyro_start_ms = 70
+    current = SensorCurrent(accel=0.2, gyro=0.42, both=0.55, watching=0.2)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import ClassVar
 
-from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor
+from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor, SensorCurrent
 from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS
 
 
@@ -21,6 +21,7 @@ class Lsm6ds(MotionSensor):
     gyro_ranges_dps: ClassVar = {125: 1, 250: 0, 500: 2, 1000: 4, 2000: 6}
     gyro_overrange = 0.070 * FULL_SCALE_COUNTS / 2000  # 70 mdps a count at "2000 dps".
     discarded_readings = 1
+    gyro_start_ms = 80
 
     def low_passes_at(self, native_hz: Fraction) -> Sequence[LowPass]:
         return super().low_passes_at(native_hz) if self.uses("accel") else (OFF,)
@@ -31,6 +32,8 @@ class Lsm6ds3(Lsm6ds):
     description = "ST LSM6DS3, LSM6DS33, LSM6DS3TR-C, LSM6DSL or LSM6DSM"
     driver = ("tg_lsm6ds.h", "tg_lsm6ds3.c")
     id_value = 0x69
+    fifo_readings, bus_bytes = (661, 330), (9, 15)
+    current = SensorCurrent(accel=0.24, gyro=1.25, both=1.25, watching=0.07)
     low_passes = (OFF, *(LowPass(1 + step, (400 >> step,)) for step in range(4)))
 
 
@@ -39,6 +42,8 @@ class Lsm6dso(Lsm6ds):
     description = "ST LSM6DSO or LSM6DSOX"
     driver = ("tg_lsm6ds.h", "tg_lsm6dso.c")
     id_value = 0x6C
+    fifo_readings, bus_bytes = (400, 200), (12, 22)
+    current = SensorCurrent(accel=0.17, gyro=0.55, both=0.55, watching=0.026)
     low_passes = (
         OFF,
         *(LowPass(1 + step, share=1 / part) for step, part in enumerate((4, 10, 20, 45, 100))),

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator
 
@@ -18,6 +18,7 @@ from tflm_gen.pipeline.sensors.source import AXES, SECOND_US, Source
 
 _LOWEST_RATE_HZ = 1
 _SETTLING_READINGS = 3
+_ACCEL_START_MS = 5
 _NARROWEST_FILTER_HZ = 1
 """The firmware waits for the filter to settle, and a narrower one would take seconds."""
 _CLOCK_ADDRESS = 0x68
@@ -82,6 +83,16 @@ class Sampling:
     """Samples wanted for each one measured: 1, or else they are resampled."""
 
 
+class SensorCurrent(NamedTuple):
+    """Typical figures of a datasheet, in mA. For a mode that it leaves out, the next higher one."""
+
+    accel: float
+    gyro: float
+    both: float
+    watching: float
+    """The accelerometer alone, in the low-power mode of wake on motion."""
+
+
 class MotionSensor(Source):
     """A motion sensor on I2C. Its driver defines the functions of tg_imu.h."""
 
@@ -108,6 +119,13 @@ class MotionSensor(Source):
     """From power on to its first sound reading."""
     discarded_readings: ClassVar[int] = 0
     """After each flush."""
+    fifo_readings: ClassVar[tuple[int, int]] = (0, 0)
+    """How many its FIFO can be left with, of one part and of both. 0 if its driver lacks the
+    functions for light sleep."""
+    bus_bytes: ClassVar[tuple[float, float]] = (0, 0)
+    """The traffic for one reading of a batch, likewise."""
+    gyro_start_ms: ClassVar[int] = 100
+    current: ClassVar[SensorCurrent | None] = None
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -117,6 +135,40 @@ class MotionSensor(Source):
     def uses(self, kind: str) -> bool:
         """Whether a channel is of the "accel" or the "gyro"."""
         return any(channel.startswith(f"{kind}_") for channel in self.sensor.channels)
+
+    @property
+    def uses_both(self) -> bool:
+        return self.uses("accel") and self.uses("gyro")
+
+    @property
+    def sleep_obstacle(self) -> str:
+        return (
+            ""
+            if all(self.fifo_readings)
+            else f"the {self.name}'s driver does not support light sleep"
+        )
+
+    @property
+    def keeps_start(self) -> bool:
+        """Whether it goes on measuring while it watches for motion."""
+        return not self.uses("gyro")
+
+    @property
+    def _filter_ms(self) -> int:
+        """The time that its filters take to settle."""
+        native_hz = float(self.sampling.native_hz)
+        return math.ceil(
+            1000 / min([native_hz / _SETTLING_READINGS, *self.low_pass.figures_hz[:1]])
+        )
+
+    @property
+    def waking_ms(self) -> int:
+        """From the end of a rest in which it did not measure, to its first sound reading."""
+        return (self.gyro_start_ms if self.uses("gyro") else _ACCEL_START_MS) + self._filter_ms
+
+    def reading_seconds(self, batch: int) -> float:
+        """How long a batch of readings takes to read, at the bus's default clock."""
+        return batch * self.bus_bytes[self.uses_both] * 9 / 400_000
 
     def native_rates(self) -> Mapping[Fraction, int]:
         """The rates that it has under the spec's other settings, with their codes."""
@@ -227,7 +279,6 @@ class MotionSensor(Source):
     def switches(self) -> Mapping[str, object]:
         own = {"accel": self.uses("accel"), "gyro": self.uses("gyro"), "imu": True}
         own["clock_address"] = _CLOCK_ADDRESS in self.addresses
-        own["dump_holds_id"] = self.dump_holds_id
         own["averaging"] = not self.keys.low_pass_hz
         return {**super().switches(), **own, "resampling": self.sampling.ratio != 1}
 
@@ -248,6 +299,9 @@ class MotionSensor(Source):
             ("DRIVER_ID", self.id_value),
         ):
             yield Constant(name, Code(f"0x{value:02X}"))
+        yield Constant(
+            "DUMP_HOLDS_ID", self.dump_holds_id, "whether a read from register 0 reaches it"
+        )
         yield Constant("RATE_CODE", sampling.code, f"{native:g} Hz")
         for kind, unit, found, ranges in self._ranges():
             yield Constant(f"{kind.upper()}_RANGE_CODE", ranges[found], f"{found:g} {unit}")
@@ -256,8 +310,7 @@ class MotionSensor(Source):
         yield Constant("DISCARDED_US", discarded_us, "of readings after each flush")
         about = f"low pass at {low_pass.names[0]} Hz" if not low_pass.is_off else "low pass off"
         yield Constant("FILTER_CODE", low_pass.code, about)
-        slowest_hz = min([native / _SETTLING_READINGS, *low_pass.figures_hz[:1]])
-        settling_ms = self.start_ms + math.ceil(1000 / slowest_hz)
+        settling_ms = self.start_ms + self._filter_ms
         yield Constant("SETTLING_MS", settling_ms, "earlier readings are not to be trusted")
         yield Constant("READING_TICKS", sampling.ratio.numerator, f"at {native:g} Hz")
         yield Constant("SAMPLE_TICKS", sampling.ratio.denominator, f"at {self.sensor.rate_hz:g} Hz")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import ClassVar
 
-from tflm_gen.pipeline.sensors.motion import LowPass, MotionSensor
+from tflm_gen.pipeline.sensors.motion import LowPass, MotionSensor, SensorCurrent
 
 _FILTERS = (
     LowPass(1, (188, 184, 176)),
@@ -30,6 +30,7 @@ class Mpu(MotionSensor):
     gyro_ranges_dps: ClassVar = {250: 0, 500: 1, 1000: 2, 2000: 3}
     low_passes: ClassVar[tuple[LowPass, ...]] = (LowPass(0, is_off=True), *_FILTERS)
     needs_low_pass = True
+    fifo_readings, bus_bytes = (84, 41), (8.5, 14.5)
 
     def native_rates(self) -> Mapping[Fraction, int]:
         if not self.choose_low_pass(self.low_passes[:1]):
@@ -41,6 +42,8 @@ class Mpu6050(Mpu):
     name = "mpu6050"
     description = "InvenSense MPU6050"
     id_value = 0x68
+    fifo_readings = (169, 84)
+    current = SensorCurrent(accel=0.5, gyro=3.6, both=4.1, watching=0.11)
     low_passes = (LowPass(0, (256, 260), is_off=True), *_FILTERS)
 
     @property
@@ -58,15 +61,18 @@ class Mpu9250(Mpu):
     name = "mpu9250"
     description = "InvenSense MPU9250 or MPU9255, without its compass"
     id_value = 0x71
+    current = SensorCurrent(accel=0.45, gyro=3.2, both=3.65, watching=0.02)
 
 
 class Mpu6886(Mpu):
     name = "mpu6886"
     description = "InvenSense MPU6886"
     id_value = 0x19
+    fifo_readings, bus_bytes = (125, 71), (10.5, 16.5)
 
 
 class Icm20602(Mpu):
     name = "icm20602"
     description = "InvenSense ICM-20602"
     id_value = 0x12
+    fifo_readings, bus_bytes = (125, 71), (10.5, 16.5)

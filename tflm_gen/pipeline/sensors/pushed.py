@@ -16,6 +16,10 @@ class Serial(Source):
     console_bytes = 8192
     sources = ("tg_number.c",)
 
+    @property
+    def sleep_obstacle(self) -> str:
+        return "the console hears nothing in light sleep, so rows would be lost"
+
     def constants(self) -> Iterator[Constant]:
         yield from super().constants()
         if self.sample.kind == "channel":

@@ -1,10 +1,11 @@
 """The QST QMI8658."""
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import ClassVar
 
-from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor
+from tflm_gen.pipeline.sensors.motion import OFF, LowPass, MotionSensor, SensorCurrent
 
 
 class Qmi8658(MotionSensor):
@@ -25,6 +26,18 @@ class Qmi8658(MotionSensor):
         LowPass(1, share=0.0266),
     )
     start_ms = 200
+    fifo_readings = (127, 127)
+    gyro_start_ms = 150
+    current = SensorCurrent(accel=0.142, gyro=0.656, both=0.754, watching=0.042)
+
+    @property
+    def keeps_start(self) -> bool:
+        """Its wake-on-motion mode gives no readings."""
+        return False
+
+    def reading_seconds(self, batch: int) -> float:
+        """Each burst of eight waits for a new reading."""
+        return math.ceil(batch / 8) / float(self.sampling.native_hz)
 
     def native_rates(self) -> Mapping[Fraction, int]:
         """While the gyroscope is on, its resonance sets the pace."""

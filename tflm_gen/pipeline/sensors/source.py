@@ -122,6 +122,11 @@ class Source(Device):
         """Its name in the Wokwi simulator, if that can run the project."""
         return ""
 
+    @property
+    def sleep_obstacle(self) -> str:
+        """Why the chip cannot sleep between its samples, if it cannot."""
+        return ""
+
     def _channels(self, sensor: Sensor) -> Signal:
         full_scales = [sensor.full_scale(name) or 0 for name in sensor.channels]
         if not (full_scales and all(full_scales)):

@@ -62,16 +62,19 @@ def common_firmware(printer: Printer, plan: Plan, settings: dict[str, str]) -> C
         for parts in ([pipeline.source], pipeline.sinks, pipeline.controls)
     )
     files = sensor.files | sinks.files | own.files
+    declared = sensor.declarations | sinks.declarations | own.declarations
     headers = [path.removeprefix("include/") for path in files if path.startswith("include/")]
-    starts = sensor.hooks["start"] + sinks.hooks["start"]
+    starts = sensor.hooks["start"] + sinks.hooks["start"] + own.hooks["start"]
     undoing = [f"{name.removesuffix('start')}stop" for name in reversed(starts)]
-    stops = [name for name in undoing if name in sensor.declarations | sinks.declarations]
+    stops = [name for name in undoing if name in declared]
     for hooks in (sensor.hooks, sinks.hooks):
         hooks["stop"] = [name for name in hooks["stop"] if name not in stops]
     called = [
         *(name for hook in ("poll", "stop") for name in sensor.hooks[hook]),
         *(name for hook in ("send", "poll", "stop", "dropped") for name in sinks.hooks[hook]),
     ]
+    if layers := pipeline.power.layers:
+        sensor.hooks["poll"] = [printer.renamed(f"tg_{layers[-1]}_poll")]
     context = {
         "spec": plan.spec,
         "settings": settings,
@@ -82,7 +85,7 @@ def common_firmware(printer: Printer, plan: Plan, settings: dict[str, str]) -> C
         ],
         "sensor": sensor.hooks,
         "sinks": sinks.hooks,
-        "declarations": [(sensor.declarations | sinks.declarations)[name] for name in called],
+        "declarations": [declared[name] for name in called],
     }
     for template in (*_CORE, *["idf/tg_pins.c"] * bool(printer.switches["pins"])):
         files |= printer.file(f"firmware/{template}", **context)

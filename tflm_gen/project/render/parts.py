@@ -46,7 +46,7 @@ def project_printer(plan: Plan) -> Printer:
     spec = plan.spec
     switches: dict[str, object] = {
         **{part.name: False for part in (*SOURCES.values(), *STAGES, *SINKS)},
-        **dict.fromkeys(("counts", "rejection"), False),
+        **dict.fromkeys(("counts", "rejection", "power"), False),
         "sensor": spec.sensor,
         "tflm": spec.engine == "tflm",
         "fpu": spec.chip.target.has_fpu,
@@ -61,7 +61,7 @@ def project_printer(plan: Plan) -> Printer:
         for part in (*pipeline.signal_parts, *pipeline.devices):
             switches |= {part.name: True, **part.switches()}
         switches["outputs"] = any(each.start_level is not None for each in pipeline.connections)
-        switches["inputs"] = any(not each.is_output for each in pipeline.connections)
+        switches["inputs"] = any(each.is_button for each in pipeline.connections)
         switches["pins"] = switches["outputs"] or switches["inputs"]
         switches["rejection"] = part_sources(printer, "pipeline", pipeline.sample_stages).hooks[
             "rejects"

@@ -58,7 +58,7 @@ def _constants(plan: Plan) -> Iterator[tuple[str, Constant]]:
         for each in pipeline.connections
         if each.start_level is not None
     ]
-    inputs = [Row(each.pin, each.signal) for each in pipeline.connections if not each.is_output]
+    inputs = [Row(each.pin, each.signal) for each in pipeline.connections if each.is_button]
     yield "project", Constant("INPUTS", inputs, "the buttons' pins")
     yield "project", Constant("NAME", plan.spec.name)
     yield "project", Constant("INPUT_SIZE", pipeline.input_size, "values for the model")

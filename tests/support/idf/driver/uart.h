@@ -13,4 +13,6 @@ esp_err_t uart_driver_install(uart_port_t port, int rx_size, int tx_size, int qu
                               QueueHandle_t *queue, int flags);
 int uart_read_bytes(uart_port_t port, void *bytes, uint32_t size, TickType_t ticks);
 esp_err_t uart_wait_tx_done(uart_port_t port, TickType_t ticks);
+esp_err_t uart_wait_tx_idle_polling(uart_port_t port);
+esp_err_t uart_set_wakeup_threshold(uart_port_t port, int edges);
 esp_err_t uart_driver_delete(uart_port_t port);

@@ -15,3 +15,4 @@ extern const TickType_t portTICK_PERIOD_MS;
 #define pdMS_TO_TICKS(milliseconds) ((milliseconds) / portTICK_PERIOD_MS)
 #define portMAX_DELAY UINT32_MAX
 #define portNUM_PROCESSORS 1
+#define portYIELD_FROM_ISR(must_switch) (void)(must_switch)

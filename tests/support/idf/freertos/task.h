@@ -28,6 +28,7 @@ UBaseType_t uxTaskPriorityGet(TaskHandle_t task);
 TaskHandle_t xTaskGetCurrentTaskHandle(void);
 TickType_t xTaskGetTickCount(void);
 BaseType_t xTaskNotifyGive(TaskHandle_t task);
+void vTaskNotifyGiveFromISR(TaskHandle_t task, BaseType_t *must_switch);
 uint32_t ulTaskNotifyTake(BaseType_t clears, TickType_t ticks);
 eTaskState eTaskGetState(TaskHandle_t task);
 UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task);

@@ -1,0 +1,4 @@
+/* Stands in for the header of this name, as far as the firmware uses it. */
+#pragma once
+
+#define IRAM_ATTR
