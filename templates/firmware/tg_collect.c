@@ -164,7 +164,7 @@ static bool opens_window(const tg_sample_t sample[TG_SAMPLE_SIZE])
     const bool is_active = activity > TG_CAPTURE_THRESHOLD;
 
 #if TG_USE_TRIGGER
-    warn_if_stuck(mode == MODE_INFERENCE ? activity > TG_TRIGGER_THRESHOLD : is_active);
+    warn_if_stuck(mode == MODE_INFERENCE ? activity > tg_window.trigger_level : is_active);
 #else
     warn_if_stuck(mode != MODE_INFERENCE && is_active);
 #endif

@@ -143,6 +143,10 @@ static void obey(const char *order)
         push(atoi(rest), strtof(strchr(rest, ' '), NULL));
     } else if (IS("in_callback")) {
         callback_order = *rest ? rest : NULL;
+    } else if (IS("display")) { /* takes half of the core from now on */
+        for (vTaskPrioritySet(NULL, 3);; wait_for(13000)) {
+            compute_for(12000);
+        }
     } else if (IS("compute")) { /* for so many milliseconds, in steps that show any hold-up */
         const int64_t start_us = now_us;
         int lowest = 99;

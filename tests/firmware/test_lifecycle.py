@@ -204,6 +204,10 @@ def test_work_on_each_sample_that_fills_the_core_trips_no_watchdog():
     assert run.stats["samples"] > 900
 
 
+def test_the_watchdog_is_fed_when_the_application_keeps_the_core_busy_too():
+    guest("invensense").run(40, (0, "inference_ms 11000"), *orders((1, "display")))
+
+
 def test_no_task_wakes_for_nothing():
     audits = [(second, "audit") for second in (2, 60)]
     run = guest("relay").run(61, (0, "network up"), *gesture(1, "off"), *audits)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.boards import board
+from tests.firmware.guests import guest, orders
 from tests.firmware.test_collection import windows
 from tests.support.pipeline import to_counts
 from tflm_gen.pipeline.pipeline import Pipeline
@@ -57,6 +58,8 @@ def test_a_board_that_starts_in_mid_gesture_waits_for_the_next():
 def test_a_threshold_that_stays_passed_is_named_once():
     (warning,) = board("bursts").run(25, motion=np.full((10, 2), 80.0)).warnings
     assert "the trigger stays passed" in warning
+    raised = guest("bursts").run(25, *orders((1, "set trigger 200")), motion=np.full((10, 2), 80.0))
+    assert raised.warnings == []
 
 
 def rows(values):
