@@ -113,5 +113,5 @@ unsigned motion_console_poll(void)
         }
         total += count;
     }
-    return MOTION_POLL_MS;
+    return MOTION_INPUT_POLL_MS;
 }

@@ -138,6 +138,9 @@ static motion_driver_status_t confirm(uint8_t address, uint8_t id)
     if (!motion_port_i2c_read(address, 0, dump, sizeof dump)) {
         return MOTION_DRIVER_NO_ANSWER;
     }
+    if (MOTION_DUMP_HOLDS_ID && dump[MOTION_DRIVER_ID_REGISTER] != id) {
+        return MOTION_DRIVER_WRONG_CHIP;
+    }
     return holds_date(dump) || wraps(dump, id) ? MOTION_DRIVER_WRONG_CHIP : MOTION_DRIVER_OK;
 }
 
@@ -262,15 +265,19 @@ static bool recover(motion_driver_status_t fault)
     }
 }
 
+void motion_imu_heed(motion_driver_status_t status)
+{
+    if (status == MOTION_DRIVER_OK) {
+        misses = 0;
+    } else {
+        motion_losses.sensor_is_running = recover(status);
+    }
+}
+
 unsigned motion_imu_poll(void)
 {
     if (motion_losses.sensor_is_running) {
-        const motion_driver_status_t status = drain();
-        if (status == MOTION_DRIVER_OK) {
-            misses = 0;
-        } else {
-            motion_losses.sensor_is_running = recover(status);
-        }
+        motion_imu_heed(drain());
     } else if (motion_port_microseconds() >= retry_us) {
         start();
     }

@@ -48,6 +48,9 @@ motion_driver_status_t motion_driver_read(motion_reading_t readings[MOTION_DRIVE
 /* How long the sensor may be left until the next read. */
 unsigned motion_driver_poll_ms(void);
 
+/* Reports a fault and acts on it, as a poll does. */
+void motion_imu_heed(motion_driver_status_t status);
+
 /* For a driver: the registers of the sensor that was found. Each returns whether it answered. */
 bool motion_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool motion_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);

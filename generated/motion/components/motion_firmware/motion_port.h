@@ -119,6 +119,7 @@ static inline uint32_t motion_samples_sum(uint32_t first, uint32_t second)
 
 /* Each poll returns the milliseconds until it needs the next, or this. */
 #define MOTION_FOR_EVER UINT_MAX
+#define MOTION_INPUT_POLL_MS MOTION_POLL_MS
 
 static inline unsigned motion_sooner(unsigned first_ms, unsigned second_ms)
 {

@@ -232,5 +232,5 @@ unsigned wand_button_poll(void)
         wand_feed_command(WAND_COMMAND_LONG_PRESS);
         is_pending = false;
     }
-    return WAND_POLL_MS;
+    return WAND_INPUT_POLL_MS;
 }

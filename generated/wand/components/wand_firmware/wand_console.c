@@ -112,5 +112,5 @@ unsigned wand_console_poll(void)
         }
         total += count;
     }
-    return WAND_POLL_MS;
+    return WAND_INPUT_POLL_MS;
 }

@@ -126,7 +126,7 @@ static wand_driver_status_t confirm(uint8_t address, uint8_t id)
     if (!wand_port_i2c_read(address, 0, dump, sizeof dump)) {
         return WAND_DRIVER_NO_ANSWER;
     }
-    if (dump[WAND_DRIVER_ID_REGISTER] != id) {
+    if (WAND_DUMP_HOLDS_ID && dump[WAND_DRIVER_ID_REGISTER] != id) {
         return WAND_DRIVER_WRONG_CHIP;
     }
     return holds_date(dump) || wraps(dump, id) ? WAND_DRIVER_WRONG_CHIP : WAND_DRIVER_OK;
@@ -252,15 +252,19 @@ static bool recover(wand_driver_status_t fault)
     }
 }
 
+void wand_imu_heed(wand_driver_status_t status)
+{
+    if (status == WAND_DRIVER_OK) {
+        misses = 0;
+    } else {
+        wand_losses.sensor_is_running = recover(status);
+    }
+}
+
 unsigned wand_imu_poll(void)
 {
     if (wand_losses.sensor_is_running) {
-        const wand_driver_status_t status = drain();
-        if (status == WAND_DRIVER_OK) {
-            misses = 0;
-        } else {
-            wand_losses.sensor_is_running = recover(status);
-        }
+        wand_imu_heed(drain());
     } else if (wand_port_microseconds() >= retry_us) {
         start();
     }

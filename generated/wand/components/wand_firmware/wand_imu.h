@@ -47,6 +47,9 @@ wand_driver_status_t wand_driver_read(wand_reading_t readings[WAND_DRIVER_BURST]
 /* How long the sensor may be left until the next read. */
 unsigned wand_driver_poll_ms(void);
 
+/* Reports a fault and acts on it, as a poll does. */
+void wand_imu_heed(wand_driver_status_t status);
+
 /* For a driver: the registers of the sensor that was found. Each returns whether it answered. */
 bool wand_imu_read(uint8_t first_register, uint8_t *bytes, size_t size);
 bool wand_imu_write(uint8_t first_register, const uint8_t *bytes, size_t size);

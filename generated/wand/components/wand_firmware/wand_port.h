@@ -131,6 +131,7 @@ static inline uint32_t wand_samples_sum(uint32_t first, uint32_t second)
 
 /* Each poll returns the milliseconds until it needs the next, or this. */
 #define WAND_FOR_EVER UINT_MAX
+#define WAND_INPUT_POLL_MS WAND_POLL_MS
 
 static inline unsigned wand_sooner(unsigned first_ms, unsigned second_ms)
 {

@@ -35,6 +35,7 @@
 #define WAND_MODEL_UNROLL WAND_MODEL_GCC_PRAGMA(GCC unroll 64)
 #define WAND_MODEL_UNROLL_BY_8 WAND_MODEL_GCC_PRAGMA(GCC unroll 8)
 #define WAND_MODEL_UNROLL_BY_4 WAND_MODEL_GCC_PRAGMA(GCC unroll 4)
+#define WAND_MODEL_UNROLL_BY_2 WAND_MODEL_GCC_PRAGMA(GCC unroll 2)
 #define WAND_MODEL_KEEP_LOOP WAND_MODEL_GCC_PRAGMA(GCC unroll 1)
 
 /* Emits nothing, but has the variable worked out here and in a register. Without it, compilers
@@ -72,6 +73,18 @@ WAND_MODEL_KERNEL int32_t wand_model_larger(int32_t a, int32_t b)
 WAND_MODEL_KERNEL int32_t wand_model_smaller(int32_t a, int32_t b)
 {
     return a < b ? a : b;
+}
+
+/* wand_model_larger for inner loops: one branch over one move. RISC-V has no instruction for it,
+ * and GCC would spend three. */
+WAND_MODEL_KERNEL int32_t wand_model_raised_to(int32_t value, int32_t least)
+{
+#if defined(__GNUC__) && defined(__riscv) && !defined(__riscv_zbb)
+    __asm__ volatile("bge %0, %z1, 1f\n\tmv %0, %z1\n1:" : "+r"(value) : "rJ"(least));
+    return value;
+#else
+    return wand_model_larger(value, least);
+#endif
 }
 
 /* a * b / 2^32, rounded down: one instruction. */
@@ -112,6 +125,23 @@ WAND_MODEL_KERNEL int32_t wand_model_spare_bits(uint32_t value)
     return bits;
 }
 
+#define WAND_MODEL_SHORT_SUM_SHIFT 14
+
+/* The nearest to a sum of up to 2^shift mantissas over `divisor`. A short sum needs no 64 bits: the
+ * sum of its terms shifted down, and the sum modulo 2^32, tell it all. */
+WAND_MODEL_KERNEL int32_t wand_model_short_quotient(int32_t high, uint32_t wrapped, int32_t shift,
+                                                    int32_t divisor)
+{
+    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
+    if (divisor == 1 << shift) {
+        return high + ((low + divisor / 2) >> shift);
+    }
+    const int32_t quotient = high / divisor - (high % divisor < 0);
+    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
+    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
+    return (int32_t)(((uint32_t)quotient << shift) + fraction);
+}
+
 /* An integer that sorts as the float does. */
 WAND_MODEL_KERNEL int32_t wand_model_float_rank(uint32_t bits)
 {
@@ -135,19 +165,23 @@ WAND_MODEL_KERNEL int32_t wand_model_float_exponent(uint32_t bits)
  */
 WAND_MODEL_KERNEL int32_t wand_model_float_mantissa(uint32_t bits, int32_t exponent)
 {
-    const int32_t shift = exponent - wand_model_float_exponent(bits) + 1;
+    /* All but the float's own field is worked out before a loop. */
+    const int32_t top = exponent + (127 + 31), shift = top - (int32_t)(bits << 1 >> 24);
     const int32_t magnitude = shift < 32 ? (int32_t)((bits << 8 | 0x80000000u) >> shift) : 0;
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-/* The same for a float of any size: from +-2^30 on, it gives +-`limit`. */
+/* The nearest mantissa for a float of any size: from +-2^30 on, it gives +-`limit`. */
 WAND_MODEL_KERNEL int32_t wand_model_float_mantissa_saturated(uint32_t bits, int32_t exponent,
                                                               int32_t limit)
 {
     if (wand_model_float_exponent(bits) >= exponent) {
         return bits >> 31 ? -limit : limit;
     }
-    return wand_model_float_mantissa(bits, exponent);
+    const int32_t shift = exponent - wand_model_float_exponent(bits);
+    const int32_t magnitude =
+        shift < 31 ? (int32_t)(((bits << 8 | 0x80000000u) >> shift) + 1) >> 1 : 0;
+    return bits >> 31 ? -magnitude : magnitude;
 }
 
 /* The nearest float. One that is too large becomes infinite, and a subnormal one zero. */
@@ -428,26 +462,30 @@ WAND_MODEL_KERNEL void wand_model_fixed_logits_to_float(int32_t count, const int
 
 typedef struct {
     int32_t filters;
-    int32_t terms;      /* of each sum */
-    int32_t part_shift; /* as in the convolution's shape, like the next two */
-    bool skip_zeros, clamp;
+    int32_t terms;          /* of each sum, if they are rounded */
+    bool skip_zeros, clamp; /* as in the convolution's shape */
 } wand_model_fixed_bias_t;
 
 typedef struct {
     int32_t exponent_rise; /* from a layer's input to its output: set by the size of its weights */
     int32_t bias_exponent; /* if the bias is in fixed point */
+    int32_t part_shift;    /* if the sums are made in parts */
 } wand_model_fixed_weights_t;
 
 /* How far a sum falls short on average, as its products and parts are rounded down. */
 WAND_MODEL_KERNEL int32_t wand_model_sum_rounding(const wand_model_fixed_bias_t *shape,
+                                                  const wand_model_fixed_weights_t *weights,
                                                   const int32_t *input)
 {
     int32_t products = shape->terms;
-    for (int32_t i = 0; shape->skip_zeros && i < shape->terms; i++) {
-        products -= input[i] == 0;
+    if (shape->skip_zeros) {
+        WAND_MODEL_UNROLL_BY_2
+        for (int32_t i = 0; i < shape->terms; i++) {
+            products -= input[i] == 0;
+        }
     }
-    const int32_t parts = 1 << shape->part_shift;
-    return (products + 2 * parts - 1) >> (shape->part_shift + 1);
+    const int32_t parts = 1 << weights->part_shift;
+    return (products + 2 * parts - 1) >> (weights->part_shift + 1);
 }
 
 /* Gives a layer's output its exponent, and the mantissa at which each filter's sums start. A bias
@@ -460,7 +498,7 @@ static void wand_model_fixed_bias(const wand_model_fixed_bias_t *shape,
 {
     const wand_model_float_bits_t *bits = (const wand_model_float_bits_t *)bias;
     const int32_t filters = shape->filters, exponent = *input_exponent + weights->exponent_rise;
-    const int32_t rounding = wand_model_sum_rounding(shape, input);
+    const int32_t rounding = wand_model_sum_rounding(shape, weights, input);
     if (bias) {
         for (int32_t i = 0; i < filters; i++) {
             starts[i] = rounding + wand_model_float_mantissa_saturated(bits[i], exponent, 1 << 30);
@@ -525,6 +563,12 @@ WAND_MODEL_KERNEL wand_model_real_t wand_model_real_product(wand_model_real_t in
     return wand_model_high_word(input, weight);
 }
 
+WAND_MODEL_KERNEL wand_model_real_t wand_model_real_at_least(wand_model_real_t value,
+                                                             wand_model_real_t least)
+{
+    return wand_model_raised_to(value, least);
+}
+
 /* Convolutions and dense layers of real numbers, with ReLU and max pooling folded in. A tile of
  * positions and filters is summed in registers, so that each value loaded serves many products. */
 
@@ -543,10 +587,11 @@ typedef struct {
     wand_model_loop_t channels, kernel_rows, kernel_columns;
     int32_t tap_count;
     int32_t taps[WAND_MODEL_MOST_TAPS]; /* input offsets of the innermost loop, which is unrolled */
-    /* A long sum is made in up to 2^part_shift parts, as each can then keep more bits. */
-    int32_t part_channels, part_shift;
     bool skip_zeros; /* worth a test where a ReLU has cleared about half of the input */
     bool relu;
+    /* In a loop, a sum starts at bias[0] + (its step_bias >> bias[1]), so no starts are stored. */
+    bool is_step;
+    const int32_t *step_bias;
     bool clamp; /* the bias is followed by each filter's lowest output, then by its highest */
 } wand_model_real_convolve_t;
 
@@ -596,25 +641,20 @@ WAND_MODEL_KERNEL void wand_model_tile_add_taps(const wand_model_real_convolve_t
             const wand_model_real_t weight = weights[tap * filters + filter];
             WAND_MODEL_UNROLL
             for (int32_t position = 0; position < wand_model_tile_positions(shape); position++) {
-                sums[position * filters + filter] += wand_model_real_product(
-                    tapped[wand_model_tile_offset(shape, position)], weight);
+                const wand_model_real_t value = tapped[wand_model_tile_offset(shape, position)];
+                sums[position * filters + filter] += wand_model_real_product(value, weight);
             }
         }
     }
 }
 
-/* Adds the terms of `count` channels, from `first` on. */
+/* Adds the terms of `count` channels. */
 WAND_MODEL_KERNEL void wand_model_tile_add(const wand_model_real_convolve_t *shape, int32_t filters,
-                                           int32_t first, int32_t count,
-                                           const wand_model_real_t *input,
+                                           int32_t count, const wand_model_real_t *input,
                                            const wand_model_weight_t *weights,
                                            wand_model_real_t *sums)
 {
     const int32_t weights_step = shape->tap_count * filters;
-    input += first * shape->channels.step;
-    weights = wand_model_weights_after(shape, weights,
-                                       first * shape->kernel_rows.count *
-                                           shape->kernel_columns.count * weights_step);
     for (int32_t channel = 0; channel < count; channel++) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
             for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
@@ -645,30 +685,43 @@ WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *s
             wand_model_real_t largest = pool[0];
             WAND_MODEL_UNROLL
             for (int32_t member = 1; member < pool_size; member++) {
-                largest = pool[member * filters] > largest ? pool[member * filters] : largest;
+                largest = wand_model_real_at_least(largest, pool[member * filters]);
             }
             if (shape->clamp) {
                 const wand_model_real_t low = bias[depth + filter], high = bias[2 * depth + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
-            output[pixel * depth + filter] = shape->relu && largest < 0 ? 0 : largest;
+            output[pixel * depth + filter] =
+                shape->relu ? wand_model_real_at_least(largest, 0) : largest;
         }
     }
 }
 
+WAND_MODEL_KERNEL wand_model_real_t wand_model_sum_start(const wand_model_real_convolve_t *shape,
+                                                         const wand_model_real_t *bias,
+                                                         int32_t filter)
+{
+    if (shape->is_step) {
+        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
+    }
+    return bias[filter];
+}
+
+/* The filters from number `first` on. */
 WAND_MODEL_KERNEL void wand_model_tile(const wand_model_real_convolve_t *shape, int32_t filters,
                                        const wand_model_real_t *input,
                                        const wand_model_weight_t *weights,
-                                       const wand_model_real_t *bias, wand_model_real_t *output)
+                                       const wand_model_real_t *bias, int32_t first,
+                                       wand_model_real_t *output)
 {
     wand_model_real_t sums[WAND_MODEL_MOST_SUMS];
     WAND_MODEL_SETTLE(input); /* or each tap may take a register for an address of its own */
     WAND_MODEL_UNROLL
     for (int32_t i = 0; i < wand_model_tile_positions(shape) * filters; i++) {
-        sums[i] = bias[i % filters];
+        sums[i] = wand_model_sum_start(shape, bias, first + i % filters);
     }
-    wand_model_tile_add(shape, filters, 0, shape->channels.count, input, weights, sums);
-    wand_model_tile_store(shape, filters, sums, bias, output);
+    wand_model_tile_add(shape, filters, shape->channels.count, input, weights, sums);
+    wand_model_tile_store(shape, filters, sums, shape->clamp ? bias + first : NULL, output);
 }
 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */
@@ -686,13 +739,13 @@ WAND_MODEL_KERNEL void wand_model_tile_all_filters(const wand_model_real_convolv
         int32_t filter = group * shape->filters;
         for (int32_t i = 0; i < shape->filters / shape->tile_filters; i++) {
             wand_model_tile(shape, shape->tile_filters, channels,
-                            wand_model_weights_after(shape, weights, filter * terms), bias + filter,
+                            wand_model_weights_after(shape, weights, filter * terms), bias, filter,
                             output + filter);
             filter += shape->tile_filters;
         }
         if (rest > 0) {
             wand_model_tile(shape, rest, channels,
-                            wand_model_weights_after(shape, weights, filter * terms), bias + filter,
+                            wand_model_weights_after(shape, weights, filter * terms), bias, filter,
                             output + filter);
         }
     }
@@ -741,6 +794,7 @@ typedef struct {
     wand_model_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
     int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
+    bool is_rectified; /* none of them is negative, so two fit a word */
 } wand_model_real_pool_t;
 
 typedef struct {
@@ -767,10 +821,23 @@ WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *
     int32_t extreme = corner[0], high = 0;
     uint32_t wrapped = 0;
     int64_t sum = 0;
+    if (!is_extreme) {
+        WAND_MODEL_SETTLE(corner); /* or GCC loses the count of the loop, and unrolls it for any */
+    }
     for (int32_t row = 0; row < rows; row++) {
+        const int32_t *values = corner + row * shape->across.extent * shape->channels;
+        const int32_t pairs =
+            shape->is_rectified && shift <= WAND_MODEL_SHORT_SUM_SHIFT ? columns / 2 : 0;
         WAND_MODEL_UNROLL_BY_4
-        for (int32_t column = 0; column < columns; column++) {
-            const int32_t value = corner[(row * shape->across.extent + column) * shape->channels];
+        for (int32_t i = 0; i < pairs; i++) {
+            const uint32_t pair = (uint32_t)values[2 * i * shape->channels] +
+                                  (uint32_t)values[(2 * i + 1) * shape->channels];
+            high += (int32_t)(pair >> shift);
+            wrapped += pair;
+        }
+        WAND_MODEL_UNROLL_BY_4
+        for (int32_t column = 2 * pairs; column < columns; column++) {
+            const int32_t value = values[column * shape->channels];
             if (is_extreme) {
                 extreme = shape->kind == WAND_MODEL_POOL_MAX ? wand_model_larger(value, extreme)
                                                              : wand_model_smaller(value, extreme);
@@ -785,18 +852,10 @@ WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *
         return extreme;
     }
     const int32_t divisor = shape->kind == WAND_MODEL_POOL_MEAN ? rows * columns : 1 << shift;
-    if (shift > 14) {
+    if (shift > WAND_MODEL_SHORT_SUM_SHIFT) {
         return (int32_t)((sum + (sum < 0 ? -divisor : divisor) / 2) / divisor);
     }
-    /* A shorter sum needs no 64 bits: its terms' high parts and the sum modulo 2^32 tell it all. */
-    const int32_t low = (int32_t)(wrapped - ((uint32_t)high << shift));
-    if (divisor == 1 << shift) {
-        return high + ((low + divisor / 2) >> shift);
-    }
-    const int32_t quotient = high / divisor - (high % divisor < 0);
-    const uint32_t rest = ((uint32_t)high - (uint32_t)quotient * (uint32_t)divisor) << shift;
-    const uint32_t fraction = (rest + (uint32_t)(low + divisor / 2)) / (uint32_t)divisor;
-    return (int32_t)(((uint32_t)quotient << shift) + fraction);
+    return wand_model_short_quotient(high, wrapped, shift, divisor);
 }
 
 WAND_MODEL_KERNEL void wand_model_pool_window(const wand_model_real_pool_t *shape, int32_t rows,

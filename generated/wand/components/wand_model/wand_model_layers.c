@@ -19,46 +19,46 @@ static wand_model_history_t history;
 
 /* The arena's map: where each buffer starts, how many values it holds, which layers need it. */
 /* clang-format off */
-#define MODEL_INPUT                (arena->as_float32 + 439)  /*  600, layers 0 to 12 */
-#define INPUT_MANTISSAS            (arena->as_int32 + 439)    /*  600, layers 0 to 12 */
-#define INPUT_EXPONENT             (arena->as_int32 + 14)     /*    1, layers 0 to 12 */
-#define LAYER_0_HAS_NAN            (arena->as_bool + 13500)   /*    1, layers 0 to 12 */
-#define LAYER_1_CONVERTED          (arena->as_int32 + 427)    /*  612, layer 1 */
-#define LAYER_1_CONVERTED_EXPONENT (arena->as_int32 + 1)      /*    1, layer 1 */
-#define LAYER_1_STARTS             (arena->as_int32 + 7)      /*    8, layer 1 */
-#define LAYER_1_OUTPUT_EXPONENT    (arena->as_int32 + 0)      /*    1, layers 1 to 2 */
-#define LAYER_1_OUTPUT             (arena->as_int32 + 207)    /*  400, layers 1 to 2 */
-#define LAYER_2_CONVERTED          (arena->as_int32 + 607)    /*  432, layer 2 */
-#define LAYER_2_CONVERTED_EXPONENT (arena->as_int32 + 14)     /*    1, layer 2 */
-#define LAYER_2_STARTS             (arena->as_int32 + 591)    /*   16, layer 2 */
-#define LAYER_2_OUTPUT_EXPONENT    (arena->as_int32 + 2)      /*    1, layers 1 to 12 */
-#define LAYER_2_OUTPUT             (arena->as_int32 + 15)     /*  192, layers 1 to 12 */
-#define LAYER_3_OUTPUT             (arena->as_int32 + 1023)   /*   16, layers 3 to 4 */
-#define LAYER_4_CONVERTED          (arena->as_int32 + 959)    /*   16, layer 4 */
-#define LAYER_4_CONVERTED_EXPONENT (arena->as_int32 + 958)    /*    1, layer 4 */
-#define LAYER_4_STARTS             (arena->as_int32 + 1007)   /*   32, layer 4 */
-#define LAYER_4_OUTPUT_EXPONENT    (arena->as_int32 + 957)    /*    1, layers 4 to 5 */
-#define LAYER_4_OUTPUT             (arena->as_int32 + 975)    /*   32, layers 4 to 5 */
-#define LAYER_5_CONVERTED          (arena->as_int32 + 1007)   /*   32, layer 5 */
-#define LAYER_5_CONVERTED_EXPONENT (arena->as_int32 + 974)    /*    1, layer 5 */
-#define LAYER_5_STARTS             (arena->as_int32 + 1004)   /*    3, layer 5 */
-#define LAYER_5_OUTPUT_EXPONENT    (arena->as_int32 + 1000)   /*    1, layers 5 to 6 */
-#define LAYER_5_OUTPUT             (arena->as_int32 + 1001)   /*    3, layers 5 to 6 */
-#define LAYER_6_CONVERTED          (arena->as_float32 + 1036) /*    3, layer 6 */
-#define LAYER_6_OUTPUT             (arena->as_float32 + 1036) /*    3, layers 6 to 7 */
-#define LAYER_8_KEPT               (arena->as_int32 + 1039)   /*  800, layers 0 to 12 */
-#define LAYER_8_KEPT_EXPONENT      (arena->as_int32 + 5)      /*    2, layers 0 to 12 */
-#define LAYER_9_GATHERED           (arena->as_int32 + 31)     /*  408, layer 9 */
-#define LAYER_9_STARTS             (arena->as_int32 + 15)     /*    8, layer 9 */
-#define LAYER_9_OUTPUT_EXPONENT    (arena->as_int32 + 13)     /*    1, layers 8 to 12 */
-#define LAYER_9_OUTPUT             (arena->as_int32 + 23)     /*  136, layer 9 */
-#define LAYER_10_KEPT              (arena->as_int32 + 1839)   /* 1536, layers 0 to 12 */
-#define LAYER_10_KEPT_EXPONENT     (arena->as_int32 + 3)      /*    2, layers 0 to 12 */
-#define LAYER_11_GATHERED          (arena->as_int32 + 119)    /*  320, layer 11 */
-#define LAYER_11_STARTS            (arena->as_int32 + 39)     /*   16, layer 11 */
-#define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 12)     /*    1, layers 10 to 12 */
-#define LAYER_11_OUTPUT            (arena->as_int32 + 55)     /*  320, layer 11 */
-#define LAYER_12_OUTPUT            (arena->as_int32 + 247)    /*  192, layer 12 */
+#define MODEL_INPUT                (arena->as_float32 + 440)  /*  600, layers 0 to 12 */
+#define INPUT_MANTISSAS            (arena->as_int32 + 440)    /*  600, layers 0 to 12 */
+#define INPUT_EXPONENT             (arena->as_int32 + 15)     /*    1, layers 0 to 12 */
+#define LAYER_0_HAS_NAN            (arena->as_bool + 0)       /*    1, layers 0 to 12 */
+#define LAYER_1_CONVERTED          (arena->as_int32 + 428)    /*  612, layer 1 */
+#define LAYER_1_CONVERTED_EXPONENT (arena->as_int32 + 2)      /*    1, layer 1 */
+#define LAYER_1_STARTS             (arena->as_int32 + 8)      /*    8, layer 1 */
+#define LAYER_1_OUTPUT_EXPONENT    (arena->as_int32 + 1)      /*    1, layers 1 to 2 */
+#define LAYER_1_OUTPUT             (arena->as_int32 + 208)    /*  400, layers 1 to 2 */
+#define LAYER_2_CONVERTED          (arena->as_int32 + 608)    /*  432, layer 2 */
+#define LAYER_2_CONVERTED_EXPONENT (arena->as_int32 + 15)     /*    1, layer 2 */
+#define LAYER_2_STARTS             (arena->as_int32 + 592)    /*   16, layer 2 */
+#define LAYER_2_OUTPUT_EXPONENT    (arena->as_int32 + 3)      /*    1, layers 1 to 12 */
+#define LAYER_2_OUTPUT             (arena->as_int32 + 16)     /*  192, layers 1 to 12 */
+#define LAYER_3_OUTPUT             (arena->as_int32 + 1024)   /*   16, layers 3 to 4 */
+#define LAYER_4_CONVERTED          (arena->as_int32 + 960)    /*   16, layer 4 */
+#define LAYER_4_CONVERTED_EXPONENT (arena->as_int32 + 959)    /*    1, layer 4 */
+#define LAYER_4_STARTS             (arena->as_int32 + 1008)   /*   32, layer 4 */
+#define LAYER_4_OUTPUT_EXPONENT    (arena->as_int32 + 958)    /*    1, layers 4 to 5 */
+#define LAYER_4_OUTPUT             (arena->as_int32 + 976)    /*   32, layers 4 to 5 */
+#define LAYER_5_CONVERTED          (arena->as_int32 + 1008)   /*   32, layer 5 */
+#define LAYER_5_CONVERTED_EXPONENT (arena->as_int32 + 975)    /*    1, layer 5 */
+#define LAYER_5_STARTS             (arena->as_int32 + 1005)   /*    3, layer 5 */
+#define LAYER_5_OUTPUT_EXPONENT    (arena->as_int32 + 1001)   /*    1, layers 5 to 6 */
+#define LAYER_5_OUTPUT             (arena->as_int32 + 1002)   /*    3, layers 5 to 6 */
+#define LAYER_6_CONVERTED          (arena->as_float32 + 1037) /*    3, layer 6 */
+#define LAYER_6_OUTPUT             (arena->as_float32 + 1037) /*    3, layers 6 to 7 */
+#define LAYER_8_KEPT               (arena->as_int32 + 1040)   /*  800, layers 0 to 12 */
+#define LAYER_8_KEPT_EXPONENT      (arena->as_int32 + 6)      /*    2, layers 0 to 12 */
+#define LAYER_9_GATHERED           (arena->as_int32 + 32)     /*  408, layer 9 */
+#define LAYER_9_STARTS             (arena->as_int32 + 16)     /*    8, layer 9 */
+#define LAYER_9_OUTPUT_EXPONENT    (arena->as_int32 + 14)     /*    1, layers 8 to 12 */
+#define LAYER_9_OUTPUT             (arena->as_int32 + 24)     /*  136, layer 9 */
+#define LAYER_10_KEPT              (arena->as_int32 + 1840)   /* 1536, layers 0 to 12 */
+#define LAYER_10_KEPT_EXPONENT     (arena->as_int32 + 4)      /*    2, layers 0 to 12 */
+#define LAYER_11_GATHERED          (arena->as_int32 + 120)    /*  320, layer 11 */
+#define LAYER_11_STARTS            (arena->as_int32 + 40)     /*   16, layer 11 */
+#define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 13)     /*    1, layers 10 to 12 */
+#define LAYER_11_OUTPUT            (arena->as_int32 + 56)     /*  320, layer 11 */
+#define LAYER_12_OUTPUT            (arena->as_int32 + 248)    /*  192, layer 12 */
 /* clang-format on */
 
 static const wand_model_fixed_fit_t layer_0_to_fixed_shape = {
@@ -84,7 +84,6 @@ static const wand_model_fixed_fit_t layer_1_rescale_shape = {
 static const wand_model_fixed_bias_t layer_1_convolution_bias_shape = {
     .filters = 8,
     .terms = 15,
-    .part_shift = 0,
 };
 
 static const wand_model_real_convolve_t layer_1_convolution_shape = {
@@ -130,7 +129,6 @@ static const wand_model_fixed_fit_t layer_2_rescale_shape = {
 static const wand_model_fixed_bias_t layer_2_convolution_bias_shape = {
     .filters = 16,
     .terms = 40,
-    .part_shift = 0,
 };
 
 static const wand_model_real_convolve_t layer_2_convolution_shape = {
@@ -176,6 +174,7 @@ static const wand_model_real_pool_t layer_3_mean_shape = {
     .across = {.extent = 12, .taps = 12, .stride = 1, .dilation = 1, .positions = 1},
     .channels = 16,
     .sum_shift = 4,
+    .is_rectified = true,
 };
 
 WAND_MODEL_LAYER void layer_3_mean(void)
@@ -193,7 +192,6 @@ static const wand_model_fixed_fit_t layer_4_rescale_shape = {
 static const wand_model_fixed_bias_t layer_4_dense_bias_shape = {
     .filters = 32,
     .terms = 16,
-    .part_shift = 0,
     .skip_zeros = true,
 };
 
@@ -241,7 +239,6 @@ static const wand_model_fixed_fit_t layer_5_rescale_shape = {
 static const wand_model_fixed_bias_t layer_5_dense_bias_shape = {
     .filters = 3,
     .terms = 32,
-    .part_shift = 0,
     .skip_zeros = true,
 };
 
@@ -328,7 +325,6 @@ static const wand_model_part_t layer_9_gather_part = {
 static const wand_model_fixed_bias_t layer_9_convolution_bias_shape = {
     .filters = 8,
     .terms = 15,
-    .part_shift = 0,
 };
 
 static const wand_model_real_convolve_t layer_9_convolution_shape = {
@@ -402,7 +398,6 @@ static const wand_model_part_t layer_11_gather_part = {
 static const wand_model_fixed_bias_t layer_11_convolution_bias_shape = {
     .filters = 16,
     .terms = 40,
-    .part_shift = 0,
 };
 
 static const wand_model_real_convolve_t layer_11_convolution_shape = {

@@ -31,7 +31,7 @@ static const wand_model_fixed_weights_t layer_9_convolution_parameters = {
 };
 
 static const wand_model_fixed_floor_t layer_10_fit_floor = {
-    .lowest_exponent = -32,
+    .lowest_exponent = -25,
 };
 
 static const wand_model_fixed_weights_t layer_11_convolution_parameters = {
@@ -47,7 +47,7 @@ static const wand_model_fixed_weights_t layer_1_convolution_parameters = {
 };
 
 static const wand_model_fixed_floor_t layer_2_rescale_floor = {
-    .lowest_exponent = -32,
+    .lowest_exponent = -25,
 };
 
 static const wand_model_fixed_weights_t layer_2_convolution_parameters = {

@@ -10,9 +10,10 @@
 #endif
 
 #define CORE (CONFIG_MOTION_CORE < portNUM_PROCESSORS ? CONFIG_MOTION_CORE : 0)
-/* The idle task feeds the watchdog, so after each busy stretch it gets a whole tick. */
+/* The idle task feeds the watchdog, so it gets a turn after each busy stretch. The turn is long,
+ * since the application's tasks may take much of it. */
 #define BUSY_TICKS ticks_in(1000)
-#define REST_TICKS 2
+#define REST_TICKS ticks_in(50)
 
 static QueueHandle_t queue; /* it stays, so that a push may race with a stop */
 static motion_task_t sampling, recognition;

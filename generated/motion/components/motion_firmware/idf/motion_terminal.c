@@ -41,7 +41,7 @@ esp_err_t motion_terminal_start(void)
 }
 
 /* Output goes on without the drivers, as it did before the start. */
-esp_err_t motion_terminal_stop(void)
+static esp_err_t remove_drivers(void)
 {
 #ifdef READS_UART
     if (owns_uart) {
@@ -53,6 +53,14 @@ esp_err_t motion_terminal_stop(void)
     }
 #endif
     return ESP_OK;
+}
+
+esp_err_t motion_terminal_stop(void)
+{
+    flockfile(stdout); /* or a task that is printing would call a driver that is gone */
+    const esp_err_t error = remove_drivers();
+    funlockfile(stdout);
+    return error;
 }
 
 size_t motion_port_read(char *bytes, size_t size)

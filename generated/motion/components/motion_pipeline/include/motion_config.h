@@ -25,8 +25,9 @@
 #define MOTION_LAST_ADDRESS 0x69
 #define MOTION_DRIVER_ID_REGISTER 0x75
 #define MOTION_DRIVER_ID 0x68
-#define MOTION_RATE_CODE 9        /* 100 Hz */
-#define MOTION_ACCEL_RANGE_CODE 1 /* 4 g */
+#define MOTION_DUMP_HOLDS_ID false /* whether a read from register 0 reaches it */
+#define MOTION_RATE_CODE 9         /* 100 Hz */
+#define MOTION_ACCEL_RANGE_CODE 1  /* 4 g */
 #define MOTION_READING_PERIOD_US 10000
 #define MOTION_DISCARDED_US 0  /* of readings after each flush */
 #define MOTION_FILTER_CODE 3   /* low pass at 42 Hz */

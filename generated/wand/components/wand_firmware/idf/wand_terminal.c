@@ -92,7 +92,7 @@ esp_err_t wand_terminal_start(void)
 }
 
 /* Output goes on without the drivers, as it did before the start. */
-esp_err_t wand_terminal_stop(void)
+static esp_err_t remove_drivers(void)
 {
 #ifdef READS_UART
     if (owns_uart) {
@@ -115,6 +115,14 @@ esp_err_t wand_terminal_stop(void)
     }
 #endif
     return ESP_OK;
+}
+
+esp_err_t wand_terminal_stop(void)
+{
+    flockfile(stdout); /* or a task that is printing would call a driver that is gone */
+    const esp_err_t error = remove_drivers();
+    funlockfile(stdout);
+    return error;
 }
 
 size_t wand_port_read(char *bytes, size_t size)

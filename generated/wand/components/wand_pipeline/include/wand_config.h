@@ -25,8 +25,9 @@
 #define WAND_LAST_ADDRESS 0x69
 #define WAND_DRIVER_ID_REGISTER 0x00
 #define WAND_DRIVER_ID 0x24
-#define WAND_RATE_CODE 9       /* 200 Hz */
-#define WAND_GYRO_RANGE_CODE 0 /* 2000 dps */
+#define WAND_DUMP_HOLDS_ID true /* whether a read from register 0 reaches it */
+#define WAND_RATE_CODE 9        /* 200 Hz */
+#define WAND_GYRO_RANGE_CODE 0  /* 2000 dps */
 #define WAND_READING_PERIOD_US 5000
 #define WAND_DISCARDED_US 0  /* of readings after each flush */
 #define WAND_SETTLING_MS 115 /* earlier readings are not to be trusted */
