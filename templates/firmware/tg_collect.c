@@ -26,6 +26,7 @@ typedef enum {
     MODE_IDLE,      /* collecting, with no capture armed */
     MODE_ARMED,     /* one window will be captured */
     MODE_STREAMING, /* one window after another will be */
+    MODE_RECORDING, /* every sample will be, in windows that follow on */
 } collection_mode_t;
 
 static volatile collection_mode_t mode;
@@ -35,8 +36,6 @@ static uint32_t crc;
 static int64_t lease_end_us; /* 0 when there is no lease */
 #if TG_USE_ACTIVITY || TG_USE_TAKES
 static tg_trigger_t trigger;
-#else
-static unsigned rows_printed;
 #endif
 
 static tg_sample_t history[TG_TRIGGER_BEFORE][TG_SAMPLE_SIZE];
@@ -88,11 +87,6 @@ static void begin_window(void)
     is_printing = true;
     snprintf(line, sizeof line, "@begin %lu %s", ++sequence, TG_CAPTURE_FORMAT);
     print_checked(line);
-#if TG_USE_CAPTURE_HISTORY
-    for (unsigned i = 0; i < TG_TRIGGER_BEFORE; i++) {
-        print_row(history[(oldest + i) % TG_TRIGGER_BEFORE]);
-    }
-#endif
 }
 
 static void abandon_window(void)
@@ -112,9 +106,11 @@ static void set_mode(collection_mode_t new_mode)
         [MODE_IDLE] = "@mode idle",
         [MODE_ARMED] = "@mode armed",
         [MODE_STREAMING] = "@mode streaming",
+        [MODE_RECORDING] = "@mode recording",
     };
+    const bool was_recording = mode == MODE_RECORDING, is_recording = new_mode == MODE_RECORDING;
 
-    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE || is_recording != was_recording) {
         abandon_window();
     }
     if (new_mode == MODE_INFERENCE) {
@@ -129,7 +125,7 @@ static void end_window(void)
     char line[48];
 
 #if TG_USE_FIT
-    if (tg_take_status(&trigger) != 0) {
+    if (mode != MODE_RECORDING && tg_take_status(&trigger) != 0) {
         const bool is_long = tg_take_status(&trigger) == TG_TAKE_TOO_LONG;
         snprintf(line, sizeof line, "@lost %lu too %s", sequence, is_long ? "long" : "short");
         tg_port_print(line);
@@ -142,6 +138,21 @@ static void end_window(void)
     is_printing = false;
     if (mode == MODE_ARMED) {
         set_mode(MODE_IDLE);
+    }
+}
+
+/* Prints a sample as part of a window that starts at once. */
+static void record(const tg_sample_t sample[TG_SAMPLE_SIZE])
+{
+    static unsigned rows;
+
+    if (!is_printing) {
+        begin_window();
+        rows = 0;
+    }
+    print_row(sample);
+    if (++rows == TG_WINDOW_SIZE) {
+        end_window();
     }
 }
 #if TG_USE_ACTIVITY
@@ -174,6 +185,9 @@ static bool opens_window(const tg_sample_t sample[TG_SAMPLE_SIZE])
 
 void tg_collect_gap(uint32_t lost_samples)
 {
+    if (mode == MODE_RECORDING && !is_printing) {
+        begin_window(); /* only to be lost, so that the host does not join the two around it */
+    }
     abandon_window();
 #if TG_USE_ACTIVITY || TG_USE_TAKES
     tg_trigger_restart(&trigger, lost_samples);
@@ -184,13 +198,15 @@ void tg_collect_gap(uint32_t lost_samples)
 
 void tg_collect_begin_take(void)
 {
-    abandon_window();
+    if (mode != MODE_RECORDING) {
+        abandon_window();
+    }
     tg_trigger_begin_take(&trigger);
 }
 
 void tg_collect_end_take(void)
 {
-    if (tg_trigger_end_take(&trigger) && is_printing) {
+    if (tg_trigger_end_take(&trigger) && is_printing && mode != MODE_RECORDING) {
         end_window();
     }
 }
@@ -205,20 +221,29 @@ void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 #elif TG_USE_TAKES
     const bool opens = trigger.is_open && trigger.is_whole && trigger.length == 0;
     const bool ends = tg_trigger_advance(&trigger, sample);
-#else
-    const bool opens = !is_printing;
-    rows_printed = opens ? 1 : rows_printed + 1;
-    const bool ends = rows_printed == TG_WINDOW_SIZE;
 #endif
+#if TG_USE_ACTIVITY || TG_USE_TAKES
     if (opens && is_wanted) {
         begin_window();
+#if TG_USE_CAPTURE_HISTORY
+        for (unsigned i = 0; i < TG_TRIGGER_BEFORE; i++) {
+            print_row(history[(oldest + i) % TG_TRIGGER_BEFORE]);
+        }
+#endif
     }
-    if (is_printing) {
+    if (mode == MODE_RECORDING) {
+        record(sample);
+    } else if (is_printing) {
         print_row(sample);
         if (ends) {
             end_window();
         }
     }
+#else
+    if (is_wanted || mode == MODE_RECORDING) {
+        record(sample);
+    }
+#endif
 #if TG_USE_CAPTURE_HISTORY
     memcpy(history[oldest], sample, sizeof *history);
     oldest = (oldest + 1) % TG_TRIGGER_BEFORE;
@@ -255,6 +280,9 @@ void tg_collect_obey(tg_command_t command)
         break;
     case TG_COMMAND_STREAM:
         set_mode(MODE_STREAMING);
+        break;
+    case TG_COMMAND_RECORD:
+        set_mode(MODE_RECORDING);
         break;
     case TG_COMMAND_LEASE:
         /* A host that renews it leaves the board recognizing, however the host comes to end. */

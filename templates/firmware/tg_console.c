@@ -25,6 +25,7 @@ static const struct {
     {"collect", TG_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", TG_COMMAND_CAPTURE, "capture one window"},
     {"stream", TG_COMMAND_STREAM, "capture one window after another"},
+    {"record", TG_COMMAND_RECORD, "capture every sample, trigger or not"},
     {"lease", TG_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
 #endif
 #endif

@@ -143,6 +143,22 @@ def test_damage_is_dropped_and_unplugging_is_survived(board, tmp_path):
     assert saved_gestures(board, tmp_path) == 4
 
 
+def test_background_is_one_take_whatever_the_trigger_until_a_window_is_lost(board, tmp_path):
+    def garble(line):
+        return b"@end 4 00000000\r\n" if line.startswith(b"@end 4 ") else line
+
+    with plugged_in(tmp_path / "port", board.live(motion=MOTION), garble=garble):
+        result = collect(board.spec, tmp_path, "--count", 5, "--label", "background")
+    takes = load_recordings(board.spec, tmp_path / "data")
+    assert result.exit_code == 0
+    assert [(take.label, len(take.values)) for take in takes] == [
+        ("background", 3 * SIZE),
+        ("background", 2 * SIZE),
+    ]
+    rates = takes[0].values[:, 2]
+    assert rates[len(MOTION) :] == pytest.approx(rates[: -len(MOTION)]) and rates.max() > 999
+
+
 def test_the_button_takes_one_window(board, tmp_path):
     press = [(0, "press 0"), (0.25, "release 0")]
     presses = [(second + delay, step) for second in range(2, 200, 2) for delay, step in press]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.boards import board
+from tflm_gen.api import RecordingWarning, load_recordings
 from tflm_gen.pipeline.pipeline import Pipeline
 
 
@@ -57,6 +58,26 @@ def test_streaming_gives_windows_that_follow_on_and_marks_one_that_lost_samples(
     for pair in ([1, 2], [4, 5]):
         assert set(np.diff(np.concatenate([found[n] for n in pair]), axis=0).flat) == {1}
     assert run.gestures == []
+
+
+@pytest.mark.parametrize("name", ["motion", "odd_rate", "resampled"])
+def test_a_saved_log_of_record_joins_windows_but_never_across_a_loss(name, tmp_path):
+    one = board(name)
+    rate, size = one.spec.sensor.rate_hz, one.spec.window.size
+    steps = [
+        (1, "type record"),
+        *((3 + 1.013 * n * (2 + 2 * size / rate), "cut") for n in range(20)),
+    ]
+    seconds = steps[-1][0] + 9
+    axes = np.arange(2 * rate * seconds)[:, None] * np.ones(6) / rate / seconds * [1, 1, 1, 9, 9, 9]
+    run = one.run(seconds, *steps, one.motion_step(axes, rate))
+    (log := tmp_path / "background.log").write_text("\n".join(run.lines))
+    with pytest.warns(RecordingWarning):
+        takes = load_recordings(one.spec, log)
+    assert len(takes) >= 20 and max(len(take.values) for take in takes) >= 3 * size
+    for take in takes:
+        rises = np.diff(take.values[:, 0])
+        assert rises.max() < 4 * rises.mean()
 
 
 def test_a_capture_opens_with_the_samples_that_a_triggered_window_would():

@@ -10,7 +10,11 @@ from tflm_gen.commands.options import PATH, spec_argument
 @click.command("collect")
 @spec_argument
 @click.option("--port", required=True, help="The board's console, such as /dev/ttyUSB0 or COM3.")
-@click.option("--label", required=True, help="The gesture that you will make.")
+@click.option(
+    "--label",
+    required=True,
+    help="The gesture that you will make, or `background` for ordinary life.",
+)
 @click.option(
     "--count", type=click.IntRange(1), help="Stop after this many windows, not at Ctrl-C."
 )
@@ -52,5 +56,7 @@ def command(
     from tflm_gen.pipeline.loader import load_spec
 
     loaded = load_spec(spec)
-    connection = SerialLink(port, baud, patience_seconds=wait, waits_for_button=button)
+    connection = SerialLink(
+        port, baud, patience_seconds=wait, command="collect" if button else "stream"
+    )
     collect(loaded, connection, label, folder or Path("recordings", loaded.name), count)

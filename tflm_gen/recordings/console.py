@@ -32,7 +32,7 @@ _REASONS = {
 
 # Noise from a reset or a plug may stand before a line, without a line end of its own.
 _MARK = re.compile(rb"@(begin|end|lost) (\d{1,10})(?: (.*))?$")
-_MODE = re.compile(rb"@mode (idle|armed|streaming|inference)$")
+_MODE = re.compile(rb"@mode (idle|armed|streaming|recording|inference)$")
 _BOOT = re.compile(rb"rst:0x[0-9a-f]+ \(")
 
 
@@ -40,6 +40,8 @@ _BOOT = re.compile(rb"rst:0x[0-9a-f]+ \(")
 class Captured:
     values: Array
     """[samples, channels] in the spec's units."""
+    follows_on: bool = False
+    """Whether it continues the window before, as in the mode `recording` without a loss."""
 
 
 @dataclass(frozen=True)
@@ -62,17 +64,28 @@ class ConsoleReader:
         self._partial_line = b""
         self._window: list[bytes] = []
         self._next_sequence: int | None = None
+        self._is_recording = self._is_unbroken = False
 
     def feed(self, received: bytes) -> Iterator[Message]:
         *lines, rest = (self._partial_line + received).split(b"\n")
         self._partial_line = rest[-_MAX_LINE:]
         for line in lines:
-            yield from self._read(line.rstrip(b"\r"))
+            for message in self._read(line.rstrip(b"\r")):
+                yield self._joined(message)
 
     def interrupt(self, reason: str) -> Iterator[Message]:
         """Drops the open window and the sequence number, because the board is gone."""
         yield from self._abandon(reason)
-        self._next_sequence = None
+        self._next_sequence, self._is_unbroken = None, False
+
+    def _joined(self, message: Message) -> Message:
+        if isinstance(message, Captured):
+            follows_on, self._is_unbroken = self._is_unbroken, self._is_recording
+            return Captured(message.values, follows_on)
+        if isinstance(message, Mode):
+            self._is_recording = message.name == "recording"
+        self._is_unbroken &= message == Mode("recording")
+        return message
 
     def _read(self, line: bytes) -> Iterator[Message]:
         if line.startswith(b"@ "):
@@ -142,7 +155,8 @@ def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes)
     for number, line in enumerate(lines, start=1):
         for message in reader.feed(f"{line}\n".encode()):
             if isinstance(message, Captured):
-                runs.append(Run(rows, f":{number}", is_calibrated=bool(spec.calibration)))
+                if not message.follows_on:
+                    runs.append(Run(rows, f":{number}", is_calibrated=bool(spec.calibration)))
                 rows += len(message.values)
                 windows.append(message.values)
             elif isinstance(message, Dropped):

@@ -15,7 +15,7 @@ _BAUD_RATES = (230_400, 460_800, 921_600, 2_000_000)
 def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[Problem]:
     """Refuses windows that the console's baud rate cannot carry. USB is no faster, since ESP-IDF
     writes each line to the UART too."""
-    needed = _baud_needed(pipeline, connection.waits_for_button)
+    needed = _baud_needed(pipeline, connection.command)
     if pipeline.takes_uart_pins or needed <= connection.baud:
         return
     cause = f"these windows need {needed:,.0f} baud, and the console has {connection.baud:,}"
@@ -23,17 +23,20 @@ def bandwidth_problems(pipeline: Pipeline, connection: SerialLink) -> Iterator[P
     if baud := next((rate for rate in _BAUD_RATES if rate >= needed), None):
         setting = pipeline.spec.platform.baud_cure.format(baud=baud)
         cure = f"{setting}, flash again, and pass --baud {baud}"
-    if _baud_needed(pipeline, waits_for_button=True) <= connection.baud:
-        cure += "; or take single windows with --button or `collection.trigger`"
+    if _baud_needed(pipeline, "collect") <= connection.baud:
+        trigger = "" if connection.command == "record" else " or `collection.trigger`"
+        cure += f"; or take single windows with --button{trigger}"
     yield Problem(cause, cure, ("sensor", "rate_hz"))
 
 
-def _baud_needed(pipeline: Pipeline, waits_for_button: bool) -> float:
+def _baud_needed(pipeline: Pipeline, command: str) -> float:
     spec, source = pipeline.spec, pipeline.source
     size, trigger = pipeline.window.takes.longest, spec.capture_trigger
     row_bytes = len("@ \r\n") + 2 * pipeline.sample.nbytes
     head_bytes = len(f"@begin 1000 {pipeline.collection.capture_format}\r\n")
-    if trigger or waits_for_button or not spec.window.slides:
+    if command == "record":
+        size = spec.window.size
+    if command == "collect" or (command == "stream" and (trigger or not spec.window.slides)):
         # The queue holds some of a lone window; the rest must be out when its last sample comes.
         rows = size - source.backlog()
         sent = head_bytes + rows * row_bytes if rows > 0 else 0

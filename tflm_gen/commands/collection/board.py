@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
 import serial
 from serial.tools.list_ports import comports
@@ -16,6 +17,7 @@ from tflm_gen.recordings.console import ConsoleReader, Message, Mode
 _POLL_SECONDS = 0.1
 _RESEND_SECONDS = 1
 _LONGEST_WARNING = 256
+_MODES = {"collect": ("idle", "armed"), "stream": ("streaming",), "record": ("recording",)}
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,12 @@ class SerialLink:
     baud: int
     patience_seconds: float
     """How long a board may be away, or fail to answer."""
-    waits_for_button: bool
+    command: Literal["collect", "stream", "record"]
+    """What the board is asked for: a window for each press, one after another, or every sample."""
+
+    @property
+    def waits_for_button(self) -> bool:
+        return self.command == "collect"
 
 
 @dataclass(frozen=True)
@@ -122,9 +129,9 @@ def _converse(
     connection: SerialLink,
     patience: _Patience,
 ) -> Iterator[Message | BoardWarning]:
-    # Repeating `stream` shows that the board lives, but `collect` would break off a take.
-    repeated = b"lease\n" if connection.waits_for_button else b"stream\nlease\n"
-    modes = ("idle", "armed") if connection.waits_for_button else ("streaming",)
+    # Repeating the command shows that the board lives, but `collect` would break off a take.
+    repeated = b"" if connection.waits_for_button else f"{connection.command}\n".encode()
+    repeated += b"lease\n"
     warning = re.compile(rb"W \([^)]*\) %s: ([ -~]*)" % spec.name.encode())
     is_collecting = has_answered = False
     is_heard, next_request, partial_line = True, 0.0, b""
@@ -141,7 +148,7 @@ def _converse(
         received = port.read(port.in_waiting or 1)
         for message in reader.feed(received):
             if isinstance(message, Mode):
-                is_collecting = message.name in modes
+                is_collecting = message.name in _MODES[connection.command]
                 has_answered |= is_collecting
             if is_collecting:
                 patience.renew()

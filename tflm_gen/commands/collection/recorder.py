@@ -18,12 +18,15 @@ class Recorder:
     folder: Path
     is_calibrated: bool = False
     count: int = 0
+    """Of windows."""
+    takes: int = 0
     path: Path | None = None
     """A new file, made with the first window."""
 
-    def add(self, values: Array) -> None:
+    def add(self, values: Array, follows_on: bool = False) -> None:
+        number = self.takes if follows_on and self.takes else self.takes + 1
         take = Recording(self.label, values, is_calibrated=self.is_calibrated)
-        text = rows_text(take, self.count + 1)
+        text = rows_text(take, number)
         if not self.path:
             with create_file(self.folder, self.label, ".csv") as file:
                 self.path = Path(file.name)
@@ -32,7 +35,7 @@ class Recorder:
         try:
             with self.path.open("ab") as file:
                 file.write(text.encode())
-            self.count += 1
+            self.count, self.takes = self.count + 1, number
         except BaseException:
             # A full disk or Ctrl-C must not leave half a take.
             os.truncate(self.path, size)

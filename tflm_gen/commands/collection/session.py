@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -17,11 +18,13 @@ from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.console import Captured, Dropped
 from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.load import known_label
+from tflm_gen.recordings.recording import BACKGROUND
 
 _STATES = {
     "idle": "press the board's button for each take",
     "armed": "make the gesture",
     "streaming": "recording; Ctrl-C ends",
+    "recording": "recording every sample; Ctrl-C ends",
     "inference": "waiting for the board",
     "booting": "the board restarted; waiting for it",
     "unplugged": "the board is unplugged; waiting for it",
@@ -33,8 +36,12 @@ def collect(
 ) -> None:
     """Records until there are `count` windows, or until Ctrl-C."""
     expected = expected_by(spec)
+    label = known_label(label, expected)
+    # Where takes are marked, nothing between them can raise an event.
+    if label == BACKGROUND and connection.command == "stream" and not spec.window.is_marked:
+        connection = replace(connection, command="record")
     refuse(map(spec.origin.locate, _problems(spec, connection)))
-    recorder = Recorder(expected, known_label(label, expected), folder, bool(spec.calibration))
+    recorder = Recorder(expected, label, folder, bool(spec.calibration))
     # A folder that cannot be made should fail before the user has made a gesture.
     folder.mkdir(parents=True, exist_ok=True)
     console = Console(soft_wrap=True)
@@ -54,7 +61,7 @@ def collect(
             for message in messages:
                 before = status()
                 if isinstance(message, Captured):
-                    recorder.add(message.values)
+                    recorder.add(message.values, message.follows_on)
                 elif isinstance(message, Dropped):
                     dropped += 1
                     console.print(Text(f"Dropped a window: {message.reason}"))
