@@ -1,6 +1,6 @@
 """What other tools take on the benchmark models, and the limits that we hold ourselves to.
 
-docs/performance.md says how the figures were measured.
+README.md says how the figures were measured.
 """
 
 from dataclasses import dataclass

@@ -4,14 +4,14 @@ Run `python -m docs.generate` after changing a spec key, feature, sensor, board 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, SupportsFloat, get_args, get_origin
 
 from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 from tflm_gen.backends.compiled.engine import LOWERINGS
-from tflm_gen.backends.tflm.kernels import KERNELS, LIBRARIES
+from tflm_gen.backends.tflm.kernels import KERNELS
 from tflm_gen.frontend import document
 from tflm_gen.frontend.keys import KeyInfo, spec_keys
 from tflm_gen.ir.definition import DEFINITIONS
@@ -27,26 +27,23 @@ NOTICE = "<!-- Written by `python -m docs.generate`: change the definitions, not
 
 SPEC_INTRODUCTION = f"""\
 A spec is one YAML file in UTF-8. `tflm-gen init MODEL` writes a first one, and puts a
-[JSON Schema]({SCHEMA_FILE}) for editors beside it; `tflm-gen schema` prints that too.
+[JSON Schema](../{SCHEMA_FILE}) for editors beside it; `tflm-gen schema` prints that too.
 
 - `name`, `model` and either `target` or `board` are enough for any model with one input and one
   output. They give the model component, its golden tests and an application that runs them.
 - For gesture events, add `labels`, `sensor` and `window`. A sensor's range and unit have no
   default, since a wrong guess gives wrong answers in silence.
+- [Sensors, boards and chips](hardware.md) lists the values of `sensor.type`, `board` and `target`.
 - Labels such as `on`, `no` and `1` need no quotes. A repeated or unknown key is an error.
 - A spec may have {document.MAX_BYTES >> 20} MB, {document.MAX_DEPTH} levels and \
 {document.MAX_VALUES:,} values."""
 
-OPERATORS_INTRODUCTION = """\
-These tables apply to a model after its [repairs](models.md), which remove or replace many other
-operators. `tflm-gen inspect MODEL` says what each engine can do with a given file."""
-
 
 def pages() -> dict[str, str]:
     return {
-        "spec.md": _spec_page(),
-        "sensors.md": _sensors_page(),
-        "operators.md": _operators_page(),
+        "reference/spec.md": _spec_page(),
+        "reference/hardware.md": _renewed("reference/hardware.md", _hardware_tables()),
+        "reference/models.md": _renewed("reference/models.md", _operator_tables()),
         SCHEMA_FILE: json_schema(),
     }
 
@@ -54,16 +51,6 @@ def pages() -> dict[str, str]:
 def _spec_page() -> str:
     keys = [
         (f"`{'.'.join(key.path)}`", _default(key), _meaning(key)) for key in spec_keys(FullSpec)
-    ]
-    chips = [
-        (
-            f"`{chip.name}`",
-            chip.target.name,
-            chip.mhz,
-            "yes" if chip.target.has_fpu else "no",
-            chip.ram_kb,
-        )
-        for chip in CHIPS.values()
     ]
     return _page(
         "# Spec reference",
@@ -74,15 +61,17 @@ def _spec_page() -> str:
         "## Features",
         "[The pipeline](pipeline.md) gives their order in the model's input.",
         _table(("Name", "Value"), ((f"`{n}`", f.description) for n, f in FEATURES.items())),
-        "## Sensors and boards",
-        "[Sensors and boards](sensors.md) lists the values of `sensor.type` and `board`.",
-        "## Chips",
-        _table(("Target", "Instruction set", "MHz", "FPU", "Data RAM, KB"), chips),
     )
 
 
-def _sensors_page() -> str:
-    """The page as it stands, with the table under each `<!-- generated: NAME -->` renewed."""
+def _renewed(name: str, tables: Mapping[str, str]) -> str:
+    """A page as it stands, with the table under each `<!-- generated: NAME -->` renewed."""
+    page = (FOLDER / name).read_text(encoding="utf-8")
+    pattern = r"(<!-- generated: (\w+) -->\n)(?:\|.*\n)*"
+    return re.sub(pattern, lambda match: f"{match[1]}{tables[match[2]]}\n", page)
+
+
+def _hardware_tables() -> dict[str, str]:
     sensors = [
         (
             f"`{name}`",
@@ -100,7 +89,18 @@ def _sensors_page() -> str:
         (f"`{name}`", each.description, each.chip, each.sda, each.scl, each.interrupt, each.button)
         for name, each in BOARDS.items()
     ]
-    tables = {
+    chips = [
+        (
+            f"`{chip.name}`",
+            chip.target.name,
+            chip.mhz,
+            "yes" if chip.target.has_fpu else "no",
+            chip.ram_kb,
+        )
+        for chip in CHIPS.values()
+    ]
+    return {
+        "chips": _table(("`target`", "Instruction set", "MHz", "FPU", "Data RAM, KB"), chips),
         "sensors": _table(("Type", "Sensor", "Its own rates, Hz", "g", "dps"), sensors),
         "filters": _table(("Type", "`low_pass_hz`"), ((", ".join(v), k) for k, v in types.items())),
         "boards": _table(
@@ -108,9 +108,6 @@ def _sensors_page() -> str:
             (["" if cell is None else cell for cell in row] for row in boards),
         ),
     }
-    page = (FOLDER / "sensors.md").read_text(encoding="utf-8")
-    pattern = r"(<!-- generated: (\w+) -->\n)(?:\|.*\n)*"
-    return re.sub(pattern, lambda match: f"{match[1]}{tables[match[2]]}\n", page)
 
 
 def _rates(sensor: type[MotionSensor]) -> str:
@@ -145,7 +142,7 @@ def _meaning(key: KeyInfo) -> str:
     return f"One of {choices}. {key.description}"
 
 
-def _operators_page() -> str:
+def _operator_tables() -> dict[str, str]:
     lowerings = [
         (
             ", ".join(kind for kind in row.kinds if hasattr(BuiltinOperator, kind)),
@@ -164,16 +161,10 @@ def _operators_page() -> str:
         for kind, kernel in sorted(KERNELS.items())
         if kind in DEFINITIONS
     ]
-    versions = " and ".join(f"{name} {version}" for name, version in LIBRARIES.items())
-    return _page(
-        "# Operators",
-        OPERATORS_INTRODUCTION,
-        "## The `compiled` engine",
-        _table(("Operators", "Output type", "Notes"), lowerings),
-        "## The `tflm` engine",
-        f"With {versions}.",
-        _table(("Operator", "Types", "Needs"), kernels),
-    )
+    return {
+        "lowerings": _table(("Operators", "Output type", "Notes"), lowerings),
+        "kernels": _table(("Operator", "Types", "Needs"), kernels),
+    }
 
 
 def _page(title: str, *parts: str) -> str:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def blocks(kind):
-    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/guide/tutorial.md").read_text(encoding="utf-8")
     return "".join(re.findall(rf"^```{kind}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 

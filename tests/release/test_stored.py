@@ -53,7 +53,8 @@ def test_its_projects_regenerate_and_keep_the_user_s_files(old, name):
     assert "| Engine |" in run("diff", spec, "-o", project).stdout
     with (project / f"components/{name}_user/{name}_user.c").open("a") as file:
         file.write("/* mine */\n")
-    own = {path: text for path, text in files(project).items() if "user" in str(path)}
+    generated = set(map(Path, read_manifest(project).files))
+    own = {p: text for p, text in files(project).items() if "user" in str(p) and p not in generated}
     for folder in (project, old / "fresh"):
         assert run("build", spec, "-o", folder).exit_code == 0
     kept = {Path(".gitignore"): (project / ".gitignore").read_bytes()}

@@ -1,4 +1,4 @@
-"""The recipes of docs/extending.md work, in a copy of the package with nothing else changed."""
+"""The recipes of the manual work, in a copy of the package with nothing else changed."""
 
 import json
 import re
@@ -47,7 +47,7 @@ def on_a_board(checkout, spec, sensor=""):
 
 
 def test_a_toy_stage_and_a_toy_sensor(checkout):
-    manual = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
     files = re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)```", manual, re.M | re.S)
     assert [Path(path).suffix for path, _ in files] == [".py", ".c", ".py", ".c"]
     for path, text in files:

@@ -39,6 +39,6 @@ def test_its_c_is_from_a_generated_project():
 
 def test_its_figures_are_those_of_the_performance_page():
     figures = re.findall(r"\| (\d[\d,]+) (?=\|)", README)
-    page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guide/performance.md").read_text(encoding="utf-8")
     assert figures
     assert [figure for figure in figures if f"| {figure} " not in page] == []

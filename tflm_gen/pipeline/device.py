@@ -70,4 +70,4 @@ class Device(Part):
 
 
 class Sink(Device):
-    """A device that takes events. docs/extending.md lists the functions of its C."""
+    """A device that takes events. The manual lists the functions of its C."""

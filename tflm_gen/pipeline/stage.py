@@ -27,7 +27,7 @@ class Models:
 class Stage(Part):
     """Turns one signal into another, in C on the chip and in NumPy for the reference.
 
-    Its C defines `tg_<name>_apply(input, output)`. docs/extending.md has the other functions that
+    Its C defines `tg_<name>_apply(input, output)`. The manual has the other functions that
     it may define, and an example.
     """
 

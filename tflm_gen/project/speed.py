@@ -1,6 +1,6 @@
 """The cost model: about how many instructions a model takes on a chip.
 
-Its rates are fitted to the counts in docs/performance.md. `python -m benchmarks.estimates` shows
+Its rates are fitted to the benchmarks' counts. `python -m benchmarks.estimates` shows
 how far the estimates lie from those.
 """
 

@@ -99,7 +99,7 @@ class Sensor(Section):
 
 
 class Source(Device):
-    """A sensor: a value of `sensor.type`. docs/extending.md has an example with its C."""
+    """A sensor: a value of `sensor.type`. The manual has an example with its C."""
 
     common_keys: ClassVar[tuple[str, ...]] = ()
     """Which of `axes` and `range` it takes."""
