@@ -18,6 +18,7 @@ typedef enum {
     MODE_IDLE,      /* collecting, with no capture armed */
     MODE_ARMED,     /* one window will be captured */
     MODE_STREAMING, /* one window after another will be */
+    MODE_RECORDING, /* every sample will be, in windows that follow on */
 } collection_mode_t;
 
 static volatile collection_mode_t mode;
@@ -25,7 +26,6 @@ static unsigned long sequence;
 static bool is_printing;
 static uint32_t crc;
 static int64_t lease_end_us; /* 0 when there is no lease */
-static unsigned rows_printed;
 
 static void add_to_crc(char character)
 {
@@ -83,13 +83,13 @@ static void abandon_window(void)
 static void set_mode(collection_mode_t new_mode)
 {
     static const char *const answers[] = {
-        [MODE_INFERENCE] = "@mode inference",
-        [MODE_IDLE] = "@mode idle",
-        [MODE_ARMED] = "@mode armed",
-        [MODE_STREAMING] = "@mode streaming",
+        [MODE_INFERENCE] = "@mode inference", [MODE_IDLE] = "@mode idle",
+        [MODE_ARMED] = "@mode armed",         [MODE_STREAMING] = "@mode streaming",
+        [MODE_RECORDING] = "@mode recording",
     };
+    const bool was_recording = mode == MODE_RECORDING, is_recording = new_mode == MODE_RECORDING;
 
-    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE || is_recording != was_recording) {
         abandon_window();
     }
     if (new_mode == MODE_INFERENCE) {
@@ -111,8 +111,26 @@ static void end_window(void)
     }
 }
 
+/* Prints a sample as part of a window that starts at once. */
+static void record(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
+{
+    static unsigned rows;
+
+    if (!is_printing) {
+        begin_window();
+        rows = 0;
+    }
+    print_row(sample);
+    if (++rows == MOTION_WINDOW_SIZE) {
+        end_window();
+    }
+}
+
 void motion_collect_gap(uint32_t lost_samples)
 {
+    if (mode == MODE_RECORDING && !is_printing) {
+        begin_window(); /* only to be lost, so that the host does not join the two around it */
+    }
     abandon_window();
     (void)lost_samples; /* only a trigger looks across a gap */
 }
@@ -121,17 +139,8 @@ void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
 
-    const bool opens = !is_printing;
-    rows_printed = opens ? 1 : rows_printed + 1;
-    const bool ends = rows_printed == MOTION_WINDOW_SIZE;
-    if (opens && is_wanted) {
-        begin_window();
-    }
-    if (is_printing) {
-        print_row(sample);
-        if (ends) {
-            end_window();
-        }
+    if (is_wanted || mode == MODE_RECORDING) {
+        record(sample);
     }
 }
 
@@ -159,6 +168,9 @@ void motion_collect_obey(motion_command_t command)
         break;
     case MOTION_COMMAND_STREAM:
         set_mode(MODE_STREAMING);
+        break;
+    case MOTION_COMMAND_RECORD:
+        set_mode(MODE_RECORDING);
         break;
     case MOTION_COMMAND_LEASE:
         /* A host that renews it leaves the board recognizing, however the host comes to end. */

@@ -20,6 +20,7 @@ static const struct {
     {"collect", MOTION_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", MOTION_COMMAND_CAPTURE, "capture one window"},
     {"stream", MOTION_COMMAND_STREAM, "capture one window after another"},
+    {"record", MOTION_COMMAND_RECORD, "capture every sample, trigger or not"},
     {"lease", MOTION_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
 #endif
 };

@@ -22,6 +22,7 @@ typedef enum {
     MODE_IDLE,      /* collecting, with no capture armed */
     MODE_ARMED,     /* one window will be captured */
     MODE_STREAMING, /* one window after another will be */
+    MODE_RECORDING, /* every sample will be, in windows that follow on */
 } collection_mode_t;
 
 static volatile collection_mode_t mode;
@@ -87,13 +88,13 @@ static void abandon_window(void)
 static void set_mode(collection_mode_t new_mode)
 {
     static const char *const answers[] = {
-        [MODE_INFERENCE] = "@mode inference",
-        [MODE_IDLE] = "@mode idle",
-        [MODE_ARMED] = "@mode armed",
-        [MODE_STREAMING] = "@mode streaming",
+        [MODE_INFERENCE] = "@mode inference", [MODE_IDLE] = "@mode idle",
+        [MODE_ARMED] = "@mode armed",         [MODE_STREAMING] = "@mode streaming",
+        [MODE_RECORDING] = "@mode recording",
     };
+    const bool was_recording = mode == MODE_RECORDING, is_recording = new_mode == MODE_RECORDING;
 
-    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE) {
+    if (new_mode == MODE_INFERENCE || new_mode == MODE_IDLE || is_recording != was_recording) {
         abandon_window();
     }
     if (new_mode == MODE_INFERENCE) {
@@ -112,6 +113,21 @@ static void end_window(void)
     is_printing = false;
     if (mode == MODE_ARMED) {
         set_mode(MODE_IDLE);
+    }
+}
+
+/* Prints a sample as part of a window that starts at once. */
+static void record(const wand_sample_t sample[WAND_SAMPLE_SIZE])
+{
+    static unsigned rows;
+
+    if (!is_printing) {
+        begin_window();
+        rows = 0;
+    }
+    print_row(sample);
+    if (++rows == WAND_WINDOW_SIZE) {
+        end_window();
     }
 }
 
@@ -138,6 +154,9 @@ static bool opens_window(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 
 void wand_collect_gap(uint32_t lost_samples)
 {
+    if (mode == MODE_RECORDING && !is_printing) {
+        begin_window(); /* only to be lost, so that the host does not join the two around it */
+    }
     abandon_window();
     wand_trigger_restart(&trigger, lost_samples);
 }
@@ -151,7 +170,9 @@ void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
     if (opens && is_wanted) {
         begin_window();
     }
-    if (is_printing) {
+    if (mode == MODE_RECORDING) {
+        record(sample);
+    } else if (is_printing) {
         print_row(sample);
         if (ends) {
             end_window();
@@ -185,6 +206,9 @@ void wand_collect_obey(wand_command_t command)
         break;
     case WAND_COMMAND_STREAM:
         set_mode(MODE_STREAMING);
+        break;
+    case WAND_COMMAND_RECORD:
+        set_mode(MODE_RECORDING);
         break;
     case WAND_COMMAND_LEASE:
         /* A host that renews it leaves the board recognizing, however the host comes to end. */

@@ -20,6 +20,7 @@ static const struct {
     {"collect", WAND_COMMAND_COLLECT, "stop recognizing, and wait to capture"},
     {"capture", WAND_COMMAND_CAPTURE, "capture one window"},
     {"stream", WAND_COMMAND_STREAM, "capture one window after another"},
+    {"record", WAND_COMMAND_RECORD, "capture every sample, trigger or not"},
     {"lease", WAND_COMMAND_LEASE, "recognize again in 30 s, unless this is repeated"},
 #endif
 };
