@@ -173,11 +173,12 @@ static bool opens_window(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     const tg_activity_t activity = tg_sample_activity(sample);
     const bool is_active = activity > TG_CAPTURE_THRESHOLD;
+    const bool holds_up_capture = is_active && mode != MODE_RECORDING;
 
 #if TG_USE_TRIGGER
-    warn_if_stuck(mode == MODE_INFERENCE ? activity > tg_window.trigger_level : is_active);
+    warn_if_stuck(mode == MODE_INFERENCE ? activity > tg_window.trigger_level : holds_up_capture);
 #else
-    warn_if_stuck(mode != MODE_INFERENCE && is_active);
+    warn_if_stuck(mode != MODE_INFERENCE && holds_up_capture);
 #endif
     return tg_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
@@ -214,7 +215,6 @@ void tg_collect_end_take(void)
 void tg_collect_sample(const tg_sample_t sample[TG_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
-
 #if TG_USE_ACTIVITY
     const bool opens = opens_window(sample);
     const bool ends = tg_trigger_advance(&trigger, sample);

@@ -147,8 +147,9 @@ static bool opens_window(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     const wand_activity_t activity = wand_sample_activity(sample);
     const bool is_active = activity > WAND_CAPTURE_THRESHOLD;
+    const bool holds_up_capture = is_active && mode != MODE_RECORDING;
 
-    warn_if_stuck(mode != MODE_INFERENCE && is_active);
+    warn_if_stuck(mode != MODE_INFERENCE && holds_up_capture);
     return wand_trigger_opens(&trigger, is_active) && trigger.is_whole;
 }
 
@@ -164,7 +165,6 @@ void wand_collect_gap(uint32_t lost_samples)
 void wand_collect_sample(const wand_sample_t sample[WAND_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
-
     const bool opens = opens_window(sample);
     const bool ends = wand_trigger_advance(&trigger, sample);
     if (opens && is_wanted) {
