@@ -138,7 +138,6 @@ void motion_collect_gap(uint32_t lost_samples)
 void motion_collect_sample(const motion_sample_t sample[MOTION_SAMPLE_SIZE])
 {
     const bool is_wanted = mode == MODE_ARMED || mode == MODE_STREAMING;
-
     if (is_wanted || mode == MODE_RECORDING) {
         record(sample);
     }

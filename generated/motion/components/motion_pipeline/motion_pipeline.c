@@ -76,8 +76,9 @@ bool motion_thresholds_are_valid(const motion_thresholds_t *thresholds)
             return false;
         }
     }
-    return is_within(thresholds->max_entropy, 0.0f, 0.0f) &&
-           is_within(thresholds->trigger, 0.0f, 0.0f) && is_within(thresholds->quiet, 0.0f, 0.0f);
+    /* Those that the spec does not have must stay 0. */
+    return thresholds->max_entropy == 0.0f && thresholds->trigger == 0.0f &&
+           thresholds->quiet == 0.0f;
 }
 
 bool motion_pipeline_set_thresholds(const motion_thresholds_t *thresholds)
