@@ -59,10 +59,8 @@ def _moved(op: Operator, inputs: Sequence[Array], count: int) -> list[Array]:
     for (operand, tensor), x in zip(op.typed_inputs(), inputs, strict=True):
         if operand.type == "T":
             rows.append(np.broadcast_to(x.reshape(-1, tensor.size), (count, tensor.size)))
-            x, start = (
-                np.arange(start, start + tensor.size).reshape(tensor.shape),
-                start + tensor.size,
-            )
+            x = np.arange(start, start + tensor.size).reshape(tensor.shape)
+            start += tensor.size
         numbered.append(x)
     elements = np.hstack(rows)
     return [elements.take(numbers, axis=1) for numbers in compute_bare(op, numbered)]

@@ -52,9 +52,8 @@ class Builder:
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         """Add a RESHAPE, unless `x` has that shape already."""
-        return (
-            x if self.infers_shapes and x.shape == tuple(shape) else self.add("RESHAPE", x, shape)
-        )
+        has_shape = self.infers_shapes and x.shape == tuple(shape)
+        return x if has_shape else self.add("RESHAPE", x, shape)
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         return self.add("CAST", x, like=Tensor(x.name, dtype, ()))

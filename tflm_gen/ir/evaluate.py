@@ -32,11 +32,8 @@ def output_shapes(op: Operator) -> list[Shape]:
         raise ShapeDependsOnData
     stated = op.options.get("output_type") or op.options.get("out_type")
     require(not stated or stated.lower() == op.output.dtype, "its output has the wrong type")
-    is_known = op.activation in ACTIVATION_RANGES
-    require(
-        is_known or (op.kind, op.activation) == (LSTM, "TANH"),
-        "its activation is unknown",
-    )
+    is_known = op.activation in ACTIVATION_RANGES or (op.kind, op.activation) == (LSTM, "TANH")
+    require(is_known, "its activation is unknown")
     try:
         return op.definition.shapes(op)
     except Misfit:

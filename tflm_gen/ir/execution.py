@@ -16,8 +16,7 @@ def constants_of(graph: Graph) -> dict[Tensor, Array]:
     """Those of its subgraphs too, with floats as float64. A fused LSTM's state counts as zeros."""
     return {
         tensor: widened(np.zeros(tensor.shape) if tensor.data is None else tensor.data)
-        for part in graph.graphs()
-        for tensor in part.tensors()
+        for tensor in graph.all_tensors()
         if tensor.data is not None or tensor.is_variable
     }
 

@@ -156,6 +156,11 @@ class Operator:
         return str(self.options.get("fused_activation_function", "NONE"))
 
     @property
+    def computed_inputs(self) -> list[Tensor]:
+        """The inputs that are not constant."""
+        return [tensor for tensor in self.inputs if tensor and tensor.data is None]
+
+    @property
     def has_constant_parameters(self) -> bool:
         """Whether every input but `source` is constant."""
         return all(t.data is not None for role, t in self.typed_inputs() if role.name != "input")
@@ -222,6 +227,10 @@ class Graph:
         for op in self.operators:
             for subgraph in op.subgraphs.values():
                 yield from subgraph.graphs()
+
+    def all_tensors(self) -> list[Tensor]:
+        """The tensors of this graph and of every graph inside it, in the order of a model file."""
+        return [tensor for graph in self.graphs() for tensor in graph.tensors()]
 
     def all_operators(self) -> Iterator[Operator]:
         for graph in self.graphs():

@@ -71,21 +71,13 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
         ram_bytes=window + sum(arenas) - outside,
         flash_bytes=flash_bytes,
     )
-    refuse(
-        [
-            *(
-                list(
-                    _window_problems(
-                        spec, devices, window, 0 if spec.psram_size_mb else sum(arenas)
-                    )
-                )
-                or _psram_problems(spec, devices, deployments, outside, budget.ram_bytes)
-            ),
-            *_ota_problems(spec),
-            *_flash_problems(spec, deployments, program, flash_mb),
-            *_own_limit_problems(spec, budget),
-        ]
-    )
+    internal_only = 0 if spec.psram_size_mb else sum(arenas)
+    problems = list(_window_problems(spec, devices, window, internal_only))
+    if not problems:
+        problems += _psram_problems(spec, devices, deployments, outside, budget.ram_bytes)
+    problems += _ota_problems(spec)
+    problems += _flash_problems(spec, deployments, program, flash_mb)
+    refuse([*problems, *_own_limit_problems(spec, budget)])
     return budget
 
 

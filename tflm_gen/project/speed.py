@@ -62,7 +62,7 @@ def layer_instructions(op: Operator, engine: str, target: Target) -> int:
 
 
 def _arithmetic(op: Operator, engine: str, target: Target) -> str:
-    types = {tensor.dtype for tensor in (*op.inputs, *op.outputs) if tensor}
+    types = {tensor.dtype for tensor in op.tensors()}
     if "float32" in types:
         return "FPU" if target.has_fpu else "no FPU"
     is_broadcast = op.kind in ("ADD", "SUB", "MUL") and op.input(0).shape != op.input(1).shape
@@ -92,8 +92,7 @@ def _work(op: Operator, rates: _Rates) -> float:
     if op.has(Trait.REDUCTION):
         return op.input().size * rates.reduced
     if op.has(Trait.MOVES_DATA) or not op.definition.compute:
-        return (
-            op.input("update").size if op.kind == "DYNAMIC_UPDATE_SLICE" else outputs
-        ) * rates.copied
+        copied = op.input("update").size if op.kind == "DYNAMIC_UPDATE_SLICE" else outputs
+        return copied * rates.copied
     taps: int = op.options.get("filter_height", 1) * op.options.get("filter_width", 1)
     return outputs * taps * rates.elementwise

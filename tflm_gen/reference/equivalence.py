@@ -13,6 +13,14 @@ FLOAT_TOLERANCE = 1e-4
 """Relative to an input's largest output, where that passes 1."""
 
 
+def tolerances(outputs: Array) -> Array:
+    """The tolerance for each row of a model's outputs. It is zero for integers."""
+    if outputs.dtype.kind != "f":
+        return np.zeros((len(outputs), 1))
+    sizes = np.abs(np.where(np.isfinite(outputs), outputs, 0))
+    return np.asarray(FLOAT_TOLERANCE * sizes.max(1, keepdims=True, initial=1), np.float64)
+
+
 def verify_repair(model: Model, graph: Graph, inputs: Array) -> None:
     """Raises CheckFailed unless `graph`, which `repair` made of `model`, gives the same outputs.
 
@@ -22,11 +30,7 @@ def verify_repair(model: Model, graph: Graph, inputs: Array) -> None:
     settle_meaning(original)
     rewrite(original, scales.RULES, is_verified=False)
     expected, actual = run_model(original, inputs), run_model(graph, inputs)
-    tolerance = 0.0
-    if expected.dtype.kind == "f":
-        sizes = np.abs(np.where(np.isfinite(expected), expected, 0))
-        tolerance = FLOAT_TOLERANCE * sizes.max(1, keepdims=True, initial=1)
-    wrong = ~np.isclose(actual, expected, rtol=0, atol=tolerance, equal_nan=True)
+    wrong = ~np.isclose(actual, expected, rtol=0, atol=tolerances(expected), equal_nan=True)
     if wrong.any():
         row, index = np.argwhere(wrong)[0]
         raise CheckFailed(

@@ -27,7 +27,7 @@ def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
 @dataclass
 class Interpreted:
     graph: Graph
-    is_hurried: bool = False
+    is_optimized: bool = False
     """A float graph runs on the optimized kernels, whose sums round in another order."""
 
     def run(self, inputs: Array) -> Array:
@@ -49,8 +49,7 @@ class Interpreted:
 
     @cached_property
     def _kernels(self) -> object:
-        tensors = (tensor for part in self.graph.graphs() for tensor in part.tensors())
-        if self.is_hurried and not any(tensor.quantization for tensor in tensors):
+        if self.is_optimized and not any(t.quantization for t in self.graph.all_tensors()):
             return OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         return OpResolverType.BUILTIN_REF
 
@@ -63,18 +62,15 @@ class Interpreted:
         source = interpreter.get_input_details()[0]["index"]
         result = interpreter.get_output_details()[0]["index"]
         has_state = any(tensor.is_variable for tensor in graph.tensors())
+        batch = np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape)
         rows = []
-        for values in np.asarray(inputs, graph.input.dtype).reshape(
-            len(inputs), *graph.input.shape
-        ):
+        for values in batch:
             if has_state:
                 interpreter.reset_all_variables()
             interpreter.set_tensor(source, values)
             interpreter.invoke()
             rows.append(interpreter.get_tensor(result))
+        if not rows:
+            return np.empty((0, graph.output.size), graph.output.dtype)
         # The output's stored shape is only sure to be right in a repaired graph.
-        return (
-            np.array(rows).reshape(len(rows), -1)
-            if rows
-            else np.empty((0, graph.output.size), graph.output.dtype)
-        )
+        return np.array(rows).reshape(len(rows), -1)

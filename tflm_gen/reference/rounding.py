@@ -12,6 +12,7 @@ import numpy as np
 
 from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor, constant, integers
+from tflm_gen.ir.operators.matrices import LSTM
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rewrite, rule
 from tflm_gen.reference import fixed_point
 from tflm_gen.reference.fixed_point import scaled, shifted
@@ -165,7 +166,7 @@ _AT_BOTH_WIDTHS = {
 }
 _PRESENTATIONS: dict[tuple[str, str], Callable[..., Replacement]] = {
     **{(kind, dtype): f for kind, f in _AT_BOTH_WIDTHS.items() for dtype in ("int8", "int16")},
-    ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8"): int8_lstm,
+    (LSTM, "int8"): int8_lstm,
     **{("CONV_2D", dtype): _convolve for dtype in ("float32", "int8", "int16")},
     ("DIV", "int8"): _divide,
     ("RSQRT", "int8"): _inverse_root,

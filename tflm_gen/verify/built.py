@@ -57,9 +57,8 @@ def _runnable(folder: Path, manifest: Manifest, name: str, scratch: Path) -> Run
         if path.suffix == ".h" or (path.suffix == ".c" and path.name.startswith(f"{name}_")):
             shutil.copyfile(folder / path, scratch / path.name)
     printer = Printer(name)
-    files = printer.file("runner/run.c.j2", header=f"{name}.h") | printer.file(
-        "runner/CMakeLists.txt"
-    )
+    files = printer.file("runner/run.c.j2", header=f"{name}.h")
+    files |= printer.file("runner/CMakeLists.txt")
     for file_name, file in files.items():
         (scratch / file_name).write_text(file.text, encoding="utf-8")
     build_on_host(scratch, scratch / "build", "the old model's layers", "Release")

@@ -2,13 +2,12 @@
 instructions.
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from tflm_gen.errors import CheckFailed, InputError
-from tflm_gen.frontend.reader import parse_model
+from tflm_gen.frontend.reader import read_model
 from tflm_gen.ir.graph import Array
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.emulator.component import run_component
@@ -20,10 +19,8 @@ def check_embedded(folder: Path, golden: ModelGolden) -> tuple[str, bool]:
     path = folder / "components" / golden.model.name / "model_data.c"
     stage = f"embedded {golden.model.name}"
     try:
-        digits = re.findall(rb"0x([0-9a-fA-F]{2})\b", path.read_bytes().partition(b"{")[2])
-        graph = parse_model(bytes.fromhex(b"".join(digits).decode()), path).graph
-        actual = run_model(graph, golden.inputs).reshape(golden.outputs.shape)
-    except (OSError, InputError, RuntimeError, ValueError) as error:
+        actual = run_model(read_model(path).graph, golden.inputs).reshape(golden.outputs.shape)
+    except (InputError, RuntimeError, ValueError) as error:
         return f"FAIL {stage}: it does not run as the spec's model does: {error}", False
     return _compared(stage, "on LiteRT", golden, actual)
 

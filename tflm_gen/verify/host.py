@@ -37,9 +37,8 @@ def run_on_host(folder: Path, name: str) -> tuple[str, bool]:
             done = _run(str(Path(build, f"{name}_golden")), seconds=_MOST_SECONDS)
         except subprocess.TimeoutExpired:
             return f"FAIL the tests were still running after {_MOST_SECONDS} s", False
-    crash = f"FAIL the tests crashed, with status {done.returncode}" * (
-        done.returncode not in (0, 1)
-    )
+    has_crashed = done.returncode not in (0, 1)
+    crash = f"FAIL the tests crashed, with status {done.returncode}" if has_crashed else ""
     return f"{done.stdout}{done.stderr}{crash}".rstrip(), done.returncode == 0
 
 

@@ -21,7 +21,7 @@ class Runnable:
 
     @classmethod
     def of(cls, graph: Graph) -> "Runnable":
-        return cls(graph, Interpreted(graph, is_hurried=True).run, graph.has_state)
+        return cls(graph, Interpreted(graph, is_optimized=True).run, graph.has_state)
 
     def outputs(self, real_inputs: Array) -> Array:
         return self.run(quantize(self.graph.input, real_inputs))

@@ -112,7 +112,7 @@ def _wide_sums_note(precision: Precision, given: InputRange | None) -> list[str]
 
 def _file_bytes(graph: Graph) -> int:
     """About what a converter writes for this architecture. The file itself varies with names."""
-    tensors = [tensor for inner in graph.graphs() for tensor in inner.tensors()]
+    tensors = graph.all_tensors()
     constants = sum(
         replace(tensor, dtype=tensor.stored_as or tensor.dtype).nbytes
         for tensor in tensors

@@ -170,9 +170,8 @@ class ProgramBuilder:
         return op in self._absorbed or any(tensor in self._values for tensor in op.outputs)
 
     def is_read_only_by(self, tensor: Tensor, operators: Sequence[Operator]) -> bool:
-        return tensor not in self.uses.results and set(self.uses.consumers(tensor)) <= set(
-            operators
-        )
+        readers = set(self.uses.consumers(tensor))
+        return tensor not in self.uses.results and readers <= set(operators)
 
     def step(
         self,

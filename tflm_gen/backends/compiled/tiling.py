@@ -29,6 +29,11 @@ def tile_count(size: int, total: int) -> int:
     return -(-total // size)
 
 
+def even_tile_size(most: int, total: int) -> int:
+    """The smallest size that needs no more tiles than size `most` does."""
+    return tile_count(tile_count(most, total), total)
+
+
 def tile_starts(size: int, total: int) -> Array:
     """Where each tile starts. The last steps back so that it is whole, as in tg_tile_first."""
     return np.arange(0, total, size).clip(max=total - size)

@@ -48,7 +48,7 @@ def arena_bytes(
 ) -> int:
     graphs = list(graph.graphs())
     operators = list(graph.all_operators())
-    tensors = [tensor for part in graphs for tensor in part.tensors()]
+    tensors = graph.all_tensors()
     stored = len(tensors) + unused_constants
     arena = _Arena()
 

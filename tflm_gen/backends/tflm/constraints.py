@@ -7,6 +7,7 @@ import numpy as np
 
 from tflm_gen.ir.definition import ACTIVATION_RANGES
 from tflm_gen.ir.graph import Operator, Quantization, Tensor
+from tflm_gen.ir.operators.matrices import LSTM_STATES
 
 Test = Callable[[Operator], bool]
 
@@ -197,8 +198,7 @@ def one_alignment(op: Operator) -> bool:
     "a tanh activation, and variables for its state", "use the LSTM layer's default activations"
 )
 def plain_lstm(op: Operator) -> bool:
-    has_state = op.input(18).is_variable and op.input(19).is_variable
-    return has_state and op.activation == "TANH"
+    return all(op.input(index).is_variable for index in LSTM_STATES) and op.activation == "TANH"
 
 
 @constraint(

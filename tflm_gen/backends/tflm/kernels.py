@@ -88,9 +88,9 @@ def _comparison(method: str, more_types: str = "") -> Builtin:
     return Builtin(method, types, "T T -> bool", 0, 32, (rank(4), constraints.small_scales))
 
 
-def _convolution(method: str, signature: str, state: int) -> Builtin:
+def _convolution(method: str, signature: str) -> Builtin:
     demands = (constraints.images, *_WEIGHTED, constraints.short_dimensions)
-    return Builtin(method, INT16, signature, 28, state, demands, needs.convolution)
+    return Builtin(method, INT16, signature, 28, 60, demands, needs.convolution)
 
 
 def _pool(method: str) -> Builtin:
@@ -133,12 +133,12 @@ KERNELS = {
     "CEIL": _unary("AddCeil"),
     "CONCATENATION": Builtin("AddConcatenation", f"{INT64} bool", "T{1,10} -> T", 8, 24,
         (constraints.no_activation, constraints.same_quantization), needs.second_look),
-    "CONV_2D": _convolution("AddConv2D", "T W B -> T; int16 int8 int32 -> int16", 60),
+    "CONV_2D": _convolution("AddConv2D", "T W B -> T; int16 int8 int32 -> int16"),
     "COS": _unary("AddCos"),
     "CUMSUM": Builtin("AddCumSum", INT8, INDEXED, 2, 0,
         (constraints.sum_in_range,), needs.cumulative_sum),
     "DEPTH_TO_SPACE": Builtin("AddDepthToSpace", INT8, options_bytes=4, needs=needs.output_shape),
-    "DEPTHWISE_CONV_2D": _convolution("AddDepthwiseConv2D", "T W B -> T", 60),
+    "DEPTHWISE_CONV_2D": _convolution("AddDepthwiseConv2D", "T W B -> T"),
     "DEQUANTIZE": Builtin("AddDequantize", "int8 uint8 int16", "T -> float32", 0, 32,
         (constraints.one_scale,)),
     "DIV": _binary("AddDiv", f"{INT8} int32", 4, 28, rank(5), constraints.plain_activation,

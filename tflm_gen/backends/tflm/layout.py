@@ -47,7 +47,7 @@ def plan_metadata(graph: Graph, layout: ArenaLayout) -> dict[str, bytes]:
     if not layout.offsets:
         return {}
     graphs = list(graph.graphs())
-    offsets = [layout.offsets.get(t, _PLANNED_AT_RUN_TIME) for g in graphs for t in g.tensors()]
+    offsets = [layout.offsets.get(t, _PLANNED_AT_RUN_TIME) for t in graph.all_tensors()]
     version = 1
     words = np.array([version, len(graphs), len(offsets), *offsets], "<i4")
     return {"OfflineMemoryAllocation": words.tobytes()}
@@ -83,8 +83,7 @@ def _buffers(
         for op in graph.all_operators()
         for size in KERNELS[op.kind].needs(op, target).scratch
     ]
-    in_file_order = (tensor for part in graph.graphs() for tensor in part.tensors())
-    return {t: buffers[owners[t]] for t in in_file_order if t in owners}, scratch
+    return {t: buffers[owners[t]] for t in graph.all_tensors() if t in owners}, scratch
 
 
 def _is_planned(tensor: Tensor, writer: Operator | None) -> bool:
@@ -127,7 +126,7 @@ def _lifetimes(graph: Graph) -> tuple[dict[Tensor, int], dict[Tensor, int], dict
             use(op.outputs, step)
             for subgraph in op.subgraphs.values():
                 step = walk(subgraph)
-            use([*filter(None, op.inputs), *op.outputs], step)
+            use(op.tensors(), step)
         use(part.outputs, step)
         return step
 

@@ -6,6 +6,7 @@ from tflm_gen.backends.tflm import constraints
 from tflm_gen.backends.tflm.kernels import KERNELS
 from tflm_gen.errors import REPLACE_LAYER, Problem
 from tflm_gen.ir.graph import Graph, Operator
+from tflm_gen.ir.operators.matrices import LSTM
 
 _UNIVERSAL_RULES = (constraints.rank(6), constraints.not_empty)
 
@@ -46,7 +47,7 @@ def _fault(op: Operator) -> tuple[str, str] | None:
 
 def _type_cure(op: Operator) -> str:
     types = {tensor.dtype for tensor in op.tensors()}
-    if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+    if op.kind == LSTM:
         return "use a Keras LSTM with no peepholes, projection or layer norm, in float32 or int8"
     if types & {"uint8", "float16", "float64"}:
         return "convert the model to float32 or full int8, as `tflm-gen convert` does"

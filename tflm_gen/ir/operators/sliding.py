@@ -115,9 +115,8 @@ def _source_positions(op: Operator, axis: int) -> Array:
     old, new = op.input().shape[axis], op.output.shape[axis]
     corners = int(op.options.get("align_corners", False) and new > 1)
     offset = np.float32(op.options.get("half_pixel_centers", False) / 2)
-    return (np.arange(new, dtype=np.float32) + offset) * np.float32(
-        (old - corners) / (new - corners)
-    )
+    step = np.float32((old - corners) / (new - corners))
+    return (np.arange(new, dtype=np.float32) + offset) * step
 
 
 def _resize_nearest(op: Operator, x: Array, _: Array) -> Array:

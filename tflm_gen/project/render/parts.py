@@ -63,7 +63,6 @@ def project_printer(plan: Plan) -> Printer:
         switches["outputs"] = any(each.start_level is not None for each in pipeline.connections)
         switches["inputs"] = any(each.is_button for each in pipeline.connections)
         switches["pins"] = switches["outputs"] or switches["inputs"]
-        switches["rejection"] = part_sources(printer, "pipeline", pipeline.sample_stages).hooks[
-            "rejects"
-        ]
+        stages = part_sources(printer, "pipeline", pipeline.sample_stages)
+        switches["rejection"] = stages.hooks["rejects"]
     return printer

@@ -62,7 +62,5 @@ def _constants(plan: Plan) -> Iterator[tuple[str, Constant]]:
     yield "project", Constant("INPUTS", inputs, "the buttons' pins")
     yield "project", Constant("NAME", plan.spec.name)
     yield "project", Constant("INPUT_SIZE", pipeline.input_size, "values for the model")
-    yield (
-        "project",
-        Constant("OUTPUTS", outputs, "the output pins, with the level that each starts at"),
-    )
+    about = "the output pins, with the level that each starts at"
+    yield "project", Constant("OUTPUTS", outputs, about)

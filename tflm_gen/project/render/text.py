@@ -89,15 +89,7 @@ def dimensions(shape: Iterable[int]) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        c_type,
-        c_string,
-        c_comment,
-        c_float,
-        c_table,
-        c_bytes,
-        json_text,
-        yaml_text,
-        markdown,
-        dimensions,
+        *(c_type, c_string, c_comment, c_float, c_table, c_bytes),
+        *(json_text, yaml_text, markdown, dimensions),
     )
 }

@@ -24,7 +24,7 @@ def component_files(
             methods=[KERNELS[kind].method for kind in deployment.ops],
             has_plain_softmax=deployment.has_plain_softmax,
             variables=count_variables(graph),
-            has_state=any(t.is_variable for part in graph.graphs() for t in part.tensors()),
+            has_state=any(tensor.is_variable for tensor in graph.all_tensors()),
         ),
         **printer.file("tflm/model_data.h.j2", "", Role.SUMMARY, deployment=deployment, chip=chip),
         **printer.file("tflm/model_data.c.j2", "", Role.DATA, content=deployment.content),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
+from tflm_gen.backends.memory import align
 from tflm_gen.ir.graph import Array
 
 
@@ -35,7 +36,7 @@ class Emulator(ABC):
     def place(self, values: Array) -> int:
         """Copy values to spare memory, which counts as neither flash nor RAM. Gives the address."""
         address = self._free
-        self._free += values.nbytes + -values.nbytes % 16
+        self._free += align(values.nbytes, 16)
         self.write(address, values)
         return address
 

@@ -19,10 +19,8 @@ def emulated_isa(target: Target) -> str:
 def load_folder(folder: Path, isa: str, flags: Iterable[str] = (), pattern: str = "*") -> Emulator:
     """Builds the sources in and under a folder whose names fit `pattern`. `isa` is a RISC-V
     `-march`, or an Xtensa core."""
-    sources, includes = (
-        sorted(folder.rglob(f"{pattern}.c")),
-        [folder, *sorted(folder.rglob("include"))],
-    )
+    sources = sorted(folder.rglob(f"{pattern}.c"))
+    includes = [folder, *sorted(folder.rglob("include"))]
     if isa.startswith("rv"):
         return Machine(build_image(sources, includes, isa, flags))
     sources += sorted(folder.rglob(f"{pattern}.S"))

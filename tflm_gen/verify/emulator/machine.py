@@ -5,6 +5,7 @@ import unicorn
 from numpy.typing import DTypeLike
 from unicorn import riscv_const as registers
 
+from tflm_gen.backends.memory import align
 from tflm_gen.ir.graph import Array
 from tflm_gen.verify.emulator.compiler import Image
 from tflm_gen.verify.emulator.counter import InstructionCounter
@@ -50,7 +51,7 @@ class Machine(Emulator):
         result = self._execute(function, arguments)
         used = len(self._cpu.mem_read(_STACK, _STACK_BYTES).lstrip(_STACK_PAINT))
         return Measurement(
-            result, self._counter.total, dict(self._counter.by_function), used + -used % 16
+            result, self._counter.total, dict(self._counter.by_function), align(used, 16)
         )
 
     def run(self, function: str, *arguments: int) -> int:

@@ -12,10 +12,11 @@ from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.graph import Array, Graph, Tensor
 from tflm_gen.passes.statistics import input_statistics
 from tflm_gen.project.plan import PlannedModel
+from tflm_gen.reference.equivalence import tolerances
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.golden.mixtures import Mixtures, plan_mixtures
 from tflm_gen.verify.golden.noise import TURN, noise, wave
-from tflm_gen.verify.golden.stored import Stored, tolerances
+from tflm_gen.verify.golden.stored import Stored
 
 _PROBE_SIZE = 384  # elements, roughly
 _MOST_PLACES = 16  # of each probe
@@ -90,7 +91,7 @@ def model_golden(
     return ModelGolden(model, probes, typical, cases, mixtures, rows, outputs, slack)
 
 
-def has_state(graph: Graph) -> bool:
+def has_variables(graph: Graph) -> bool:
     return any(op.kind == "VAR_HANDLE" for op in graph.all_operators())
 
 
@@ -105,9 +106,8 @@ def _tolerances(graph: Graph, inputs: Array, centres: Array, outputs: Array) -> 
         return usual
     # A nudge about 64 times as large as those bits, so that its effect is the same on any machine.
     nudge = 1 + noise("nudge", inputs.shape[1]) / 2**13
-    nudged = run_model(graph, (centres + (inputs - centres) * nudge).astype(np.float32)).astype(
-        np.float64
-    )
+    nudged_inputs = (centres + (inputs - centres) * nudge).astype(np.float32)
+    nudged = run_model(graph, nudged_inputs).astype(np.float64)
     moves = np.nan_to_num(np.abs(nudged - outputs), posinf=0).max(1) / 64
     factors = np.divide(moves, usual, out=np.ones_like(moves), where=usual > 0)
     return np.asarray(usual * 2 ** np.ceil(np.log2(factors.clip(1))))

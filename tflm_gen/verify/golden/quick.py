@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.speed import model_instructions
-from tflm_gen.verify.golden.cases import ModelGolden, has_state
+from tflm_gen.verify.golden.cases import ModelGolden, has_variables
 from tflm_gen.verify.golden.streams import GoldenStream, checked_stride
 from tflm_gen.verify.golden.vectors import Golden
 
@@ -109,7 +109,8 @@ def _model_group(plan: Plan, golden: ModelGolden) -> _Group:
     graph = golden.model.graph
     fill = _FLOAT_FILL if graph.input.dtype == "float32" else _FILL
     each = _invoke_cost(plan, golden.model) + fill * graph.input.size
-    return _Group([each * (2 if has_state(graph) else 1)] * len(golden.inputs), has_state(graph))
+    is_ordered = has_variables(graph)
+    return _Group([each * (2 if is_ordered else 1)] * len(golden.inputs), is_ordered)
 
 
 def _ring_cost(plan: Plan, stream: GoldenStream) -> float:

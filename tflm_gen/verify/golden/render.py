@@ -9,7 +9,7 @@ from tflm_gen.project.plan import Plan
 from tflm_gen.project.render.files import Files, Role, under
 from tflm_gen.project.render.parts import project_printer
 from tflm_gen.project.render.printer import Printer
-from tflm_gen.verify.golden.cases import ModelGolden, has_state
+from tflm_gen.verify.golden.cases import ModelGolden, has_variables
 from tflm_gen.verify.golden.quick import quick_tests
 from tflm_gen.verify.golden.streams import GoldenStream, checked_stride
 from tflm_gen.verify.golden.vectors import Golden, PipelineGolden
@@ -62,7 +62,7 @@ def golden_files(plan: Plan, golden: Golden) -> Files:
 
 def _model_printer(printer: Printer, golden: ModelGolden) -> Printer:
     graph = golden.model.graph
-    own = {"state": has_state(graph), "mixtures": golden.mixtures.count}
+    own = {"state": has_variables(graph), "mixtures": golden.mixtures.count}
     own["quantized_output"] = graph.output.dtype != "float32"
     return Printer(golden.model.name, {**printer.switches, **own})
 

@@ -7,15 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.graph import Array
-from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
-
-
-def tolerances(outputs: Array) -> Array:
-    """The tolerance for each row of a model's outputs. It is zero for integers."""
-    if outputs.dtype.kind != "f":
-        return np.zeros((len(outputs), 1))
-    sizes = np.abs(np.where(np.isfinite(outputs), outputs, 0))
-    return np.asarray(FLOAT_TOLERANCE * sizes.max(1, keepdims=True, initial=1), np.float64)
+from tflm_gen.reference.equivalence import tolerances
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from tflm_gen.pipeline.stages.decider import NO_VOTE, Decider, decide, votes
 from tflm_gen.pipeline.stages.decision import probabilities
 from tflm_gen.pipeline.stages.scaling import normalization
 from tflm_gen.project.plan import Plan
+from tflm_gen.reference.equivalence import tolerances
 from tflm_gen.reference.interpreter import run_streams
 from tflm_gen.reference.tensors import dequantize, quantize
-from tflm_gen.verify.golden.cases import has_state
+from tflm_gen.verify.golden.cases import has_variables
 from tflm_gen.verify.golden.samples import Stretch, Track
-from tflm_gen.verify.golden.stored import Stored, tolerances
+from tflm_gen.verify.golden.stored import Stored
 
 _MOST_CHECKED = 2048  # values of one input or frame
 _WORK = 3_000_000  # multiplies of the model for each stream: the tests run on the chip too
@@ -158,7 +159,7 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     is_affordable = np.arange(len(outputs)) < max(2, _WORK // max(1, total_macs(graph)))
     settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs, windows)
     settled |= windows.rejected
-    if has_state(graph):
+    if has_variables(graph):
         settled = np.minimum.accumulate(settled)  # A window that is skipped changes the state.
 
     vector = None

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from tflm_gen.backends.compiled.incremental.segments import WINDOWED, ChunkPart, Segment
-from tflm_gen.backends.compiled.incremental.timeline import computed_inputs
 from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.ir.builder import Builder
 from tflm_gen.ir.graph import Graph, Operator, Tensor
@@ -13,11 +12,8 @@ from tflm_gen.ir.window import Window
 class ChunkGraph:
     def __init__(self, segment: Segment, columns: int, rows: int) -> None:
         """For `rows` chunks of so many columns each."""
-        self._timelines, self._rows, self._builder = (
-            segment.timelines,
-            rows,
-            Builder(segment.output),
-        )
+        self._timelines, self._rows = segment.timelines, rows
+        self._builder = Builder(segment.output)
         self.gathered: dict[ChunkPart, Tensor] = {}
         """The graph's inputs. Each holds its part for every chunk, with any padding in place."""
         self.originals: dict[Operator, Operator] = {}
@@ -53,7 +49,7 @@ class ChunkGraph:
 
     def _copy(self, op: Operator, operands: list[Tensor]) -> Tensor:
         rows = self._rows if op.has(WINDOWED) else 1
-        pairs = zip(computed_inputs(op), operands, strict=True)
+        pairs = zip(op.computed_inputs, operands, strict=True)
         shaped = {
             whole: self._shaped_like(whole, part, rows) for whole, part in dict(pairs).items()
         }

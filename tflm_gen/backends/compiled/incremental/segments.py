@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tflm_gen.backends.compiled.incremental.timeline import Timelines, computed_inputs
+from tflm_gen.backends.compiled.incremental.timeline import Timelines
 from tflm_gen.backends.compiled.real.fixed import Fit
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator, Tensor
@@ -53,7 +53,7 @@ class Segment:
             count, step = axis.span(count), step * axis.stride
             offset = offset * axis.stride - axis.before
         found = []
-        for tensor in computed_inputs(op):
+        for tensor in op.computed_inputs:
             source, before, _ = timelines.behind_views(tensor)
             operand = op.inputs.index(tensor)
             reader = (op, operand) if timelines.fit(op, operand) else None
@@ -95,7 +95,7 @@ def segments_of(timelines: Timelines, last: Tensor) -> list[Segment]:
         if others or not segment:
             segments.append(segment := Segment(timelines, tensor))
         segment.operators[tensor] = op
-        for operand in computed_inputs(op):
+        for operand in op.computed_inputs:
             source, before, after = timelines.behind_views(operand)
             is_fitted = timelines.fit(op, op.inputs.index(operand))
             is_kept = before or after or is_fitted or _overlaps(timelines, op)

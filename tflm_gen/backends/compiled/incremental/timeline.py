@@ -117,7 +117,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return before, after
 
     def _of_result(self, op: Operator) -> TensorTimeline | None:
-        sources = computed_inputs(op)
+        sources = op.computed_inputs
         if not sources or not all(tensor in self for tensor in sources):
             return None
         if op.has(Trait.RESHAPE):
@@ -144,7 +144,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
 
     def _of_columnwise(self, op: Operator) -> TensorTimeline | None:
         """For an operator that makes each column from the same column of its inputs."""
-        lines, shape = [self[tensor] for tensor in computed_inputs(op)], op.output.shape
+        lines, shape = [self[tensor] for tensor in op.computed_inputs], op.output.shape
         axis = next(axis for axis, extent in enumerate(shape) if extent > 1) - len(shape)
         for tensor in filter(None, op.inputs):
             if tensor.data is None:
@@ -165,15 +165,11 @@ class Timelines(dict[Tensor, TensorTimeline]):
         precision = self.precision
         if not precision.is_fixed(op):
             return True
-        column = math.gcd(*map(self.column_size, computed_inputs(op)))
+        column = math.gcd(*map(self.column_size, op.computed_inputs))
         operands = [0] if op.has(Trait.CONVOLUTION) else [*range(len(op.inputs)), OUTPUT]
         # A pool that is folded into a convolution is not refitted, whatever its form.
         is_unsure = op.has(Trait.POOL) and (op, 0) in precision.refitted
         return not is_unsure and all(column % len(precision.gains(op, n)) == 0 for n in operands)
-
-
-def computed_inputs(op: Operator) -> list[Tensor]:
-    return [tensor for tensor in op.inputs if tensor and tensor.data is None]
 
 
 def _longest_steady_run(is_cleared: Array) -> tuple[int, int]:

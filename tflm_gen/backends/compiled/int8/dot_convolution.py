@@ -17,7 +17,7 @@ from tflm_gen.backends.compiled.program import (
     in_place_lead,
 )
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.tiling import tile_count
+from tflm_gen.backends.compiled.tiling import even_tile_size, tile_count
 from tflm_gen.backends.compiled.windows import window_struct
 from tflm_gen.backends.memory import align
 from tflm_gen.ir.graph import Array
@@ -29,16 +29,8 @@ _QUAD = 4
 _A_TURN = 8
 """TG_WIDENED_A_TURN."""
 _SHAPE_FIELDS = (
-    "channels",
-    "filters",
-    "pool",
-    "run",
-    "patch_rows",
-    "run_values",
-    "column_taps",
-    "spacing",
-    "column_values",
-    "terms",
+    *("channels", "filters", "pool", "run", "patch_rows", "run_values"),
+    *("column_taps", "spacing", "column_values", "terms"),
 )
 
 
@@ -159,7 +151,7 @@ def dot_tilings(
         most, rows = (scratch_bytes // 2 - row.terms) // row.run_values, window.rows.positions
         # One column of pixels is better taken as one row.
         if runs == 1 and min(most, rows, axis.extent) > 1:
-            yield replace(row, patch_rows=tile_count(tile_count(most, rows), rows))
+            yield replace(row, patch_rows=even_tile_size(most, rows))
 
 
 def uses_mac16(program: Program) -> bool:

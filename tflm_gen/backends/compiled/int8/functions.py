@@ -30,7 +30,7 @@ _LARGEST_GROUP = 32
 
 def lower_function(builder: ProgramBuilder, op: Operator) -> None:
     """Lowers `op` to a lookup table if it starts such a function, and else to its own kernel."""
-    variables = [tensor for tensor in op.inputs if tensor and tensor.data is None]
+    variables = op.computed_inputs
     if variables and (group := _group(builder, op, variables[0])):
         values = {variables[0]: conversions.every_byte(variables[0])}
         for member in group:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflm_gen.backends.compiled.program import Place, Region, in_place_lead
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.tiling import tile_count
+from tflm_gen.backends.compiled.tiling import even_tile_size, tile_count
 from tflm_gen.ir.graph import Array, Operator, Tensor
 from tflm_gen.ir.window import Window
 
@@ -48,12 +48,8 @@ def tile_shape(window: Window, most: int, pool: int = 1) -> tuple[int, int]:
     rows, columns = window
     pooled = columns.positions // pool
     if most >= columns.positions and rows.output_pitch == pooled * columns.output_pitch:
-        return _even(most // columns.positions, rows.positions), columns.positions
-    return 1, pool * _even(max(most // pool, 1), pooled)
-
-
-def _even(most: int, total: int) -> int:
-    return tile_count(tile_count(most, total), total)
+        return even_tile_size(most // columns.positions, rows.positions), columns.positions
+    return 1, pool * even_tile_size(max(most // pool, 1), pooled)
 
 
 def tiled_lead(window: Window, tile: tuple[int, int], is_copied: bool, pool: int = 1) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tflm_gen.backends.compiled.program import Call, Kernel, ShapeStruct
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder
-from tflm_gen.backends.compiled.tiling import tile_count
+from tflm_gen.backends.compiled.tiling import even_tile_size
 from tflm_gen.backends.compiled.vector.convolution import dot_routine
 from tflm_gen.backends.compiled.vector.layout import VECTOR
 from tflm_gen.ir.graph import Operator
@@ -23,7 +23,7 @@ def vectorized(builder: ProgramBuilder, call: Call, op: Operator) -> Call:
     routine = dot_routine("row", depth, op)
     size = VECTOR * routine.options["vectors"]
     most = max(builder.scratch_bytes // (size + 4 * _COLUMN_WORDS), _FEWEST_USES)
-    block = tile_count(tile_count(most, columns), columns)
+    block = even_tile_size(most, columns)
     fields = {"vectors": size // VECTOR, "block": block}
     added = (
         ShapeStruct("tg_vector_matmul_shape_t", {**fields, "routine": routine.name}, "form"),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from platformdirs import user_cache_path
 
+from tflm_gen.backends.memory import align
 from tflm_gen.errors import CheckFailed
 from tflm_gen.ir.graph import Array
 from tflm_gen.verify.emulator.emulator import Emulator, Measurement
@@ -42,7 +43,7 @@ class _Call(ctypes.Structure):
 
 class XtensaMachine(Emulator):
     def __init__(self, image: XtensaImage) -> None:
-        spare = len(image.data) + 64 + -len(image.data) % 16
+        spare = align(len(image.data), 16) + 64
         super().__init__(image.addresses, spare, image.flash_bytes, image.ram_bytes)
         self._image = image
         self._memory, self._is_owned = np.zeros((2, spare + _SPARE_BYTES + _STACK_BYTES), np.uint8)
