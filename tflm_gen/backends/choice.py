@@ -27,5 +27,5 @@ def engine_named(name: str) -> Engine:
 
 
 def offering(engine: str, problems: Iterable[Problem]) -> list[Problem]:
-    """Adds "use this engine" to the cure of each problem that it is known not to have."""
+    """Prefixes each problem's cure with the advice to use `engine`, which does not have it."""
     return [replace(p, cure=f"set `engine: {engine}`, or {p.cure}") for p in problems]

@@ -25,9 +25,9 @@ class Reuse:
 
     hop: int
     phases: int
-    """After a gap, so many windows are computed in full."""
+    """The number of windows that are computed in full after a gap."""
     share: float
-    """Of the whole model's instructions that a later one takes, by estimate."""
+    """The estimated fraction of the whole model's instructions that each later window takes."""
     is_steady: bool
     """False if a window is also computed in full when one of its exponents changes."""
 
@@ -49,7 +49,7 @@ class Deployment:
 
     @property
     def input_exponents(self) -> tuple[int, ...]:
-        """If the model also takes mantissas: the exponents of their channels, which repeat."""
+        """The exponent of each input channel, repeating. Empty if it takes no fixed point."""
         return ()
 
     @property

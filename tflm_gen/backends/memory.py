@@ -32,7 +32,7 @@ class Overlap:
     input: Buffer
     lead: int = 0
     exact: bool = False
-    """Exactly `lead` bytes before it: with no lead, in place or else apart."""
+    """Whether the lead must be exact. With no lead, the two then coincide or do not overlap."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ _DIRECTIONS = (1, -1)
 """A plan grows upwards from its start, or downwards from its end."""
 _MOST_ATTEMPTS = 128
 _PLACINGS = 5_000
-"""In all attempts together, which keeps large plans quick."""
+"""The most buffers that are placed in all attempts together, which keeps large plans quick."""
 _NEGLIGIBLE_BYTES, _NEGLIGIBLE_SHARE = 64, 0.005
 """The search ends this near to its lower bound."""
 
@@ -100,8 +100,10 @@ def _least_size(buffers: Sequence[Buffer]) -> int:
 
 
 def _attempts(buffers: Sequence[Buffer]) -> Iterator[MemoryPlan]:
-    """Plans from each ordering and direction in turn. After each, the buffer that ended up furthest
-    out moves to the front of that ordering."""
+    """Yields first-fit plans without end, from each ordering and direction in turn.
+
+    After each, the buffer that ended up furthest out moves to the front of that ordering.
+    """
     placer = _Placer(buffers)
     alignment = max((buffer.alignment for buffer in buffers), default=1)
     orders = [(sorted(buffers, key=key), way) for key, way in product(_ORDERINGS, _DIRECTIONS)]

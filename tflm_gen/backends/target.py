@@ -9,10 +9,10 @@ class Registers:
     """How many values of each kind a kernel's inner loop can keep in registers."""
 
     integers: int
-    """For accumulators, operands and pointers."""
+    """The integer registers for accumulators, operands and pointers."""
     floats: int
     float_tile_side: int
-    """Of the square of accumulators in a float matrix product."""
+    """The side of the square of accumulators in a float matrix product."""
     int8_tile_side: int
     swar_accumulators: int
     """Pairs of registers in the int8 convolution, each with three lanes."""
@@ -39,7 +39,7 @@ class Target:
     has_vectors: bool = False
     """Whether the compiled engine has kernels for that extension."""
     instruction_factor: float = 1
-    """Its instructions for each one on `isa`, for the same C."""
+    """The ratio of its instruction count to that on `isa`, for the same C."""
     soft_float_factor: float = 2.5
     """The cost of soft float over RVfplib's, from `wand` on an emulated ESP32-C3 with libgcc."""
 

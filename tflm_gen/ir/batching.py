@@ -15,7 +15,7 @@ from tflm_gen.ir.operators.reductions import reduced_axes
 
 
 def compute_batch(op: Operator, inputs: Sequence[Array]) -> list[Array]:
-    """The outputs before any fused activation. They are batches if an input is."""
+    """Computes the outputs before any fused activation. They are batches if an input is."""
     tensors = [tensor for tensor in op.inputs if tensor]
     batched = [x.ndim > len(tensor.shape) for x, tensor in zip(inputs, tensors, strict=True)]
     if not any(batched):
@@ -54,7 +54,10 @@ def with_rank(batch: Array, rank: int) -> Array:
 
 
 def _moved(op: Operator, inputs: Sequence[Array], count: int) -> list[Array]:
-    """Moves the elements' numbers, and then looks them up. Number 0 is the padding."""
+    """Batches an operator that moves data: runs it once on indices, then gathers by those.
+
+    Index 0 stands for padding.
+    """
     rows, numbered, start = [np.zeros((count, 1), bool)], [], 1
     for (operand, tensor), x in zip(op.typed_inputs(), inputs, strict=True):
         if operand.type == "T":

@@ -83,7 +83,7 @@ class Builder:
         return outputs[1 : 1 + len(starts)]
 
     def define(self, tensor: Tensor, existing: Tensor) -> bool:
-        """Have the new operator that writes `tensor` write `existing` instead, if there is one."""
+        """Redirects the new operator that writes `tensor` to `existing`. False if none does."""
         if not any(tensor in op.outputs for op in self.operators):
             return False
         for op in self.operators:

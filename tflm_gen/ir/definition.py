@@ -110,7 +110,7 @@ def require(condition: object, fault: str) -> None:
 
 
 def paired(entries: list[Operand], values: Sequence[_T | None]) -> list[tuple[Operand, _T]]:
-    """Each value that is present, with its entry. Raises Misfit if their count is wrong."""
+    """Pairs each operand that is present with its signature entry, or raises Misfit."""
     if entries and entries[-1].repeat == "*":
         entries = entries[:-1] + entries[-1:] * (len(values) - len(entries) + 1)
     require(len(values) <= len(entries), "it has too many operands")

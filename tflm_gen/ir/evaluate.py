@@ -27,7 +27,7 @@ def check_operands(op: Operator) -> None:
 
 
 def output_shapes(op: Operator) -> list[Shape]:
-    """Raises ValueError if the inputs do not fit each other."""
+    """Infers the shapes of the outputs. Raises ValueError if the inputs do not fit each other."""
     if any(operand.type == "const" and t.data is None for operand, t in op.typed_inputs()):
         raise ShapeDependsOnData
     stated = op.options.get("output_type") or op.options.get("out_type")
@@ -43,12 +43,12 @@ def output_shapes(op: Operator) -> list[Shape]:
 
 
 def compute(op: Operator, inputs: Sequence[Array]) -> list[Array]:
-    """The outputs for the inputs that are not left out. Floats come and go as float64."""
+    """Evaluates an operator on the inputs that are present. Floats come and go as float64."""
     return [activated(op, result) for result in compute_bare(op, inputs)]
 
 
 def compute_bare(op: Operator, inputs: Sequence[Array]) -> list[Array]:
-    """`compute`, before any fused activation."""
+    """As `compute`, but without any fused activation or clamp."""
     function = op.definition.compute
     assert function is not None
     with np.errstate(all="ignore"):

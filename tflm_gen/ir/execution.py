@@ -13,7 +13,7 @@ _V = TypeVar("_V")
 
 
 def constants_of(graph: Graph) -> dict[Tensor, Array]:
-    """Those of its subgraphs too, with floats as float64. A fused LSTM's state counts as zeros."""
+    """Every constant's value, subgraphs included, with floats as float64 and LSTM state as 0."""
     return {
         tensor: widened(np.zeros(tensor.shape) if tensor.data is None else tensor.data)
         for tensor in graph.all_tensors()
@@ -27,7 +27,7 @@ def execute(
     constants: Mapping[Tensor, _V],
     apply: Callable[[Operator, list[_V]], Sequence[_V]],
 ) -> list[_V]:
-    """The graph's outputs. `apply` gives those of one operator that has no subgraph."""
+    """Runs a graph and returns its outputs. `apply` evaluates an operator with no subgraph."""
     values = dict(zip(graph.inputs, inputs, strict=True))
     last_readers = {tensor: op for op in graph.operators for tensor in op.inputs}
 

@@ -49,8 +49,8 @@ class Tensor:
     open_axes: tuple[int, ...] = ()
     """Axes whose extent the file leaves open, so `shape` may be stale. The repairs leave none."""
     stored_as: str | None = None
-    """For many float weights that the file holds as "int8" or "float16": that type. A change must
-    leave them exact in it, with a scale for each filter if it is int8."""
+    """The narrower type, "int8" or "float16", in which the file holds these float weights. A
+    rewrite must keep them exact in that type, with a scale for each filter if it is int8."""
 
     @property
     def size(self) -> int:
@@ -104,7 +104,8 @@ class Operator:
     """A row of lower and a row of upper limits for the output's channels. Only the compiled
     engine sets it, since a .tflite file cannot hold it."""
     margins: dict[str, tuple[int, int]] | None = None
-    """Likewise: the zeros before and after a window's axes "h" and "w", in place of `padding`."""
+    """The zeros before and after a window's axes "h" and "w", in place of `padding`. Only the
+    compiled engine sets it."""
 
     def __str__(self) -> str:
         return f"layer {self.short_name!r} ({self.kind})"
@@ -123,7 +124,7 @@ class Operator:
         return _has(self.kind, traits)
 
     def matches(self, *patterns: Pattern) -> bool:
-        """Whether it has one of these kinds or traits. Every operator matches no patterns."""
+        """Whether it has one of these kinds or traits. Always true if none is given."""
         return not patterns or any(
             self.has(each) if isinstance(each, Trait) else self.kind == each for each in patterns
         )
@@ -262,4 +263,4 @@ class Model:
     graph: Graph
     metadata: dict[str, bytes]
     unused_tensors: int = 0
-    """How many the file holds beside those of the graph. They cost an interpreter memory too."""
+    """The number of tensors in the file that no graph uses. They cost an interpreter memory too."""

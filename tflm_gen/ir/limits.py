@@ -6,14 +6,14 @@ FILE_BYTES = 64 * MIB
 TENSOR_VALUES = 32 * MIB
 ACTIVATION_BYTES = 32 * MIB
 TOTAL_BYTES = 256 * MIB
-"""Of all tensors together, constant or not."""
+"""The size of all tensors together, constant or not."""
 TENSORS = 12_000
 OPERATORS = 6_000
 OPERANDS = 48_000
 """Inputs and outputs of all operators together."""
 RANK = 8
 NESTING = 4
-"""Of loops and branches."""
+"""The depth of loops and branches inside each other."""
 NAME_BYTES = 1024
 """Longer names are cut."""
 LOOP_STEPS = 10_000

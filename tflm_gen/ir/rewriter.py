@@ -77,7 +77,7 @@ class _Sweep:
     graph: Graph
     rules: Sequence[Rule]
     notes: dict[tuple[int, str], None]
-    """Each with the number of its rule."""
+    """An ordered set of the rules that applied, as their index and their note."""
     infers_shapes: bool
     once: bool
 

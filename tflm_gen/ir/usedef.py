@@ -70,5 +70,5 @@ class UseDef:
         return tensor
 
     def origin(self, tensor: Tensor, through: Callable[[Operator], bool]) -> Operator | None:
-        """The producer of `source`."""
+        """The operator that writes `source(tensor, through)`."""
         return self.producer(self.source(tensor, through))

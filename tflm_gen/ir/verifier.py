@@ -25,7 +25,7 @@ def blaming(op: Operator) -> Iterator[None]:
 
 
 def verify_wiring(graph: Graph) -> None:
-    """Operands have the right count and types, and each is written once before it is read."""
+    """Checks operands' counts and types, and that each is written once before it is read."""
     for part in graph.graphs():
         written = set(part.inputs)
         if len(written) != len(part.inputs) or any(map(_has_value, written)):
@@ -53,7 +53,7 @@ def _check_wiring(op: Operator, written: set[Tensor]) -> None:
 
 
 def verify(graph: Graph) -> None:
-    """The wiring holds, and every shape is the one that its operator gives."""
+    """Checks the wiring, the shapes and the resource variables. Raises InputError."""
     verify_wiring(graph)
     for op in graph.all_operators():
         with blaming(op):

@@ -17,7 +17,7 @@ class Axis:
     """How the window moves along one axis, in pixels."""
 
     extent: int = 1
-    """Of the input."""
+    """The input's length."""
     taps: int = 1
     stride: int = 1
     dilation: int = 1
@@ -51,7 +51,7 @@ class Axis:
         return self.extent + self.padding
 
     def tap(self, index: int) -> slice:
-        """What one tap sees of the padded axis."""
+        """The slice of the padded axis that one tap of the filter reads, over all positions."""
         start = index * self.dilation
         return slice(start, start + (self.positions - 1) * self.stride + 1, self.stride)
 
@@ -73,7 +73,7 @@ class Window:
     rows: Axis
     columns: Axis
     channels: int
-    """Of the input."""
+    """The input's channels."""
     filters: int
     """The output's channels."""
     images: int = 1
@@ -82,8 +82,11 @@ class Window:
 
     @staticmethod
     def of(op: Operator) -> "Window":
-        """The window of a convolution or pool. A dense layer is one row of pixels with a 1 x 1
-        window, and a transposed convolution slides over its output."""
+        """The window of a convolution, pool or dense layer.
+
+        A dense layer is one row of pixels with a 1 x 1 window, and a transposed convolution slides
+        over its output.
+        """
         if op.kind == "FULLY_CONNECTED":
             filters, channels = op.weights.shape
             count = op.source.size // channels

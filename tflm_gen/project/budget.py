@@ -17,7 +17,7 @@ KB = 1024
 MB = 1024 * KB
 
 _FIRMWARE_RAM_BYTES = 36 * KB
-"""At most, for the stacks, the queue and the console of a project that has a sensor."""
+"""A bound on the RAM for the stacks, the queue and the console of a project with a sensor."""
 _PSRAM_RESERVE_BYTES = 64 * KB
 
 _SYSTEM_FLASH_BYTES = 448 * KB
@@ -26,7 +26,7 @@ _GOLDEN_INPUTS = 16
 _APP_OFFSET_BYTES = 64 * KB
 """The bootloader, the partition table and NVS come first."""
 _OTA_OFFSET_BYTES = 128 * KB
-"""With the record of which slot boots."""
+"""Where the first OTA slot starts. The record of which slot boots comes before it too."""
 _APP_ALIGNMENT_BYTES = 64 * KB
 _PARTITION_STEP_BYTES = 512 * KB
 _FLASH_SIZES_MB = (2, 4, 8, 16)
@@ -37,15 +37,15 @@ class Budget:
     placements: tuple[Placement, ...]
     """One for each deployment."""
     uses_psram: bool
-    """For an arena or for the camera's frames."""
+    """Whether an arena or the camera's frames are in PSRAM."""
     flash_mb: int
-    """The board's or, if the spec does not say, the smallest that will do."""
+    """The board's flash size or, if the spec does not say, the smallest that will do."""
     app_partition_bytes: int
-    """With `ota`, of each slot."""
+    """The size of the application's partition or, with `ota`, of each slot."""
     ram_bytes: int
     """Internal RAM that the models and the window take."""
     flash_bytes: int
-    """Of the models, with their code."""
+    """Flash that the models take, with their code."""
 
 
 def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
@@ -82,7 +82,10 @@ def fit(spec: Spec, deployments: Sequence[Deployment], window: int) -> Budget:
 
 
 def _internal_room(spec: Spec, devices: list[Device]) -> int:
-    """Bytes for the models and the window. Static data comes out of the longest stretch too."""
+    """The internal RAM left for the models and the window, in bytes.
+
+    It is the smaller of the free total and the largest free block, which static data shrinks.
+    """
     room, framework = spec.chip.room, spec.platform
     free = room.free_kb * KB - sum(device.ram_bytes() for device in devices)
     block = room.block_kb * KB - sum(device.static_bytes for device in devices)
@@ -93,7 +96,11 @@ def _internal_room(spec: Spec, devices: list[Device]) -> int:
 def _window_problems(
     spec: Spec, devices: list[Device], window: int, arenas: int
 ) -> Iterator[Problem]:
-    """The window is also to blame for crowding out smaller `arenas` that have no other place."""
+    """Reports a window that does not fit in internal RAM.
+
+    `arenas` is the size of those that cannot go to PSRAM. They count against a window that is
+    larger than they are.
+    """
     taken = arenas if arenas < min(window, _internal_room(spec, devices)) else 0
     if window + taken <= _internal_room(spec, devices):
         return
@@ -151,6 +158,7 @@ def _psram_problems(
 
 
 def _has_left(spec: Spec, devices: list[Device], taken: int) -> str:
+    """The clause of an error that says how much internal RAM is left."""
     others = " and ".join(
         [spec.platform.title, *(device.load for device in devices if device.load)]
     )

@@ -20,7 +20,7 @@ from tflm_gen.pipeline.salvage import independent
 from tflm_gen.pipeline.spec import Spec
 
 Suits = Callable[[Spec, Sequence[Graph]], object]
-"""Whether a spec's engine would do for its model and encoder. The other is offered only then."""
+"""Tests whether a spec's engine can take its models. An error suggests only one that can."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Checked:
 
 
 def runs(spec: Spec, graphs: Sequence[Graph]) -> bool:
-    """Whether the spec's engine is there, with a kernel for every layer."""
+    """Whether the framework allows the spec's engine, and it has a kernel for every layer."""
     if spec.engine in spec.platform.refused_engines:
         return False
     return not any(engine_named(spec.engine).refusals(graph, spec.chip.target) for graph in graphs)
@@ -48,7 +48,7 @@ def load_checked(path: Path, suits: Suits = runs) -> Checked:
 
 
 def load_models(spec: Spec, problems: Sequence[Problem] = (), suits: Suits = runs) -> Checked:
-    """`problems` are the spec's own, to be raised with those of its models."""
+    """Reads and checks the spec's models. Raises their problems with the spec's `problems`."""
     paths = {"model": spec.model} | ({"encoder": spec.encoder} if spec.encoder else {})
     return _check(spec, paths, lambda name: read_model(spec.resolve(name)), [*problems], suits)
 

@@ -18,7 +18,7 @@ _TIGHT_SHARE = 0.5
 """Above this, cache misses and drivers may take the rest of the time."""
 _FAR_FASTER = 4
 _AFRESH_FACTOR = 1.6
-"""A window with nothing kept, beside the whole model."""
+"""The cost of an incremental window with no kept results, relative to the whole model."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Timing:
     """The time that one decision takes, at one instruction a cycle on one core."""
 
     samples: int
-    """Pushed for each decision."""
+    """The samples that are pushed for each decision."""
     period_ms: float
     estimated_ms: float
     share: float
@@ -67,7 +67,7 @@ def pace_warning(plan: Plan) -> str | None:
 
 
 def slow_to_recover(plan: Plan, afresh: float | None = None) -> str | None:
-    """A sentence if the windows after a gap overflow the queue, which makes the next gap.
+    """A warning if the windows after a gap overflow the queue, and so cause the next gap.
 
     `afresh` is the instructions of each such window, if they were counted.
     """
@@ -88,7 +88,7 @@ def slow_to_recover(plan: Plan, afresh: float | None = None) -> str | None:
 
 
 def too_slow(plan: Plan, timing: Timing, basis: str) -> str | None:
-    """A sentence if the rate cannot be met, or if it is in doubt for want of the other engine."""
+    """A warning if the rate cannot be met, or is tight and the other engine is far faster."""
     spec = plan.spec
     assert spec.sensor
     if timing.share <= _TIGHT_SHARE:

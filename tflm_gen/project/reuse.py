@@ -28,7 +28,7 @@ def with_reuse(
     sliding = SlidingModel(whole, window.size, window.channels_first, cost)
 
     def fitted(deployment: Deployment) -> Budget | None:
-        """None unless it fits, with no more in PSRAM."""
+        """The budget with this deployment, or None if it does not fit or needs more PSRAM."""
         with suppress(InputError):
             found = fit(spec, [deployment, *others], pipeline.ram_bytes())
             if found.placements.count("psram") == budget.placements.count("psram"):

@@ -8,7 +8,7 @@ from tflm_gen.ir.graph import Array, Graph, Operator
 
 
 def run_exact(graph: Graph, inputs: Array) -> Array:
-    """The outputs, a row each. The graph must hold no quantized tensor and no resource variable."""
+    """The outputs, a row for each input. The graph must be float, with no resource variable."""
     rows = np.asarray(inputs, np.float64).reshape(len(inputs), *graph.input.shape)
     constants = constants_of(graph)
     outputs = [execute(graph, [row], constants, _apply)[0].ravel() for row in rows]

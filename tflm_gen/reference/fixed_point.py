@@ -62,13 +62,13 @@ def _twice_logistic(value: Array, integer_bits: int) -> Any:
 
 
 def logistic(value: Array) -> Any:
-    """From Q4 to Q0."""
+    """The sigmoid of a Q4 value, in Q0."""
     upper = shifted(_twice_logistic(value, 4), 1)
     return np.select([value > 0, value < 0], [upper, ALMOST_ONE - upper], _fixed(1 / 2))
 
 
 def tanh(value: Array) -> Any:
-    """From Q4 to Q0. Read as Q5, the same bits are twice the value."""
+    """The tanh of a Q4 value, in Q0. Read as Q5, the same bits are twice the value."""
     return np.sign(value) * shifted(_twice_logistic(value, 5) - _fixed(1, 2), 2)
 
 

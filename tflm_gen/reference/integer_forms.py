@@ -27,11 +27,11 @@ def rescaled(b: Builder, x: Tensor, scale: Any) -> Tensor:
 
 
 def looked_up(b: Builder, x: Tensor, table: Tensor) -> Tensor:
-    """The table's entry for each value. It has one for each of the type's, from the lowest up."""
+    """Looks each value of `x` up in a table that covers its type, from the lowest value up."""
     return b.add("GATHER", table, b.add("SUB", b.cast(x, "int32"), np.iinfo(x.dtype).min))
 
 
 def requantized(b: Builder, sums: Tensor, scale: Any, like: Tensor) -> Tensor:
-    """int32 sums of some scale, rounded twice into the type and scale of `like`."""
+    """Requantizes int32 accumulators of this scale to `like`, rounding twice."""
     sums.quantization = Quantization((float(scale),), (0,))
     return b.add("QUANTIZE", sums, like=like)

@@ -20,7 +20,7 @@ def run_model(graph: Graph, inputs: Array) -> Array:
 
 
 def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
-    """`run_model` for each of several runs of inputs."""
+    """As `run_model` for each sequence of inputs, converting the graph only once."""
     return list(map(Interpreted(graph).run, streams))
 
 
@@ -28,7 +28,7 @@ def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
 class Interpreted:
     graph: Graph
     is_optimized: bool = False
-    """A float graph runs on the optimized kernels, whose sums round in another order."""
+    """Whether a float graph runs on LiteRT's optimized kernels, which sum in another order."""
 
     def run(self, inputs: Array) -> Array:
         """The outputs, a row each, for inputs in the input tensor's own type.

@@ -41,7 +41,7 @@ def _present(b: Rewriter, op: Operator) -> Replacement:
 
 
 def _finished(b: Builder, op: Operator, value: Tensor) -> Tensor:
-    """A value in the scale of the operator's output, after its activation."""
+    """Relabels a value with the scale of the operator's output, and applies its activation."""
     return b.activate(op.activation, rescaled(b, value, scale_of(op.output)))
 
 

@@ -26,9 +26,10 @@ Scores = Literal["probabilities", "logits"]
 
 _MAGNITUDES = (1e5, 1e4, 30, 3, 0.3)
 _MIXES = (*[(1, 0, 0)] * 4, *[(0.1, 1, 0)] * 4, (0.1, 0.1, 1), (0.1, 0.1, -1))
-"""How much of a trial's logits is each one's own, common to a class, and common to all."""
+"""The weights in a trial's logits of noise for each element, noise for each class, and a
+constant."""
 _SLACK = 0.02
-"""For quantized constants, and the small terms that keep a logarithm or a quotient finite."""
+"""The error allowed for quantized constants, and for the epsilon of a logarithm or quotient."""
 
 
 @lru_cache(maxsize=4)
@@ -51,6 +52,7 @@ def scores_of(graph: Graph) -> Scores | None:
 
 
 def _are_shares(values: Array) -> bool:
+    """Whether all values lie between 0 and 1, within the slack."""
     return values.size > 0 and bool(np.all(np.abs(values - 0.5) <= 0.5 + _SLACK))
 
 
@@ -74,7 +76,7 @@ def _are_logits(trials: Array, finite: Array) -> bool:
 
 
 def _probed(graph: Graph) -> Array:
-    """What the whole model gives on the reference, as a check on what its head suggests."""
+    """The whole model's outputs for random inputs, as a check on what its head suggests."""
     noise = np.random.default_rng(0).normal(size=(3, graph.input.size)) * [[0.3], [1], [10]]
     outputs = dequantize(graph.output, run_model(graph, quantize(graph.input, noise)))
     return np.nan_to_num(outputs, nan=0.5)
@@ -110,7 +112,7 @@ class _Head:
                 pending += self._enter(op, left, is_behind_layer=left < depth)
 
     def _enter(self, op: Operator, left: int, is_behind_layer: bool) -> list[tuple[Tensor, int]]:
-        """What the operator needs, each with the number of layers that are left to pass."""
+        """Marks `op` as needed, and returns its inputs, each with the layers still to pass."""
         self.needed.add(op)
         if is_behind_layer and (op.subgraphs or op.kind == LSTM):
             self.cut.add(op)

@@ -22,7 +22,10 @@ from tflm_gen.verify.recognizer import Recognizer, Runnable
 
 
 def built_recognizer(folder: Path, manifest: Manifest, plan: Plan, scratch: Path) -> Recognizer:
-    """`plan` is the project's as it would be now. The result needs `scratch` to last."""
+    """Loads the recognizer of the project in `folder`. It works while `scratch` exists.
+
+    `plan` is from the current spec. Its models are used where the project has the same files.
+    """
     known = {sha256(one.source.content).hexdigest(): one.graph for one in plan.models}
     spec = _spec(folder, manifest, plan.spec)
     models = {
@@ -49,7 +52,7 @@ def _spec(folder: Path, manifest: Manifest, now: Spec) -> Spec:
 
 
 def _runnable(folder: Path, manifest: Manifest, name: str, scratch: Path) -> Runnable:
-    """Under `tflm` the project holds the model itself. Otherwise its C is compiled and run."""
+    """Loads a built model: the embedded .tflite under `tflm`, or else its C, compiled here."""
     if manifest.engine == "tflm":
         return Runnable.of(read_model(folder / "components" / name / "model_data.c").graph)
     scratch.mkdir()

@@ -1,6 +1,4 @@
-"""Runs the parts of a project that a host cannot run as C: a model for TFLite Micro, or vector
-instructions.
-"""
+"""Tests what a host cannot run as C: a model for TFLite Micro, and vector instructions."""
 
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from tflm_gen.verify.golden.cases import ModelGolden
 
 
 def check_embedded(folder: Path, golden: ModelGolden) -> tuple[str, bool]:
-    """A line of the report, and whether the bytes give the outputs of the spec's model."""
+    """Runs the embedded .tflite on the golden inputs. Returns a report line and the verdict."""
     path = folder / "components" / golden.model.name / "model_data.c"
     stage = f"embedded {golden.model.name}"
     try:
@@ -26,7 +24,7 @@ def check_embedded(folder: Path, golden: ModelGolden) -> tuple[str, bool]:
 
 
 def check_vector_code(folder: Path, golden: ModelGolden, core: str) -> tuple[str, bool]:
-    """Likewise for a compiled model's files in `folder`, built for an Xtensa core."""
+    """Runs a compiled model on an emulated Xtensa core. Returns a report line and the verdict."""
     name, graph = golden.model.name, golden.model.graph
     stage = f"vector code of {name}"
     try:

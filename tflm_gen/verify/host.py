@@ -11,7 +11,7 @@ _MOST_SECONDS = 120
 
 
 def build_on_host(source: Path, build: Path, subject: str, kind: str = "MinSizeRel") -> None:
-    """Leaves the programs in `build`. `subject` says what they are, for an error."""
+    """Builds the CMake project `source` into `build`. `subject` names it in an error."""
     if not (cmake := shutil.which("cmake")):
         cure = "install it and a C compiler, or source ESP-IDF's export script"
         raise InputError(Problem(f"{subject} need `cmake`, which is not on the PATH", cure))

@@ -39,7 +39,7 @@ class Recognizer:
         return cls(checked.spec, Runnable.of(checked.model.graph), encoder)
 
     def probabilities(self, inputs: Array) -> Array:
-        """[windows, labels], for the real inputs of the model."""
+        """The probabilities as [windows, labels], for the model's inputs as real numbers."""
         return probabilities(self.spec, self.model.graph, self.model.outputs(inputs))
 
     def encode(self, frames: Array) -> Array:

@@ -36,8 +36,8 @@ def lifetimes_of(program: Program) -> dict[Region, tuple[int, int]]:
         if inside := [numbers[step] for step in steps_in(loop.body)]:
             start, end = inside[0], inside[-1]
             for region, (first, last) in lifetimes.items():
-                # Half steps are not to be had, so what crosses an edge reaches one step past the
-                # other: no step of the loop may then take it for a dying input or a new output.
+                # A region that is live across one end of a loop must outlast the other end by a
+                # step, or a step of the loop could overwrite it in place.
                 if first < start <= last <= end:
                     lifetimes[region] = (first, end + 1)
                 elif start <= first <= end < last:
@@ -55,6 +55,7 @@ def _loops(body: Sequence[Step | Loop]) -> Iterator[Loop]:
 def _overlaps(
     step: Step, region: Region, earlier: dict[Region, memory.Buffer]
 ) -> Iterator[memory.Overlap]:
+    """The earlier buffers that `step` may overwrite while it writes `region`."""
     for overlap in step.overlaps:
         source, target = overlap.input, overlap.output
         if target.memory is region and source.memory in earlier:

@@ -17,23 +17,23 @@ from tflm_gen.ir.graph import Graph, Operator, Tensor
 from tflm_gen.ir.usedef import UseDef
 
 _ON_SCORES = ("ADD", "SUB", "MUL", "DIV", "SELECT_V2", "SOFTMAX")
-"""What may stand between the two products: scales, masks and the softmax."""
+"""The operators allowed between the two products: scaling, masking and the softmax."""
 _LOOP_NAMES = ("batch", "head")
 
 
 @dataclass(frozen=True)
 class Multiplier:
-    """The kernel that multiplies two matrices of one type."""
+    """Lowers BATCH_MATMUL for one element type, with the kernel that `call` invokes."""
 
     role: str
     factor: Callable[[ProgramBuilder, Operator, Tensor], Value]
-    """A tensor, in the encoding that the product needs."""
+    """Reads a tensor in the encoding that the kernel needs."""
     call: Callable[[ProgramBuilder, Product, Value, Value, Place], Call]
 
     def lower(self, builder: ProgramBuilder, op: Operator) -> None:
         product = product_of(builder.uses, op)
         if attention := _attention_from(builder.uses, product):
-            # It waits for the second product, by when the values have been computed.
+            # Deferred until the second product, when its other factor has been computed.
             builder.absorb(*product.operators, *attention.between)
         elif attention := _attention_to(builder.uses, product):
             self._lower_by_head(builder, attention)
@@ -78,6 +78,8 @@ class Multiplier:
 
 @dataclass(frozen=True)
 class _Attention:
+    """An attention layer: queries times keys, the operators on the scores, times values."""
+
     first: Product
     between: list[Operator]
     second: Product
@@ -86,7 +88,7 @@ class _Attention:
 
 
 def _scores_of(op: Operator) -> Tensor | None:
-    """The operand that differs from head to head, if the operator treats each head alike."""
+    """The operand that holds attention scores, if the operator treats all heads alike."""
     operands = [tensor for tensor in op.inputs if tensor and not _is_shared_by_heads(tensor)]
     if not op.matches(*_ON_SCORES) or len(operands) != 1:
         return None
@@ -100,7 +102,7 @@ def _is_shared_by_heads(tensor: Tensor) -> bool:
 
 
 def _attention_from(uses: UseDef, first: Product) -> _Attention | None:
-    """The attention that starts with this product, if a head at a time would take less room."""
+    """The attention layer that starts with this product, if running it by head saves RAM."""
     if _attention_to(uses, first):
         return None
     scores, between = first.output.tensor, []
@@ -125,6 +127,7 @@ def _attention_from(uses: UseDef, first: Product) -> _Attention | None:
 
 
 def _attention_to(uses: UseDef, second: Product) -> _Attention | None:
+    """The attention layer that ends with this product, if running it by head saves RAM."""
     scores = second.left.tensor
     while (op := uses.producer(scores)) and (earlier := _scores_of(op)):
         scores = earlier
@@ -148,7 +151,7 @@ def _of_one_head(op: Operator) -> Operator:
 
 
 def _one_head(builder: ProgramBuilder, operators: list[Operator], scores: Tensor) -> Graph:
-    """The operators on one head's scores. Each keeps its number format."""
+    """A graph of copies of `operators` for one head's scores, in the same number formats."""
     start = latest = _first_head(scores)
     copies = []
     for op in operators:
@@ -159,6 +162,7 @@ def _one_head(builder: ProgramBuilder, operators: list[Operator], scores: Tensor
 
 
 def _lower_transpose(builder: ProgramBuilder, op: Operator) -> None:
+    """Folds a transpose into the strides of the next matrix product, or else copies."""
     product = product_after(builder.uses, op.output)
     stacks = (product.left, product.right) if product else ()
     if stack := next((stack for stack in stacks if op in stack.moves), None):

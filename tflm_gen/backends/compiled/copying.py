@@ -22,7 +22,7 @@ def copy_run(source: Place, target: Place, count: int) -> Call:
 
 
 def copy_elements(source: Place, sources: Array, target: Place, targets: Array) -> Call:
-    """target[targets[i]] = source[sources[i]]"""
+    """The call that sets `target[targets[i]] = source[sources[i]]` for each i."""
     indices = np.stack([sources.ravel(), targets.ravel()])
     levels = loop_levels(indices)
     if levels is not None and len(levels) <= _DEPTH:
@@ -45,7 +45,7 @@ def _rows_and_moves(pairs: Array) -> tuple[Array, Array]:
 
 
 def loop_levels(indices: Array) -> list[Level] | None:
-    """The nested loops, outermost first, that visit each row of `indices` in step, if any do."""
+    """The strided loop nest, outermost first, that generates all rows of `indices`, or None."""
     total = indices.shape[1]
     if total == 1:
         return []
@@ -62,7 +62,7 @@ def loop_levels(indices: Array) -> list[Level] | None:
 
 
 def loop_nest(depth: int, *indices: Array) -> list[Level]:
-    """Exactly `depth` nested loops that visit the arrays in step."""
+    """A nest of exactly `depth` strided loops that generates these arrays of indices."""
     levels = loop_levels(np.stack([array.ravel() for array in indices]))
     if levels is None or len(levels) > depth:
         raise Unsupported("it skips too many separate axes", "merge axes with a Reshape before it")

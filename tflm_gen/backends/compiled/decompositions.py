@@ -51,8 +51,11 @@ def _transposed_convolution(b: Rewriter, op: Operator) -> Replacement:
 
 
 def _strides_covered(axis: Axis) -> tuple[int, int, tuple[int, int]]:
-    """Where the output starts within its first stride, how many strides it reaches into, and the
-    margins that the input needs for them."""
+    """Measures one output axis of a transposed convolution in whole strides.
+
+    Returns the output's offset in its first stride, the number of strides that it touches, and the
+    padding that the input needs to produce them.
+    """
     first, offset = divmod(axis.before, axis.stride)
     count = (offset + axis.extent - 1) // axis.stride + 1
     before = (axis.taps - 1) // axis.stride - first
@@ -60,6 +63,7 @@ def _strides_covered(axis: Axis) -> tuple[int, int, tuple[int, int]]:
 
 
 def _phase_weights(weights: Array, down: Axis, across: Axis) -> Array:
+    """Splits the filters of a transposed convolution into one set for each stride phase."""
     filters, _, _, depth = weights.shape
     rows, columns = ((0, -axis.taps % axis.stride) for axis in (down, across))
     whole = np.pad(weights, ((0, 0), rows, columns, (0, 0)))
@@ -69,6 +73,7 @@ def _phase_weights(weights: Array, down: Axis, across: Axis) -> Array:
 
 
 def _by_phase(tensor: Tensor, data: Array, phases: int) -> Tensor:
+    """A constant like `tensor` that holds `data`, with its scales repeated for each phase."""
     found = tensor.quantization
     if found and len(found.scales) > 1:
         found = replace(found, scales=found.scales * phases, zero_points=found.zero_points * phases)
@@ -77,7 +82,7 @@ def _by_phase(tensor: Tensor, data: Array, phases: int) -> Tensor:
 
 @_float_rule("RESIZE_BILINEAR")
 def _bilinear(b: Rewriter, op: Operator) -> Replacement:
-    """One axis at a time: near + (far - near) * share."""
+    """Interpolates one axis at a time, as near + (far - near) * weight."""
     x = op.source
     for axis in (axis for axis in (1, 2) if op.source.shape[axis] != op.output.shape[axis]):
         below, above, share = bilinear_neighbours(op, axis)
@@ -88,8 +93,7 @@ def _bilinear(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule()
 def _unfuse_activation(b: Rewriter, op: Operator) -> Replacement:
-    """Splits off an activation that the kernel cannot fuse: all but a ReLU after constant
-    weights."""
+    """Splits off any fused activation but a ReLU after a layer with constant weights."""
     is_fused = op.activation == "RELU" and op.has(Trait.LINEAR) and op.has_constant_parameters
     if op.activation == "NONE" or is_fused or op.kind == LSTM:
         return None
@@ -172,7 +176,7 @@ def _constant_product(b: Rewriter, op: Operator) -> Replacement:
 
 @_float_rule(LSTM)
 def _fused_lstm(b: Rewriter, op: Operator) -> Replacement:
-    """The counted loop that Keras would have exported. The state starts at zero."""
+    """Expands a fused LSTM into a counted loop whose state starts at zero."""
 
     def swap_batch_and_time(x: Tensor) -> Tensor:
         if op.options["time_major"]:

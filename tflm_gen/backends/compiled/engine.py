@@ -31,11 +31,12 @@ LOWERINGS = tuple(
 """Every operator of the engine. The first row that takes an operator lowers it."""
 
 _FLASH_ABOVE_FILE = 11 * 1024
-"""The limit is 12 KB, and the size of the code is an estimate."""
+"""Bytes by which the program may exceed the .tflite file: 12 KB, less a margin for the error in the
+estimate of its code."""
 _STATE_THE_RANGE = "Giving `input_range` or, with a sensor, `sensor.range` may avoid that."
 _KILOBYTE_WORTH = (0.002, 0.01, 0.05, 0.25)
-"""The share of the model's time, at two instructions a product, that a kilobyte of unrolled code
-must save. The first is taken that keeps within the flash allowed."""
+"""Prices for a kilobyte of unrolled code, as the fraction of the model's time that it must save at
+two instructions a MAC. They are tried in order until the program fits the flash allowed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ class CompiledDeployment(Deployment):
     offsets: Mapping[Region, int]
     """In bytes from the start of the arena."""
     builder: ProgramBuilder
-    """The one that made the program, which knows where each tensor is."""
+    """The builder of `program`, which knows where each tensor is stored."""
 
     @property
     def input_exponents(self) -> tuple[int, ...]:
@@ -52,7 +53,7 @@ class CompiledDeployment(Deployment):
 
 
 def prepare(graph: Graph, target: Target) -> Graph:
-    """An equivalent graph that the lowerings can take."""
+    """A copy of the graph, decomposed and fused into the operators that have lowerings."""
     graph = graph.copy()
     rewrite(graph, decompositions.RULES)
     rewrite(graph, [] if target.has_fpu else [fuse_layer_norm], once=True)
@@ -66,7 +67,7 @@ def refusals(graph: Graph, target: Target) -> list[Problem]:
 
 
 def _refusals(prepared: Graph, target: Target) -> list[Problem]:
-    """Number formats refuse nothing, so this lowers to floats."""
+    """Lowers the graph in floats to collect its problems, which no number format changes."""
     builder = ProgramBuilder(prepared, float_precision(prepared), target, LOWERINGS)
     builder.program()
     return builder.problems
@@ -111,7 +112,7 @@ def _wide_sums_note(precision: Precision, given: InputRange | None) -> list[str]
 
 
 def _file_bytes(graph: Graph) -> int:
-    """About what a converter writes for this architecture. The file itself varies with names."""
+    """Estimates the .tflite file's size from the architecture, so that names play no part."""
     tensors = graph.all_tensors()
     constants = sum(
         replace(tensor, dtype=tensor.stored_as or tensor.dtype).nbytes

@@ -26,12 +26,12 @@ class Unsupported(Exception):
 class Lowering:
     kinds: tuple[str, ...]
     dtypes: tuple[str, ...]
-    """The types of first output that it takes, or none for any."""
+    """The types that the operator's first output may have. Empty allows any."""
     description: str
     """One line for the table of operators."""
     lower: Callable[["ProgramBuilder", Operator], None]
     applies: Callable[[Operator], bool] = lambda op: True
-    """Where this says no, later rows of the table get their turn."""
+    """A further condition. If it fails, the later rows of the table are tried."""
 
     def takes(self, op: Operator) -> bool:
         return (

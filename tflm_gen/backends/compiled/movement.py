@@ -1,7 +1,7 @@
-"""Operators that move elements of any type without changing them.
+"""Lowers the operators that move elements of any type without changing them.
 
-Each is run here on the elements' numbers in place of their values. That says where every element
-of the result comes from, so no operator needs code of its own.
+Each is evaluated at build time on its elements' indices in place of their values. The result says
+where every output element comes from, so no operator needs code of its own.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from tflm_gen.ir.evaluate import compute
 from tflm_gen.ir.graph import Array, Operator, Tensor
 
 _FIRST_NUMBER = 1 << 16
-"""Above any zero point, which is what padding shows up as."""
+"""The first index. It lies above any zero point, so that padding is told from elements."""
 
 
 def rearrange(builder: ProgramBuilder, op: Operator) -> None:
@@ -47,7 +47,7 @@ def rearrange(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _trace(op: Operator) -> tuple[dict[Tensor, range], list[Array]]:
-    """The numbers of each data input's elements, and each output as such numbers."""
+    """Numbers the elements of the data inputs, and runs the operator on those numbers."""
     numbers: dict[Tensor, range] = {}
     arguments = []
     start = _FIRST_NUMBER

@@ -24,7 +24,7 @@ class Matrices:
     moves: list[Operator]
     """The transposes and reshapes between the tensor and the product."""
     starts: Array
-    """Of each matrix, in the shape of the product's batch."""
+    """The offset of each matrix, in the shape of the product's batch axes."""
     row_step: int
     column_step: int
 
@@ -72,7 +72,7 @@ def product_after(uses: UseDef, tensor: Tensor) -> Product | None:
 
 
 def batch_levels(*stacks: Matrices) -> list[Level] | None:
-    """The nested loops that visit the matrices of these stacks in step."""
+    """The loop nest that visits the matrices of all these stacks together, or None."""
     return loop_levels(np.stack([stack.starts.ravel() for stack in stacks]))
 
 
@@ -106,7 +106,7 @@ def _origins(tensor: Tensor, moves: list[Operator]) -> Array:
 
 
 def _strided(op: Operator, tensor: Tensor, moves: list[Operator], at: Array) -> Iterator[Matrices]:
-    """The stack whose elements lie `at` these offsets of the tensor, if strides can reach them."""
+    """Yields the stack whose elements lie at offsets `at`, if constant strides describe it."""
     starts = at[..., 0, 0]
     steps = [int(np.diff(at, axis=axis).max(initial=0)) for axis in (-2, -1)]
     within = np.add.outer(steps[0] * np.arange(at.shape[-2]), steps[1] * np.arange(at.shape[-1]))
@@ -121,7 +121,10 @@ def _follows_batch(starts: Array) -> bool:
 
 
 def _factor(uses: UseDef, op: Operator, tensor: Tensor, is_depth_first: bool) -> Matrices:
-    """Reads through as many moves as it can, but leaves those after another product to that."""
+    """One factor of a product, with as many transposes before it folded in as strides allow.
+
+    Those that follow another product are left for that product to fold.
+    """
     moves = _moves_before(uses, tensor)
     if moves and uses.private_producer(moves[0].source, "BATCH_MATMUL"):
         moves = []
@@ -139,6 +142,7 @@ def _factor(uses: UseDef, op: Operator, tensor: Tensor, is_depth_first: bool) ->
 
 
 def _result(uses: UseDef, op: Operator) -> Matrices:
+    """The product's output, with as many transposes after it folded in as strides allow."""
     moves = _moves_after(uses, op.output)
 
     def choices() -> Iterator[Matrices]:

@@ -17,7 +17,7 @@ class Region:
 
     size: int
     role: str = "output"
-    """What it is to the first step that names it, such as "patch"."""
+    """Its name within the first step that uses it, such as "patch"."""
     persists: bool = False
     """Whether it lives on from one invoke to the next."""
 
@@ -40,7 +40,7 @@ class Index:
     name: str
     count: int
     unrolled: bool = False
-    """Within a step, whether its body is so short that four turns should share one branch."""
+    """Whether to unroll a loop within a step four times, because its body is short."""
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,9 @@ class Routine:
 
     kind: str
     suffix: str = ""
-    """Tells it from the others of its kind."""
+    """The end of its name, which distinguishes routines of one kind."""
     options: Mapping[str, int] = field(default_factory=dict, compare=False)
-    """Those of a routine that is made for a shape. Its C type is `tg_<kind>_t`."""
+    """The macro's arguments, if it is specialized for a shape. Its C type is then `tg_<kind>_t`."""
     code_bytes: int = 50
 
     @property
@@ -173,7 +173,7 @@ class InPlace:
     input: Place
     lead: int = 0
     exact: bool = False
-    """Exactly so far before it: with no lead, in place or else apart."""
+    """Whether the lead must be exact. With no lead, the two then coincide or do not overlap."""
 
 
 @dataclass(eq=False)
@@ -181,12 +181,12 @@ class Step:
     """Calls of kernels whose buffers are all live together: the unit of liveness analysis."""
 
     role: str
-    """What it is, such as "convolution"."""
+    """The end of its name in C, such as "convolution"."""
     operators: tuple[Operator, ...]
     calls: tuple[Call, ...]
     overlaps: tuple[InPlace, ...] = ()
     about: str = ""
-    """What it does, if it is not the work of operators."""
+    """Its comment in C, for a step that has no operators."""
     layer: int = 0
     """The number of the C function that it stands in."""
 
@@ -214,37 +214,37 @@ class Step:
 
 @dataclass(eq=False)
 class Loop:
-    """A region that is named both inside and outside a loop lives through all of it."""
+    """Repeats steps. A region that is used both inside and outside it lives through all of it."""
 
     index: Index
     body: list["Step | Loop"] = field(default_factory=list)
     repeats: bool = False
-    """Whether each turn runs its operators again, and not for another part of their tensors."""
+    """True if each turn runs its operators in full, and false if on a slice of their tensors."""
 
 
 @dataclass(frozen=True)
 class FixedInput:
-    """A second way into a model, for a pipeline that has its input in fixed point."""
+    """A model's second entry point, for a pipeline that has its input in fixed point."""
 
     mantissas: Place
     exponent: Place
     channel_exponents: tuple[int, ...]
     """The pipeline's mantissas are in units of 2 to these powers, which repeat."""
     shared_exponent: int
-    """The tensor's exponent then. The channels' gains make up the difference."""
+    """The one exponent of the input tensor. The channels' gains make up the difference."""
     before: list[Step]
-    """What only a float input needs before the body, and after it."""
+    """The steps that run before the body, and in `after` behind it, only for a float input."""
     after: list[Step] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Incremental:
-    """A second way through a model, which keeps results from one window to the next."""
+    """A model's incremental entry point, which keeps results from one window to the next."""
 
     hop: int
     phase: Index
     body: list[Step | Loop]
-    """It stands in for the first layers, and leaves their result where they would."""
+    """The steps that replace the first layers, and leave their result where those would."""
     new_passes: Mapping[Index, int]
     """How many turns each of its loops takes, unless every column is needed."""
     rest: list[Step | Loop]
@@ -263,7 +263,7 @@ class Program:
 
     @property
     def sequence(self) -> list[Step | Loop]:
-        """Everything, in an order that each way through the model keeps to."""
+        """All steps and loops, in an order that is consistent with every entry point."""
         entry, updates = self.fixed_input, self.incremental.body if self.incremental else []
         before, after = (entry.before, entry.after) if entry else ([], [])
         return [*self.start, *before, *updates, *self.body, *after]

@@ -67,10 +67,10 @@ class ProgramBuilder:
         """Instructions that one more byte of code must save, as the flash cache is small."""
         largest = max((x.nbytes for op in graph.operators for x in op.outputs), default=0)
         self.scratch_bytes = min(max(largest // 2, 512), 4096)
-        """The most for a kernel's copy of its input. It grows with the largest tensor."""
+        """The scratch that a kernel may use for a copy of its input. It grows with the tensors."""
         self.variables: dict[tuple[str, str], Region] = {}
         self.weight_layouts: dict[Operator, object] = {}
-        """What decides the order of each layer's weights. A lowering follows any that is given."""
+        """The order chosen for each layer's weights. Lowering the layer again keeps to it."""
         self.is_starting = False
         self._lowerings = lowerings
         self._start: list[Step | Loop] = []
@@ -102,7 +102,7 @@ class ProgramBuilder:
                     self.bind(tensor, Value(Place(Region(0), tensor.dtype)))
 
     def lower_apart(self, graph: Graph) -> None:
-        """Lowers a graph that a lowering has made, and whose inputs have their places."""
+        """Lowers a temporary graph that a lowering has built. Its inputs must be bound already."""
         outer, self.graph, self.uses = (self.graph, self.uses), graph, UseDef(graph)
         self.lower(graph.operators)
         self.graph, self.uses = outer
@@ -151,7 +151,7 @@ class ProgramBuilder:
         return Place(Region(count * np.dtype(dtype).itemsize, role), dtype)
 
     def shared(self, tensor: Tensor, made: Place) -> Place:
-        """A table made from a constant, or an equal one that an earlier reader made from it."""
+        """The new table `made` from a constant, or an equal one made from that constant before."""
         assert isinstance(made.memory, Table)
         for earlier in self._tables[tensor]:
             if np.array_equal(earlier.values, made.memory.values):

@@ -26,6 +26,7 @@ def cheapest(
 
 
 def tile_count(size: int, total: int) -> int:
+    """How many tiles of `size` cover `total`."""
     return -(-total // size)
 
 
@@ -35,5 +36,5 @@ def even_tile_size(most: int, total: int) -> int:
 
 
 def tile_starts(size: int, total: int) -> Array:
-    """Where each tile starts. The last steps back so that it is whole, as in tg_tile_first."""
+    """Where each tile starts. The last is moved back to stay whole, as in tg_tile_first."""
     return np.arange(0, total, size).clip(max=total - size)

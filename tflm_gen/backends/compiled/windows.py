@@ -18,8 +18,7 @@ def window_struct(window: Window) -> ShapeStruct:
 
 
 def pixelwise_lead(window: Window) -> int:
-    """The in-place lead, in elements, of a kernel that reads a window before it writes its
-    pixel."""
+    """The in-place lead, in elements, of a kernel that reads each window before it writes."""
     rows, columns = (axis.first_read(np.arange(axis.positions)) for axis in window)
     images = np.arange(window.images) * window.pixels * window.channels
     first_read = sum(np.ix_(images, rows, columns), np.zeros((), int))

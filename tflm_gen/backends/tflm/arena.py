@@ -36,6 +36,7 @@ class _Arena:
         self.needed = 0
 
     def keep(self, size: int, alignment: int = ALIGNMENT) -> None:
+        """Records a persistent allocation at the arena's end."""
         self.kept = align(self.kept + size, alignment)
 
     def hold(self, size: int) -> None:

@@ -18,10 +18,10 @@ _UNQUANTIZED = Quantization((0.0,), (0,))
 @dataclass(frozen=True)
 class Constraint:
     demand: str
-    """It completes "the kernel needs"."""
+    """The end of the sentence "the kernel needs ..."."""
     cure: str
     holds: Test
-    """It may assume the kernel's types, and the rules before it."""
+    """The test. It may assume that the types fit and that the earlier constraints hold."""
 
 
 def constraint(demand: str, cure: str = _CONVERT_AGAIN) -> Callable[[Test], Constraint]:

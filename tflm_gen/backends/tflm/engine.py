@@ -30,7 +30,7 @@ class TflmDeployment(Deployment):
 
     @property
     def extra_stack_bytes(self) -> int:
-        """What its widest layer adds to the stack that any model needs."""
+        """The most stack that a layer takes for variable-length arrays."""
         return max((stack_bytes(op, self.target) for op in self.graph.all_operators()), default=0)
 
 

@@ -24,7 +24,7 @@ _P4_WHOLE_INPUT = 32 * 1024
 
 
 def overhang(axis: Axis) -> int:
-    """What the S3's kernels append to an input that has no padding in front."""
+    """The pixels of padding that the S3's kernels append to an axis with none in front."""
     return max(0, axis.positions * axis.stride + axis.taps - 1 - axis.extent)
 
 
@@ -137,7 +137,7 @@ def _p4_convolution(w: EspNnWindow) -> int:
 
 
 def _widened_bytes(w: EspNnWindow) -> int:
-    """The filter and the input, in 16 bits."""
+    """The size of the filter and the input once both are widened to 16 bits."""
     return 2 * (w.taps * w.filters + w.pixels * w.channels)
 
 

@@ -28,7 +28,7 @@ _COMPANIONS = {
 @dataclass(frozen=True)
 class Builtin:
     method: str
-    """Of the resolver."""
+    """The method of MicroMutableOpResolver that registers it."""
     types: str
     """What T may stand for in the signature."""
     signature: str = "T -> T"
@@ -36,7 +36,7 @@ class Builtin:
     with `|`, and end in a count: `?`, `+`, `*` or `{n}`. An input left out reads `none`."""
     options_bytes: int = 0
     state_bytes: int = 0
-    """What it takes from the arena for its options, and when it is created."""
+    """Arena bytes for the kernel's own state, as `options_bytes` are for its parsed options."""
     constraints: tuple[Constraint, ...] = ()
     needs: Callable[[Operator, Target], Needs] = needs.nothing
     in_place: bool = False

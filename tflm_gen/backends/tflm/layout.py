@@ -22,7 +22,7 @@ _PLANNED_AT_RUN_TIME = -1
 @dataclass(frozen=True)
 class ArenaLayout:
     tensors: dict[Tensor, Buffer]
-    """Those that take planned room, in the order of the model file."""
+    """The buffer of each tensor that the planner places, in the order of the model file."""
     scratch: list[Buffer]
     size: int
     offsets: dict[Tensor, int]
@@ -30,11 +30,13 @@ class ArenaLayout:
 
 
 def run_time_layout(graph: Graph, target: Target) -> ArenaLayout:
+    """The layout that TFLite Micro's greedy planner finds on the chip."""
     tensors, scratch = _buffers(graph, target, share=False)
     return ArenaLayout(tensors, scratch, _complete([*tensors.values(), *scratch], {}).size, {})
 
 
 def offline_layout(graph: Graph, target: Target) -> ArenaLayout:
+    """The layout from our planner, in which reshapes and elementwise layers work in place."""
     tensors, scratch = _buffers(graph, target, share=True)
     plan = plan_memory([*dict.fromkeys(tensors.values()), *scratch])
     # A model cannot carry offsets for scratch: it finds the gaps that our plan left for it.
@@ -54,8 +56,7 @@ def plan_metadata(graph: Graph, layout: ArenaLayout) -> dict[str, bytes]:
 
 
 def _complete(loose: list[Buffer], fixed: dict[Buffer, int]) -> MemoryPlan:
-    """Places the remaining buffers as TFLite Micro's greedy planner does: largest, then last,
-    first."""
+    """Places the `loose` buffers as TFLite Micro does: largest first, and on a tie the later."""
     return first_fit(sorted(loose, key=lambda buffer: buffer.size)[::-1], fixed)
 
 
@@ -93,6 +94,7 @@ def _is_planned(tensor: Tensor, writer: Operator | None) -> bool:
 
 
 def _overwritable(op: Operator, target: Target) -> list[Tensor]:
+    """The inputs whose bytes the operator's output may take."""
     # Nothing says that ESP-NN's assembly may work in place.
     is_simd = (
         bool(target.simd)
@@ -107,8 +109,10 @@ def _overwritable(op: Operator, target: Target) -> list[Tensor]:
 
 
 def _lifetimes(graph: Graph) -> tuple[dict[Tensor, int], dict[Tensor, int], dict[Operator, int]]:
-    """The first and last step of each tensor, and the step of each operator. A subgraph's steps
-    lie inside its operator's."""
+    """The first and last step of each tensor, and the step of each operator.
+
+    A subgraph's steps lie inside its operator's.
+    """
     first: dict[Tensor, int] = {}
     last: dict[Tensor, int] = {}
     steps: dict[Operator, int] = {}

@@ -16,11 +16,11 @@ EVAL_TENSOR = 12
 @dataclass(frozen=True)
 class Needs:
     persistent: tuple[int, ...] = ()
-    """Blocks that it keeps for good."""
+    """The sizes of its persistent buffers."""
     scratch: tuple[int, ...] = ()
-    """Blocks that it has while it runs."""
+    """The sizes of its scratch buffers, which live only while it runs."""
     reopened: tuple[Tensor, ...] = ()
-    """Tensors that it looks at a second time. Every look takes room until it is prepared."""
+    """The tensors for which Prepare() allocates a second temporary TfLiteTensor."""
 
 
 def nothing(op: Operator, target: Target) -> Needs:

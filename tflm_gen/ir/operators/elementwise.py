@@ -138,6 +138,6 @@ OPERATORS = {
         Trait.ANY_SCALE,
     ),
     "SELECT_V2": _plain(np.where, Trait.ANY_SCALE, "condition:bool input other -> T"),
-    # No builtin: the compiled engine clips a fused LSTM's cell with it.
+    # Not a TFLite builtin: the compiled engine clips a fused LSTM's cell with it.
     "CLAMP": _unary(lambda op, x: np.clip(x, op.options["low"], op.options["high"])),
 }

@@ -22,8 +22,7 @@ def _mover(
     shapes: Callable[[Operator], list[Shape]] | None = None,
     outputs: str = "T",
 ) -> Definition:
-    """Defines an operator that moves data. Without `shapes`, `compute` finds them on empty
-    arrays."""
+    """Defines an operator that moves data. By default, `compute` on empty arrays gives shapes."""
 
     def by_trial(op: Operator) -> list[Shape]:
         hollow = np.dtype([])

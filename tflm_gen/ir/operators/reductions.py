@@ -85,7 +85,7 @@ def _standardize(op: Operator, x: Array, _: Array) -> Any:
 
 
 STANDARDIZE = "STANDARDIZE"
-"""No builtin: the compiled engine's name for a layer norm without its scale and shift."""
+"""Not a TFLite builtin: the compiled engine's layer norm without its scale and shift."""
 _SOFTMAX = Trait.TRANSCENDENTAL | Trait.ANY_SCALE
 
 OPERATORS = {

@@ -52,7 +52,7 @@ def _transposed_shape(op: Operator) -> list[Shape]:
 
 
 def _windows(op: Operator, x: Array, filler: float = 0) -> Array:
-    """A view, as [batch, y, x, kernel row, kernel column, channel]."""
+    """Every window of the padded input, as [batch, y, x, kernel row, kernel column, channel]."""
     down, across = window = Window.of(op)
     if window.is_padded:
         x = np.pad(x, ((0, 0), down.margins, across.margins, (0, 0)), constant_values=filler)
@@ -67,7 +67,7 @@ def _taps(op: Operator, x: Array, filler: float = 0) -> Iterator[tuple[int, int,
 
 
 def _convolve(op: Operator, x: Array, weights: Array, bias: Any = 0) -> Any:
-    """By im2col, for a few images at a time."""
+    """Convolves by im2col, a few images at a time."""
     windows, depth = _windows(op, x), weights.shape[3]
     grouped = weights.reshape(x.shape[3] // depth, -1, weights[0].size).mT
     total = np.empty((*windows.shape[:3], len(weights)), np.result_type(x, weights))

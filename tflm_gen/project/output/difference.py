@@ -26,7 +26,7 @@ def markdown_report(
     changes: list[Change],
     scores: tuple[dict[str, str], dict[str, str]] | None = None,
 ) -> str:
-    """`scores` are figures on recordings, before and after. They replace the golden predictions."""
+    """The report of `diff`. Any `scores` on recordings, old and new, replace the predictions."""
     return Printer(new.name).text(
         "project/difference.md.j2",
         name=new.name,

@@ -14,7 +14,7 @@ GITIGNORE = ".gitignore"
 
 _HEADING = "# Added by tflm-gen: these can hold the passwords from menuconfig."
 _PRIVATE = (".tflm-gen/", "build/", "sdkconfig", "sdkconfig.old")
-"""In the project's root."""
+"""The paths, from the project's root, that Git must ignore."""
 _WRITTEN_BY_IDF = ("sdkconfig", "sdkconfig.old", "build/config")
 
 
@@ -46,7 +46,7 @@ def _is_ignored(path: str, lines: list[str]) -> bool:
 
 
 def leaks(folder: Path, name: str, files: Files) -> Iterator[Problem]:
-    """Files that no line of .gitignore keeps out of a commit, and that hold a password or will."""
+    """Reports the files that Git would commit and that hold a password, or soon will."""
     kconfig = files.get(f"components/{name}_firmware/Kconfig")
     if not (kconfig and "_PASSWORD" in kconfig.text and folder.is_dir() and shutil.which("git")):
         return

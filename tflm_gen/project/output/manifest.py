@@ -42,7 +42,7 @@ class TensorRecord(_Record):
 
 class ModelRecord(_Record):
     sha256: str
-    """Of the user's .tflite file."""
+    """The hash of the user's .tflite file."""
     input: TensorRecord
     output: TensorRecord
     ops: list[str]
@@ -59,7 +59,7 @@ class Manifest(_Record):
     framework: str = "esp-idf"
     engine: str
     ops: list[str]
-    """Of all the models, as they are deployed."""
+    """The operators of all the models, as they are deployed."""
     arena_bytes: int
     ram_bytes: int
     flash_bytes: int
@@ -108,7 +108,10 @@ def make_manifest(plan: Plan, predictions: dict[str, str], files: Files) -> Mani
 
 
 def _recognizer(plan: Plan) -> dict[str, JsonValue]:
-    """It says what the model gives, as that cannot be read from compiled code."""
+    """The spec's keys from sample to event, with the kind of scores that the model gives.
+
+    That kind is stated because it cannot be read back from compiled code.
+    """
     spec = plan.spec
     spec = spec.deciding(scores=output_kind(spec, plan.model.graph)) if spec.sensor else spec
     return spec.model_dump(

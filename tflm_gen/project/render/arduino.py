@@ -39,7 +39,7 @@ def application_files(plan: Plan) -> Files:
 
 
 def arranged(plan: Plan, files: Files) -> Files:
-    """All sources go into src/, which is the only folder that a library may include from."""
+    """Moves all sources into src/, the only folder that an Arduino library may include from."""
     printer, place = Printer(plan.spec.name), plan.spec.platform.path
     optimization = printer.renamed('#include "tg_optimize.h"\n\n#include')
     library = printer.file("arduino/tg_optimize.h", "src/tg_optimize.h")

@@ -49,7 +49,7 @@ def component_files(name: str, deployment: CompiledDeployment, placement: Placem
 def _kernels(
     printer: Printer, headers: list[str], callers: list[str], routines: list[Routine]
 ) -> Files:
-    """One header with all that `callers` use of the kernels' headers, each after its includes."""
+    """Joins the kernels' headers into tg_kernels.h, without what `callers` do not use."""
     texts = {path: printer.text(path) for path in headers}
     roots = {name for text in callers for each in statements(text) for name in each.uses}
     live = live_statements(texts, roots)
@@ -76,8 +76,10 @@ def _kernels(
 
 
 def _headers_for(kernels: set[str]) -> list[str]:
-    """The headers that may define these, each after those that it includes. The order by name also
-    matters: GCC inlines no plain function across the pragmas of tg_real.h."""
+    """The headers that these kernels need, each after those that it includes.
+
+    The order by name also matters: GCC inlines no plain function across the pragmas of tg_real.h.
+    """
     paths = {path.name: path for path in _KERNELS.glob("*/*.h")}
     texts = {name: path.read_text(encoding="utf-8") for name, path in paths.items()}
 

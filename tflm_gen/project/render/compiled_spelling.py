@@ -51,7 +51,7 @@ class Spelling:
         self.layer_starts = {steps[0]: name for name, steps in self.layers.items()}
         self.names: dict[_Constant, str] = {}
         self.shapes: dict[str, list[ShapeStruct]] = {name: [] for name in self.layers}
-        """Those that each layer is the first to use."""
+        """For each layer, the shape structs that it is the first to use."""
         self._counts: Counter[str] = Counter()
         for name, steps in self.layers.items():
             for step in steps:

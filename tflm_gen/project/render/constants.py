@@ -23,7 +23,7 @@ _PLACES = {
 
 
 def definition(printer: Printer, constant: Constant) -> str:
-    """One statement of C."""
+    """The `#define`, `typedef` or `enum` for a constant."""
     name, value = constant.name, constant.value
     comment = f"/* {c_comment(constant.comment)} */" if constant.comment else ""
     above = f"\n{comment}\n" if comment else "\n"

@@ -64,6 +64,7 @@ def application_files(plan: Plan) -> Files:
 
 
 def arranged(plan: Plan, files: Files) -> Files:
+    """Leaves the files where they are, since they are printed as ESP-IDF components."""
     return files
 
 

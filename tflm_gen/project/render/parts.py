@@ -18,7 +18,7 @@ from tflm_gen.project.render.pruning import LOCAL, statements
 class PartSources:
     files: Files = field(default_factory=dict)
     declarations: dict[str, str] = field(default_factory=dict)
-    """By name, of the functions and variables that other files may use."""
+    """The declaration of each function and variable with external linkage, by name."""
     hooks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The functions `tg_<file>_<hook>`, by hook, in the order of the parts."""
 
@@ -41,8 +41,7 @@ def part_sources(printer: Printer, folder: str, parts: Iterable[Part]) -> PartSo
 
 
 def project_printer(plan: Plan) -> Printer:
-    """A printer with the project's switches. None depends on weights, so retraining changes no
-    logic."""
+    """A printer with the project's switches, none of which depends on the weights."""
     spec = plan.spec
     switches: dict[str, object] = {
         **{part.name: False for part in (*SOURCES.values(), *STAGES, *SINKS)},

@@ -19,8 +19,7 @@ _CONSTANTS = "constants.h"
 
 
 def program_files(plan: Plan, callers: Files) -> Files:
-    """The pipeline, its constants and its `callers`, such as the firmware, with dead code
-    removed."""
+    """The pipeline, its constants and its `callers`, such as the firmware, less dead code."""
     printer, folder = project_printer(plan), f"components/{plan.spec.name}_pipeline"
     files = callers | (under(folder, pipeline_component(printer, plan)) if plan.spec.sensor else {})
     constants = [(part, each, definition(printer, each)) for part, each in _constants(plan)]

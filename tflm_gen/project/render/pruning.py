@@ -16,7 +16,7 @@ _INNERMOST = re.compile(r"\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]")
 _ALWAYS_KEPT = ("#", "}", 'extern ""', "typedef char", "__attribute__")
 """Directives, the ends of `extern "C"`, static assertions, and what only the linker calls."""
 LOCAL = ("static", "typedef", "enum", "extern", "#")
-"""How a statement starts that gives the linker nothing."""
+"""The first words of the statements that define nothing with external linkage."""
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Statement:
 
     text: str
     code: str
-    """The same, without comments and strings."""
+    """The text without comments and the contents of strings."""
 
     @cached_property
     def uses(self) -> set[str]:

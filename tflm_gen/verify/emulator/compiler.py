@@ -34,7 +34,7 @@ class Image:
     """A linked program: the given sources, and what they use of the C library."""
 
     sections: dict[int, bytes] = field(repr=False)
-    """By address."""
+    """The contents of each section, by its address."""
     symbols: tuple[Symbol, ...] = field(repr=False)
     flash_bytes: int
     """Code, constants and the first values of variables."""

@@ -17,8 +17,10 @@ def emulated_isa(target: Target) -> str:
 
 
 def load_folder(folder: Path, isa: str, flags: Iterable[str] = (), pattern: str = "*") -> Emulator:
-    """Builds the sources in and under a folder whose names fit `pattern`. `isa` is a RISC-V
-    `-march`, or an Xtensa core."""
+    """Builds the sources under a folder that match `pattern`, and loads them into an emulator.
+
+    `isa` is a RISC-V `-march`, or an Xtensa core.
+    """
     sources = sorted(folder.rglob(f"{pattern}.c"))
     includes = [folder, *sorted(folder.rglob("include"))]
     if isa.startswith("rv"):

@@ -43,7 +43,7 @@ class ModelGolden:
     cases: list[Case]
     mixtures: Mixtures
     inputs: Array
-    """For each case and mixture, in the tensor's type. They run in this order, after one init."""
+    """A row for each case and mixture, in the tensor's type. They run in order, after one init."""
     outputs: Array
     tolerances: Array
 
@@ -63,9 +63,10 @@ class ModelGolden:
 def model_golden(
     model: PlannedModel, stored: Stored, sizes: Array, made: dict[str, dict[str, Array]]
 ) -> ModelGolden:
-    """A model's golden vectors. `sizes` are those of typical float inputs, along the last axis.
+    """Makes a model's golden vectors.
 
-    `made` are more inputs, by table and name.
+    `sizes` are the magnitudes of typical float inputs, along the last axis. `made` holds more
+    inputs, by table and name.
     """
     graph, size = model.graph, model.graph.input.size
     work = total_macs(graph)
@@ -92,6 +93,7 @@ def model_golden(
 
 
 def has_variables(graph: Graph) -> bool:
+    """Whether the graph has resource variables, even ones that it only reads."""
     return any(op.kind == "VAR_HANDLE" for op in graph.all_operators())
 
 
@@ -157,6 +159,7 @@ def _channels(tensor: Tensor) -> int:
 
 
 def _stored_form(tensor: Tensor, shares: Array, sizes: Array) -> Array:
+    """Maps values from -1 to 1 onto the tensor's type: its whole range, or `sizes` if float."""
     if tensor.dtype.startswith("float"):
         return np.asarray(shares * sizes, tensor.dtype)
     if tensor.dtype not in ("int8", "uint8", "int16"):

@@ -21,7 +21,7 @@ _FLOAT_COST = 4  # Float arithmetic is dearer, and its outputs hide less.
 class Mixtures:
     count: int
     start: int
-    """Of the noise that they are made from, among the probes."""
+    """The offset, in the table of probes, of the noise that they are made from."""
     rows: int
     channels: int
 

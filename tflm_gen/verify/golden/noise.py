@@ -12,7 +12,7 @@ TURN = 1 << 16
 
 
 def noise(name: str, *shape: int) -> Array:
-    """Evenly spread over [-1, 1), in steps of 2^-15. The name is the seed of a SplitMix64."""
+    """Uniform noise in [-1, 1), in steps of 2^-15, from a SplitMix64 seeded by `name`."""
     places = np.arange(1, np.prod(shape, dtype=int) + 1, dtype=np.uint64)
     bits = (places + (zlib.crc32(name.encode()) << 32)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)

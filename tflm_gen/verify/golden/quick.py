@@ -14,16 +14,16 @@ _SECONDS = 0.6
 
 # In RISC-V instructions.
 _CHECK = 400
-"""Of one value, in doubles."""
+"""To compare one value, in doubles."""
 _FILL = 20
 _FLOAT_FILL = 300
-"""For each value of an input, where floats are divided in software."""
+"""To make one value of a float input, with a division in software."""
 _ROW = 200
 _TFLM_LAYER_INIT = 6000
 _TFLM_CHANNEL_INIT = 700
 """For each output channel of a layer, whose multiplier is worked out in doubles."""
 _AFRESH_FACTOR = 2
-"""A window of incremental inference with nothing kept, beside the whole model."""
+"""The cost of an incremental window with no kept results, relative to the whole model."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class _Group:
 
     costs: Sequence[float]
     is_ordered: bool = False
-    """If so, each needs all before it."""
+    """Whether each test depends on all those before it."""
 
     def spread(self, count: int) -> range:
-        """So many of them, evenly spaced."""
+        """The indices of `count` tests: evenly spaced or, if they are ordered, the first."""
         if self.is_ordered or count == 0:
             return range(count)
         step = len(self.costs) // count
@@ -54,7 +54,7 @@ class QuickTests:
 
 
 def quick_tests(plan: Plan, golden: Golden) -> QuickTests:
-    """The groups share the time equally, and what one cannot use goes to the others."""
+    """Chooses the tests. The groups share the time equally, and pass on what they cannot use."""
     groups = dict(_groups(plan, golden))
     counts, spent = dict.fromkeys(groups, 0), dict.fromkeys(groups, 0.0)
     fixed = _fixed_cost(plan, golden)
@@ -73,7 +73,7 @@ def quick_tests(plan: Plan, golden: Golden) -> QuickTests:
 
 
 def _groups(plan: Plan, golden: Golden) -> Iterator[tuple[str, _Group]]:
-    """In the order in which they get their first test."""
+    """The groups of tests by name, in the order in which they get their first test."""
     assert golden.pipeline
     streams = golden.pipeline.streams
     yield "model", _model_group(plan, golden.model)
@@ -120,7 +120,7 @@ def _ring_cost(plan: Plan, stream: GoldenStream) -> float:
 
 
 def _run_cost(plan: Plan, samples: int, windows: int) -> float:
-    """Of the pipeline, from its start."""
+    """The instructions to start the pipeline and run it for these samples and windows."""
     per_sample, per_window = plan.pipeline.instructions()
     per_sample += _ROW + (_invoke_cost(plan, plan.encoder) if plan.encoder else 0)
     factor = _AFRESH_FACTOR if plan.model.deployment.reuse else 1
@@ -137,7 +137,7 @@ def _stream_cost(plan: Plan, stream: GoldenStream) -> float:
 
 
 def _fixed_cost(plan: Plan, golden: Golden) -> float:
-    """Of the checks that always run: units, calibration, the frame and the scripted decision."""
+    """The instructions of the checks that always run: units, calibration, frame and decision."""
     assert golden.pipeline
     pipeline = golden.pipeline
     checks = len(pipeline.script) * (4 + len(plan.spec.labels))

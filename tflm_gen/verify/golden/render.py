@@ -113,11 +113,12 @@ def _tables(plan: Plan, golden: PipelineGolden) -> dict[str, object]:
 
 
 def _boundaries(steps: Array, stride: int) -> list[tuple[int, int]]:
+    """The checked inputs that lie on a rounding boundary, with the steps that each may be off."""
     return [(int(index), steps[index]) for index in np.flatnonzero(steps) if index % stride == 0]
 
 
 def _feature_tolerances(plan: Plan, golden: PipelineGolden) -> list[float]:
-    """A share of full scale for `features`. For another stage's, the most that it may be off."""
+    """Each feature's tolerance: a fraction of full scale, or else its stage's error bound."""
     if plan.spec.features:
         return [_FEATURE_TOLERANCE * c.full_scale for c in plan.pipeline.scaling.source.columns]
     errors = [stream.vector.feature_errors for stream in golden.streams if stream.vector]
@@ -137,5 +138,5 @@ def _column_tolerances(plan: Plan, golden: PipelineGolden) -> list[float]:
 
 
 def _per_line(rows: Array) -> int:
-    """A row a line, where it fits."""
+    """How many values of a table to print on a line: one row, or 0 to let the printer choose."""
     return rows.shape[1] if rows.shape[1] <= 8 else 0

@@ -22,7 +22,7 @@ _PAN = 5  # pixels that the picture moves in each frame
 
 @dataclass(frozen=True)
 class Stretch:
-    """Samples of the track, which goes round, that are pushed after a fresh start."""
+    """A run of the circular track's samples, which a test pushes after a restart."""
 
     name: str
     first: int
@@ -34,10 +34,12 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Track:
+    """All golden samples as one circular sequence, and the runs of it that the tests push."""
+
     values: Array
-    """One for each sample, as the reference takes it."""
+    """The samples in the spec's units, for the reference."""
     table: Array
-    """As the chip takes them: sample t starts at t * stride."""
+    """The samples as the chip takes them. Sample t starts at t * stride."""
     stride: int
     stretches: list[Stretch]
     """The last window of each is a golden vector."""
@@ -89,7 +91,7 @@ def _whole_stream(pipeline: Pipeline, count: int) -> Stretch:
 
 
 def _take_lengths(pipeline: Pipeline) -> list[int]:
-    """Of the movement in each take: shorter than the window, as long and longer, where allowed."""
+    """The length of each take's movement: below, at and above the window's, where allowed."""
     window, takes = pipeline.spec.window, pipeline.window.takes
     lengths = np.array([0, 1.7, 0.6, 1, 1.3, 2.1]) * window.size
     whole = lengths.clip(takes.least_samples, takes.longest).astype(int)
@@ -101,7 +103,7 @@ def _full_scales(sample: Signal) -> Array:
 
 
 def _motions(pipeline: Pipeline, size: int) -> dict[str, Array]:
-    """A window of each kind. Amounts are shares of full scale."""
+    """A window of each synthetic motion, by name. Amplitudes are fractions of full scale."""
     spec, sample = pipeline.spec, pipeline.sample
     assert spec.sensor
     full_scales = _full_scales(sample)
@@ -110,7 +112,7 @@ def _motions(pipeline: Pipeline, size: int) -> dict[str, Array]:
     rest = gravity * np.array([name == "accel_z" for name in spec.sensor.channels])
 
     def cycles(hz: float) -> Array:
-        """Each channel a quarter turn after the last; at least once a window, but not too fast."""
+        """A wave of about `hz`, with each channel a quarter turn after the last."""
         assert spec.sensor
         step = min(max(int(TURN * hz / spec.sensor.rate_hz), TURN // size), TURN // 5)
         return wave(time * step + channel * TURN // 4) / (1 + channel % 3 // 2 * 4)

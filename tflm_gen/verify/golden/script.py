@@ -158,7 +158,7 @@ def _middle(graph: Graph) -> float:
 
 
 def _is_clear(spec: Spec, graph: Graph, scores: Array) -> Array:
-    """Whether the vote does not hang on the last bit of an exponential or a logarithm."""
+    """Whether each window's vote is safe from the last bit of an exponential or a logarithm."""
     is_clear = np.abs(entropy(scores) - (spec.decision.max_entropy or -1)) > 1e-4
     if output_kind(spec, graph) == "logits":
         is_clear &= np.abs(scores.max(1) - thresholds(spec)[scores.argmax(1)]) > 1e-5

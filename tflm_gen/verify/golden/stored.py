@@ -12,8 +12,10 @@ from tflm_gen.reference.equivalence import tolerances
 
 @dataclass(frozen=True)
 class Stored:
+    """The expected outputs in a project's existing files."""
+
     name: str
-    """The project's."""
+    """The project's name."""
     read: Callable[[str], str | None]
 
     def keep(self, owner: str, table: str, outputs: Array) -> Array:

@@ -33,11 +33,11 @@ class Vector:
 
     features: Array
     feature_errors: Array
-    """How far each of the chip's features may lie from it."""
+    """The most that each feature on the chip may differ from `features`."""
     input: Array
-    """In the tensor's type."""
+    """The model's input, in the tensor's type."""
     error_bounds: Array
-    """How far each value of the chip's input may lie from it."""
+    """The most that each value on the chip may differ from `input`."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class GoldenStream:
     events: Array
     """For each window, the label of its event or NO_VOTE."""
     settled: Array
-    """Whether the model is run on it. No rounding can then change its vote or integer output."""
+    """For each window, whether the test runs the model on it: only where rounding cannot change its
+    vote or integer output."""
     vector: Vector | None
 
 
@@ -60,7 +61,7 @@ class _Trace:
     features: Array
     feature_errors: Array
     error_bounds: Array
-    """As `windows.inputs`."""
+    """The most that each value of `windows.inputs` may be off on the chip."""
 
 
 def checked_stride(size: int) -> int:
@@ -77,8 +78,7 @@ def _output_slack(plan: Plan, outputs: Array) -> Array:
 
 
 def make_streams(plan: Plan, track: Track, embeddings: Array, stored: Stored) -> list[GoldenStream]:
-    """Runs the reference on each stretch. `embeddings` are the encoder's outputs, if there is
-    one."""
+    """Runs the reference on each stretch. `embeddings` are the outputs of any encoder."""
     spec, graph = plan.spec, plan.model.graph
     traces = [_trace(plan, track, embeddings, stretch) for stretch in track.stretches]
     fresh = _outputs(graph, [trace.windows for trace in traces])
@@ -193,7 +193,7 @@ def _uncertain_steps(tensor: Tensor, inputs: Array, error_bounds: Array) -> Arra
 
 
 def _has_firm_vote(plan: Plan, outputs: Array, windows: Windows) -> Array:
-    """Whether no error in each output can change a vote."""
+    """Whether each window's vote stays the same for any outputs within the tolerance."""
     spec, graph = plan.spec, plan.model.graph
     is_top = np.arange(graph.output.size) == outputs.argmax(1)[:, None]
     push = 2 * _output_slack(plan, outputs) * np.where(is_top, 1, -1)

@@ -29,6 +29,8 @@ _REST_ROWS = 7
 
 @dataclass(frozen=True)
 class Units:
+    """Test values in the spec's units, the counts that they become, and those converted back."""
+
     given: Array
     counts: Array
     back: Array
@@ -37,11 +39,11 @@ class Units:
 @dataclass(frozen=True)
 class Calibrated:
     given: Array
-    """Samples that go round: a jolt, and then a board at rest."""
+    """The samples: a jolt, and then those of a board at rest, which repeat."""
     used: int
     """How many samples the calibration uses up."""
     results: Array
-    """What it then makes of the jolt."""
+    """The jolt, once it is calibrated."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ def _units(sample: Signal) -> Units:
 
 
 def _calibrated(calibration: Calibration) -> Calibrated:
-    """The chip is given row 0 once, and then the other rows in turn."""
+    """Makes the calibration's test. The chip gets row 0 once, then the other rows in a cycle."""
     spread, _, at_rest, most = np.array(calibration.rules).T
     size, count = len(spread), calibration.settings.samples
     limit = np.minimum(np.minimum(spread, most), 2000) / 2

@@ -11,13 +11,13 @@ from tflm_gen.ir.window import Window
 
 class ChunkGraph:
     def __init__(self, segment: Segment, columns: int, rows: int) -> None:
-        """For `rows` chunks of so many columns each."""
+        """Builds the graph for `rows` chunks of `columns` columns each."""
         self._timelines, self._rows = segment.timelines, rows
         self._builder = Builder(segment.output)
         self.gathered: dict[ChunkPart, Tensor] = {}
         """The graph's inputs. Each holds its part for every chunk, with any padding in place."""
         self.originals: dict[Operator, Operator] = {}
-        """The model's operator that each is a copy of."""
+        """Maps each operator of this graph to the model's operator that it copies."""
         made: dict[ChunkPart, Tensor] = {}
         order = list(self._timelines)
         for part in sorted(segment.parts(columns), key=lambda part: order.index(part.tensor)):
@@ -59,7 +59,7 @@ class ChunkGraph:
         return result
 
     def _shaped_like(self, whole: Tensor, part: Tensor, rows: int) -> Tensor:
-        """The part with the axes of the whole. Any rows go along the axis before time's."""
+        """Reshapes a part to the axes of its whole tensor, with chunks on the axis before time."""
         shape, axis = list(whole.shape), self._timelines.time_axis(whole)
         assert axis is not None
         shape[axis] = part.size // self._timelines.column_size(whole) // rows

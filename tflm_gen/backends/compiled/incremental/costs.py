@@ -21,18 +21,21 @@ Cost = Callable[[Operator], int]
 _PASS, _CHUNK = 100, 70
 """Instructions to start a pass, and to find a chunk's columns in one tensor."""
 _BY_VECTORS, _BY_WORDS, _BY_BYTES = 0.25, 0.65, 2.5
-"""To move a byte."""
+"""Instructions to move one byte."""
 _SHIFTED_VALUE = 3
-"""To bring a gathered real value into its reader's format."""
+"""Instructions to convert a gathered real value to its reader's number format."""
 _PLANE_ROW, _PLANE_VALUE = 12, 4
-"""For the copy that a depthwise convolution makes of one channel."""
+"""Instructions for each row and each value, when a depthwise convolution copies one channel."""
 _SCANNED_VALUE, _CONVERTED_VALUE = 3, 15
-"""To fit an exponent to mantissas, and to floats."""
+"""Instructions for each value, to fit an exponent to mantissas and to floats."""
 
 
 class Costs:
-    """An int8 convolution is costed by its kernel, whose speed depends much on the
-    shape of the chunks. Any other operator takes its share of `cost`."""
+    """Estimates the instructions of segments, run in full or in chunks.
+
+    An int8 convolution uses its kernel's cost model, since its speed depends much on the chunks'
+    shape. Any other operator costs `cost(op)` times the fraction of columns computed.
+    """
 
     def __init__(self, whole: CompiledDeployment, timelines: Timelines, cost: Cost) -> None:
         builder, self._has_vectors = whole.builder, bool(whole.program.routines)
@@ -44,7 +47,7 @@ class Costs:
         self._convolutions = {
             op: fusable_pool(builder, op) for op in self._whole if self._has_own_cost(op)
         }
-        """Each of those, with any pool that is fused into it."""
+        """The int8 convolutions, each with the pool that is fused into it, if any."""
         self._unfused = {pool: self._whole[pool] for pool in self._convolutions.values() if pool}
         for op, pool in self._convolutions.items():
             self._whole[op] = self._by_kernel(op, 1, timelines[op.output].length, pool)
@@ -52,15 +55,15 @@ class Costs:
         self.whole_instructions = sum(self._whole.values())
 
     def in_full(self, segment: Segment) -> float:
-        """Within the whole model."""
+        """The instructions that the segment takes when the whole model runs."""
         return sum(self._whole[op] for op in segment.operators.values())
 
     def apart(self, pool: Segment) -> float:
-        """What a last pool takes more on its own than within the whole model."""
+        """The extra instructions of a final pool that is no longer fused into its convolution."""
         return sum(self._unfused.get(op, 0) for op in pool.operators.values())
 
     def of_pass(self, segment: Segment, columns: int, rows: int) -> float:
-        """To gather, compute and keep `rows` chunks."""
+        """The instructions to gather, compute and store `rows` chunks of `columns` columns."""
         total = _PASS + self._copying(segment.output, rows, columns)
         for part in segment.parts(columns):
             if op := segment.operators.get(part.tensor):
@@ -72,6 +75,7 @@ class Costs:
         return total
 
     def fitting(self, segment: Segment) -> float:
+        """The instructions to find the exponents of the segment's inputs."""
         blocks = self._timelines.precision.slacks
         return sum(
             tensor.size * (_SCANNED_VALUE if tensor in blocks else _CONVERTED_VALUE)
@@ -80,7 +84,7 @@ class Costs:
         )
 
     def moving(self, size: int, distance: int = 0) -> float:
-        """To move so many bytes by that distance, to the start of a buffer."""
+        """The instructions to move `size` bytes back by `distance`, to the start of a buffer."""
         return size * (_BY_VECTORS if self._has_vectors else _rate(distance))
 
     def _copying(self, tensor: Tensor, rows: int, columns: int) -> float:
@@ -124,5 +128,5 @@ class Costs:
 
 
 def _rate(unit: int) -> float:
-    """For a byte, where addresses are multiples of `unit`."""
+    """The instructions to move one byte, where addresses are multiples of `unit`."""
     return _BY_BYTES if unit % WORD_BYTES else _BY_WORDS

@@ -1,4 +1,4 @@
-"""Finds the places in a program at which results computed in another way can be put in."""
+"""Finds the points in a program at which incremental results can replace the layers before."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,15 +22,16 @@ from tflm_gen.ir.graph import Tensor
 
 @dataclass(frozen=True)
 class Handover:
-    """The rest of the program needs nothing that was computed before but this tensor."""
+    """A cut through a program: the steps in `rest` need no earlier result but `tensor`."""
 
     tensor: Tensor
     rest: list[Step | Loop]
 
     def reduction_from(self, usual: Place, kept: Place) -> Step | None:
-        """A copy of the next step that reads the tensor at `kept`, and so spares moving it.
+        """A copy of the next step that reads the tensor at `kept`, which saves moving it.
 
-        Only of a reduction that is its one reader: that has little code, and writes no input.
+        None unless that step is a reduction and the tensor's only reader. A reduction has little
+        code to duplicate, and never overwrites its input.
         """
         step, others = next(iter(self.rest), None), self.rest[1:]
         if not (isinstance(step, Step) and step.operators and isinstance(kept.memory, Region)):
@@ -54,7 +55,7 @@ class Handover:
 def handovers(
     program: Program, builder: ProgramBuilder, timelines: Timelines
 ) -> Iterator[Handover]:
-    """Those that lie between two layers, after a convolution, at a tensor with a timeline."""
+    """Every cut between two layers that follows a convolution, at a tensor with a timeline."""
     entry = program.fixed_input
     given = [program.input, builder.has_nan, entry.exponent if entry else None]
     steps = list(takewhile(lambda item: isinstance(item, Step), program.body))
@@ -72,7 +73,7 @@ def handovers(
 
 
 def places_of(value: Value) -> list[Place]:
-    """Where its elements are and, in fixed point, its exponent."""
+    """The place of a value's elements and, in fixed point, that of its exponent."""
     return [value.place, *([value.encoding.exponent] if isinstance(value.encoding, Fixed) else [])]
 
 

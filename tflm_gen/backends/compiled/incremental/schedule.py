@@ -24,11 +24,11 @@ class Chunking:
 
     segment: Segment
     length: int
-    """Of the output, like the next two in columns."""
+    """The output's length in columns."""
     shift: int
-    """How far it moves between two windows of one phase."""
+    """The columns by which the output moves between two windows of the same phase."""
     columns: int
-    """In a chunk."""
+    """The columns in a chunk."""
     leading: int
     """The chunks that padding touches at the start."""
     trailing: int
@@ -55,14 +55,16 @@ class Chunking:
 
 @dataclass(frozen=True)
 class Schedule:
+    """A plan for incremental inference at one hop: which tensors are kept, and their chunks."""
+
     handover: Handover
     pool: Segment | None
     """A last pool that runs on all columns, because the hop does not suit its stride."""
     phases: int
-    """A window has its columns in common with the one so many hops before it."""
+    """The number of kept copies. A window reuses the results from this many hops earlier."""
     chunkings: list[Chunking]
     instructions: float
-    """By estimate, for the whole of a window."""
+    """The estimated instructions for one window, the rest of the model included."""
 
     @property
     def is_steady(self) -> bool:
@@ -81,7 +83,7 @@ class Scheduler:
 
     @property
     def strides(self) -> set[int]:
-        """A hop that is a multiple of one of these needs one phase, up to some layer."""
+        """The total stride up to each handover. A hop that is a multiple of it needs one phase."""
         return {self._stride(segments) for _, _, segments in self._options}
 
     def schedules(self, hop: int) -> list[Schedule]:
@@ -92,7 +94,7 @@ class Scheduler:
     def _ways_to(
         self, handover: Handover
     ) -> Iterator[tuple[Handover, Segment | None, list[Segment]]]:
-        """The last kept tensor is the one that is handed over, or the input of its pool."""
+        """The options for a handover: keep its tensor, or keep the input of the pool before it."""
         timelines = self.timelines
         ends: dict[Tensor, Segment | None] = {handover.tensor: None}
         result, _, _ = timelines.behind_views(handover.tensor)
@@ -138,7 +140,7 @@ class Scheduler:
 
 
 def _chunkings(segment: Segment, line: TensorTimeline, shift: int) -> Iterator[Chunking]:
-    """The ways to cover the columns that cannot be kept, if any can."""
+    """Each way to cut the columns that must be recomputed into chunks, if it saves any."""
     kept_end = min(line.end, line.length) - shift
     edges, is_one_pass = (line.first, line.length - kept_end), segment.keeps_rows_apart()
     sizes = {tile_count(parts, edge) for edge in edges if edge for parts in (1, 2, 3, 4, 6)}

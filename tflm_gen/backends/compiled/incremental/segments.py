@@ -23,7 +23,7 @@ class ChunkPart:
     step: int = 1
     offset: int = 0
     fitted_for: tuple[Operator, int] | None = None
-    """The operator and operand, if the tensor gets an exponent for it."""
+    """The operator and operand index for which the tensor's exponent is fitted, if any."""
 
 
 @dataclass(eq=False)
@@ -45,7 +45,7 @@ class Segment:
         return True
 
     def operands(self, part: ChunkPart) -> list[ChunkPart]:
-        """What goes into a part that the segment computes: one for each computed input."""
+        """The part of each computed input that is needed to compute `part`."""
         op, timelines = self.operators[part.tensor], self.timelines
         count, step, offset = part.count, part.step, part.offset
         if op.has(WINDOWED):
@@ -61,12 +61,12 @@ class Segment:
         return found
 
     def fits(self) -> list[tuple[Tensor, Fit]]:
-        """The inputs that get an exponent."""
+        """The segment's inputs whose exponent is fitted to their values, each with its `Fit`."""
         readers = ((part.tensor, part.fitted_for) for part in self.parts(1) if part.fitted_for)
         return [(tensor, fit) for tensor, reader in readers if (fit := self.timelines.fit(*reader))]
 
     def parts(self, columns: int) -> list[ChunkPart]:
-        """All that a chunk of so many columns needs, each after its operands."""
+        """Every part that a chunk of `columns` columns needs, in topological order."""
 
         def needed(part: ChunkPart) -> Iterator[ChunkPart]:
             if part not in seen:
@@ -104,5 +104,6 @@ def segments_of(timelines: Timelines, last: Tensor) -> list[Segment]:
 
 
 def _overlaps(timelines: Timelines, op: Operator) -> bool:
+    """Whether the operator's windows overlap, or are padded, along time."""
     axis = timelines.window_axis(op) if op.has(WINDOWED) else None
     return axis is not None and (axis.span() > axis.stride or axis.padding > 0)

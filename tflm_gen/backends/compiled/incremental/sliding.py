@@ -14,14 +14,14 @@ from tflm_gen.backends.compiled.program import Program, number_layers
 from tflm_gen.backends.deployment import Reuse
 
 _MOST_SHARE = 0.75
-"""Of the whole model's instructions."""
+"""The largest fraction of the whole model's instructions at which incremental inference pays."""
 _PRICE_FACTORS = {1: _MOST_SHARE, 8: _MOST_SHARE, 40: 0.6, 200: 0.5}
-"""For a byte of code. The first is taken that keeps within the flash allowed. Smaller code is
-slower, so each comes with the largest share at which it still pays."""
+"""Multipliers for the price of a byte of code, tried in order until the code fits the flash
+allowed. Smaller code is slower, so each maps to the largest share at which it still pays."""
 _MOST_ADDED_BYTES = 12 * 1024
-"""Of flash."""
+"""The most flash that incremental inference may add."""
 _SHARED_BYTES = 600
-"""Of the functions that move columns."""
+"""The code size of the functions that move columns."""
 _NEARBY = 0.25
 _MUCH_LESS = 0.75
 
@@ -41,7 +41,7 @@ class SlidingModel:
         self._schedules: dict[int, list[Schedule]] = {}
 
     def deploy(self, hop: int) -> CompiledDeployment | None:
-        """None unless it saves a quarter, and keeps within the flash allowed."""
+        """The incremental deployment. None if it saves under a quarter, or takes too much flash."""
         if not (found := self.draft(hop)):
             return None
         number_layers(found.program)
@@ -49,7 +49,7 @@ class SlidingModel:
         return replace(found, offsets=offsets, arena_bytes=arena_bytes)
 
     def draft(self, hop: int) -> CompiledDeployment | None:
-        """The same but quicker, with an arena that is only estimated."""
+        """As `deploy`, but with an estimate of the arena in place of a memory plan."""
         whole = self._whole
         for schedule in self._worthwhile(hop):
             if program := self._program(schedule, hop):
@@ -67,7 +67,7 @@ class SlidingModel:
         return bool(self._worthwhile(hop))
 
     def better_hop(self, hop: int) -> int | None:
-        """The nearest hop that takes much less, for each window and for each sample."""
+        """The nearest hop that needs far fewer instructions, both per window and per sample."""
         now = min(map(self._share, self._worthwhile(hop)[:1]), default=1)
         multiples = {hop // n * n + step for n in self._scheduler.strides for step in (0, n)}
         for other in sorted(multiples, key=lambda other: (abs(other - hop), other)):

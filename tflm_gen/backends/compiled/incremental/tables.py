@@ -1,4 +1,4 @@
-"""Has a step read the constant tables of another, so that none is stored twice."""
+"""Deduplicates the constant tables that incremental steps have in common with the whole model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,11 @@ from tflm_gen.backends.compiled.program import (
 
 
 def share_tables(step: Step, others: Sequence[Step]) -> None:
-    """Tables are paired by role and order, so that no chance likeness changes the logic."""
+    """Points `step` at the equal tables of `others`. Raises Unsupported if weights have none.
+
+    Tables are paired by role and order, so that values which are equal by chance never change the
+    generated logic.
+    """
     own, theirs = _tables([step]), _tables(others)
     twins = {
         table: twin

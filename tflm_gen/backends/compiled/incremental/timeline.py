@@ -30,7 +30,7 @@ class TensorTimeline:
     their samples alone, and not on where in the window those lie."""
 
     def through(self, axis: Axis) -> "TensorTimeline":
-        """That of the results of a window that slides along it."""
+        """The timeline of the output of a convolution or pool that slides along this one."""
         first = tile_count(axis.stride, self.first + axis.before)
         end = (self.end + axis.before - axis.span()) // axis.stride + 1
         return TensorTimeline(
@@ -42,7 +42,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
     """The timeline of each tensor that has one, in the order in which they are computed."""
 
     def __init__(self, graph: Graph, precision: Precision, size: int, channels_first: bool) -> None:
-        """For a model that takes a window of `size` samples."""
+        """Traces the time axis through a model whose input is a window of `size` samples."""
         self.precision, self.uses = precision, UseDef(graph)
         self._axes: dict[Operator, Axis] = {}
         self.turning: list[Operator] = []
@@ -95,7 +95,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return self._axes[op]
 
     def fit(self, op: Operator, operand: int) -> Fit | None:
-        """How an operand gets an exponent of its own, which depends on all of its columns."""
+        """How an operand's exponent is fitted to all of its columns, or None if it is not."""
         precision = self.precision
         if not precision.is_fixed(op):
             return None
@@ -117,6 +117,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return before, after
 
     def _of_result(self, op: Operator) -> TensorTimeline | None:
+        """The timeline of an operator's output, or None if it cannot be computed by column."""
         sources = op.computed_inputs
         if not sources or not all(tensor in self for tensor in sources):
             return None
@@ -143,7 +144,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return None if op.has(Trait.POOL) and axis.padding else source.through(axis)
 
     def _of_columnwise(self, op: Operator) -> TensorTimeline | None:
-        """For an operator that makes each column from the same column of its inputs."""
+        """The output's timeline, where each column depends on the same column of each input."""
         lines, shape = [self[tensor] for tensor in op.computed_inputs], op.output.shape
         axis = next(axis for axis, extent in enumerate(shape) if extent > 1) - len(shape)
         for tensor in filter(None, op.inputs):
@@ -161,7 +162,7 @@ class Timelines(dict[Tensor, TensorTimeline]):
         return replace(lines[0], first=first, end=end)
 
     def _rounds_alike(self, op: Operator) -> bool:
-        """Whether a part of its input gives what the whole does, at the same exponents."""
+        """Whether computing some columns rounds exactly as computing all of them does."""
         precision = self.precision
         if not precision.is_fixed(op):
             return True
@@ -173,7 +174,11 @@ class Timelines(dict[Tensor, TensorTimeline]):
 
 
 def _longest_steady_run(is_cleared: Array) -> tuple[int, int]:
-    """The start and end of the most samples in a row that lose only what every sample does."""
+    """The start and end of the longest run of samples with no extra channel set to zero.
+
+    `is_cleared` marks the inputs that are zeroed as unread, as [sample, channel]. A channel that is
+    zeroed in every sample does not break a run.
+    """
     is_steady = (is_cleared == is_cleared.min(axis=0)).all(axis=1)
     runs = np.flatnonzero(np.diff(is_steady, prepend=False, append=False)).reshape(-1, 2).tolist()
     first, end = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))

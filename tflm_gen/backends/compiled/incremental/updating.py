@@ -44,7 +44,7 @@ _HISTORY = "&history"
 
 
 class Updater(ProgramBuilder):
-    """Adds its steps to a program that `whole` has built, whose input they share."""
+    """Builds the incremental steps for a program that `whole` has built, on the same input."""
 
     def __init__(
         self, whole: ProgramBuilder, program: Program, timelines: Timelines, byte_price: float
@@ -55,7 +55,7 @@ class Updater(ProgramBuilder):
         self._phase = Index("phase", 1)
 
     def incremental(self, schedule: Schedule, hop: int) -> Incremental:
-        """Raises Unsupported if a layer has no kernel for chunks that reads the same weights."""
+        """Lowers a schedule. Raises Unsupported if a layer's chunks cannot share its weights."""
         self._phase.count = schedule.phases
         if is_screened(self.graph, self.precision):
             self._body += clearing_steps(self._whole)
@@ -101,14 +101,14 @@ class Updater(ProgramBuilder):
         return turn
 
     def _kept(self, dtype: str, count: int, role: str = "kept") -> Place:
-        """Room for each phase, which lasts from one window to the next."""
+        """Allocates `count` elements for each phase, which persist from window to window."""
         unit = np.dtype(dtype).itemsize
         size = align(count * unit, VECTOR if self.target.has_vectors else fixed.WORD_BYTES)
         place = Place(Region(self._phase.count * size, role, persists=True), dtype)
         return place.moving(self._phase, size // unit) if self._phase.count > 1 else place
 
     def _source(self, part: ChunkPart) -> tuple[Value, Place | None]:
-        """Where a part is gathered from, and any exponent that it is to get."""
+        """The value that a part is gathered from, and the exponent to shift it to, if any."""
         if not (fit := part.fitted_for and self._timelines.fit(*part.fitted_for)):
             return self.value(part.tensor), None
         if not (block := fixed.stored_block(self, part.tensor)):
@@ -174,7 +174,7 @@ class Updater(ProgramBuilder):
         return self._lowered(chunk, {chunk.graph.input: source})
 
     def _hand_over(self, handover: Handover, result: Value) -> list[Step | Loop]:
-        """Gives the steps of the whole model that are still to run."""
+        """Moves the result to where the whole model expects it, and returns the steps left."""
         target = self._whole.value(handover.tensor)
         if len(places_of(result)) != len(places_of(target)):
             raise Unsupported("its results are in another format")
@@ -187,7 +187,7 @@ class Updater(ProgramBuilder):
         return handover.rest[bool(reduction) :]
 
     def _move(self, count: int, source: Place, target: Place) -> Call:
-        """Moves bytes back, or to another region. Those after them in the target are of no use."""
+        """A call that moves bytes back or to another region. It may clobber those after them."""
         is_aligned = self._program.routines and alignment(target) == VECTOR
         return (_MOVE_VECTORS if is_aligned else _MOVE)(count, source, target)
 

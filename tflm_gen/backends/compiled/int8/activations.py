@@ -1,6 +1,6 @@
-"""What each function of one int8 value gives, as TFLite Micro computes it.
+"""Evaluates int8 activation functions at build time, bit for bit as TFLite Micro does.
 
-Each takes the operator and the inputs less their zero point, and gives the outputs likewise.
+Each takes the operator and its inputs less their zero point, and returns the outputs less theirs.
 """
 
 from collections.abc import Callable
@@ -53,7 +53,7 @@ def _requantize(op: Operator, steps: Array) -> Array:
 
 def _relu(op: Operator, steps: Array) -> Array:
     bounds = np.array(limits(op.output, *_RELU_RANGES[op.kind]))
-    # TFLite Micro has kernels for the first two alone. The others follow LiteRT.
+    # TFLite Micro has kernels for RELU and RELU6 alone. The others follow LiteRT.
     scaled = (_rescaled if op.kind in ("RELU", "RELU6") else _requantize)(op, steps)
     return np.asarray(np.clip(scaled, *bounds - quantization(op.output).zero_point))
 
@@ -65,7 +65,10 @@ def _leaky_relu(op: Operator, steps: Array) -> Array:
 
 
 def _decay(op: Operator, steps: Array, integer_bits: int) -> tuple[Array, Array]:
-    """2 / (1 + e^-|x|), with x doubled for a fifth integer bit, and where x is in its range."""
+    """Computes 2 / (1 + e^-|x|), and a mask of the inputs that do not saturate.
+
+    With 5 `integer_bits` in place of 4, the same bits stand for 2x, as tanh needs.
+    """
     factor = factor_of(quantization(op.input()).scale * 2**27)
     is_in_range = np.abs(steps) < np.floor((15 << 27) * 2.0 ** -int(factor.exponent))
     x = scale(steps * is_in_range, factor)

@@ -13,7 +13,7 @@ _EXP_OF_POWERS_OF_TWO = (1672461947, 1302514674, 790015084, 290630308, 39332535,
 
 
 class Factor(NamedTuple):
-    """multiplier * 2^(exponent - 31)"""
+    """A quantized multiplier, whose value is multiplier * 2^(exponent - 31)."""
 
     multiplier: Array
     exponent: Array
@@ -26,6 +26,7 @@ def nearest(real: ArrayLike) -> Array:
 
 
 def factor_of(real: ArrayLike) -> Factor:
+    """Splits a real factor into multiplier and exponent, as TFLite's QuantizeMultiplier does."""
     fraction, exponent = np.frexp(np.asarray(real, np.float64))
     multiplier = nearest(fraction * 2**31)
     carry = (multiplier == 2**31).astype(np.int64)
@@ -50,12 +51,13 @@ def double(values: Array, times: ArrayLike) -> Array:
 
 
 def scale(values: Array, factor: Factor) -> Array:
+    """Multiplies by a factor, rounding twice, as TFLite's MultiplyByQuantizedMultiplier does."""
     product = multiply(double(values, np.maximum(factor.exponent, 0)), factor.multiplier)
     return halve(product, np.maximum(-factor.exponent, 0))
 
 
 def exponential(values: Array, integer_bits: int) -> Array:
-    """e^x for x <= 0, with 31 fraction bits: a series for a quarter, factors for the rest."""
+    """e^x for x <= 0, with 31 fraction bits: a Taylor series modulo 1/4, times a table."""
     quarter = 1 << (29 - integer_bits)
     last = (values & (quarter - 1)) - quarter
     x = (last << integer_bits) + (1 << 28)  # the series is around -1/8

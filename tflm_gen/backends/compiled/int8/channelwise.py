@@ -1,4 +1,7 @@
-"""Chains of int8 operators that have a constant for each channel, as a batch norm has."""
+"""Fuses chains of int8 ADD, SUB and MUL with a constant for each channel, as in a batch norm.
+
+Where it is exact, each operator becomes a line for each channel: (gain * x + offset) >> shift.
+"""
 
 import numpy as np
 
@@ -28,7 +31,7 @@ _INPUTS = np.arange(-128, 128)
 
 
 def lower_channelwise(builder: ProgramBuilder, first: Operator) -> bool:
-    """Adds one step for `first` and the like operators after it, if it is one and lines pay."""
+    """Lowers the chain that starts at `first` as one step. False if there is none that pays."""
     chain: list[Operator] = []
     op: Operator | None = first
     while op and len(chain) < _LONGEST_CHAIN and _takes(builder, op, first):
@@ -80,7 +83,7 @@ def _link(builder: ProgramBuilder, op: Operator) -> Fields:
 
 
 def _lines(op: Operator) -> tuple[Array | None, int]:
-    """The words of each channel's tg_line_t, if all have an exact one, and their fraction bits."""
+    """Each channel's tg_line_t and their shift, or (None, 0) unless all lines are exact."""
     source, other, output = (quantization(x) for x in (op.input(0), op.input(1), op.output))
     a = _INPUTS - source.zero_point
     b = op.constant(1).reshape(-1, 1).astype(np.int64) - other.zero_point
@@ -100,7 +103,10 @@ def _lines(op: Operator) -> tuple[Array | None, int]:
 def _fitted(
     wanted: Array, gains: Array, shift: int, limits: tuple[int, int], parts: list[Array]
 ) -> Array | None:
-    """A gain near each of `gains`, and an offset for each part of the inputs, if all have them."""
+    """Searches near `gains` for lines that give `wanted` exactly. None if a channel has none.
+
+    Each mask in `parts` selects inputs that get an offset of their own.
+    """
     lines, is_exact = np.zeros((len(gains), 1 + len(parts)), np.int64), np.zeros(gains.shape, bool)
     for nudge in _NUDGES:
         tried = gains.astype(np.int64) + nudge

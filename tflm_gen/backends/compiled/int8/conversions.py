@@ -14,7 +14,7 @@ _QUANTIZE_BY_SEARCH = Kernel("tg_quantize_by_search", 160)
 _DEQUANTIZE = Kernel("tg_dequantize", 60)
 BYTES = ("int8", "uint8")
 _WORTH_A_TABLE = 32
-"""Elements, above which a kilobyte of table is better than soft float."""
+"""Above this many elements, a kilobyte of lookup table beats soft float."""
 
 
 def every_byte(tensor: Tensor) -> Array:
@@ -65,6 +65,7 @@ def dequantized(tensor: Tensor, values: Array) -> Array:
 
 
 def stored(tensor: Tensor, steps: Array) -> Array:
+    """Adds the tensor's zero point to `steps`, and saturates to its type."""
     limits = np.iinfo(tensor.dtype)
     values = np.clip(steps + quantization(tensor).zero_point, limits.min, limits.max)
     return np.asarray(values, tensor.dtype)
@@ -83,7 +84,10 @@ def _affine(tensor: Tensor) -> ParameterStruct:
 
 
 def _by_search(tensor: Tensor, source: Place, target: Place) -> Call:
-    """Finds by bisection the first float, in the kernel's order, that gives each stored value."""
+    """A call that quantizes with no float arithmetic, by binary search in 256 thresholds.
+
+    Each threshold is the least float that gives its stored value, and is found here by bisection.
+    """
     minimum = np.iinfo(tensor.dtype).min
     infinity = int(np.float32(np.inf).view(np.int32))
     below, reached = np.full(256, -infinity - 1), np.full(256, infinity)

@@ -43,7 +43,7 @@ _SHAPE_FIELDS = (
 
 
 def lower_pad(builder: ProgramBuilder, pad: Operator) -> None:
-    """Padding of the pixels alone, just before a convolution, becomes that convolution's own."""
+    """Folds spatial padding into the convolution that follows, or else lowers it as a copy."""
     op, shape = builder.uses.follower(pad.output), pad.output.shape
     if op and op.kind == "CONV_2D" and op.weights.data is not None:
         same_pixels = op.input().shape == (1,) * (4 - len(shape)) + shape
@@ -92,7 +92,7 @@ def convolve(
 
 
 def instructions_on(builder: ProgramBuilder, op: Operator, window: Window, pool: int) -> float:
-    """What a lowered convolution would take on another window, with a pool along its columns."""
+    """The estimated instructions of a lowered convolution on another window and pool size."""
     windows = [window] if pool > 1 else [_flattened(window), window.swapped()]
     if builder.target.has_vectors:
         return vector.instructions(builder, op, windows, pool)
@@ -102,7 +102,7 @@ def instructions_on(builder: ProgramBuilder, op: Operator, window: Window, pool:
 def _tiling(
     builder: ProgramBuilder, op: Operator, windows: list[Window], pool: int
 ) -> Tiling | DotTiling:
-    """The cheapest. It keeps to any layout that `op` has."""
+    """The cheapest tiling, restricted to the weight layout that `op` already has, if any."""
     target, layout = builder.target, builder.weight_layouts.get(op)
     channels, filters = windows[0].channels, windows[0].filters
     budget, size = builder.scratch_bytes, target.registers.swar_accumulators
@@ -127,6 +127,7 @@ def _instructions(builder: ProgramBuilder, tiling: Tiling | DotTiling) -> float:
 
 
 def _in_lanes(builder: ProgramBuilder, filters: Filters, tiling: Tiling, *places: Place) -> Call:
+    """The call of the SWAR kernel, tg_convolution."""
     weights = filters.weights.transpose((0, 2, 3, 1) if tiling.window.is_swapped else (0, 1, 3, 2))
     sizes = {name: getattr(tiling, name) for name in _SHAPE_FIELDS}
     return replace(_CONVOLUTION, code_bytes=tiling.code_bytes())(
@@ -158,7 +159,11 @@ def _parameters(
 
 
 def _stage_turns(weights: Array) -> int:
-    """The length of the fewest even stages that no input can overflow, for [filter, turn, tap]."""
+    """How many loop turns may accumulate before the SWAR lanes must be emptied.
+
+    `weights` are [filter, turn, tap]. The turns are cut into the fewest even stages that no input
+    can overflow.
+    """
     magnitudes = np.abs(weights, dtype=np.int16).sum(axis=2)
     turns = magnitudes.shape[1]
     fewest = tile_count(LARGEST_WEIGHT_SUM, max(int(magnitudes.sum(axis=1).max()), 1))
@@ -181,7 +186,7 @@ def _padded_window(op: Operator, pad: Operator | None) -> Window:
 
 
 def _ungrouped(weights: Array, channels: int) -> Array:
-    """A grouped convolution as a whole one, with zeros between the groups."""
+    """The weights of a grouped convolution as dense ones, with zeros between the groups."""
     groups = channels // weights.shape[3]
     own = (
         np.arange(len(weights))[:, None] * groups // len(weights)
@@ -219,6 +224,7 @@ def fusable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
 
 
 def _one_axis_at_a_time(pool: Operator) -> list[Operator]:
+    """Separates a 2-D max pool into a pool along the width and one along the height."""
     if 1 in (pool.options["filter_height"], pool.options["filter_width"]):
         return [pool]
     b = Builder(pool.output)

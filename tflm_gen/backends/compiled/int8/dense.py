@@ -21,13 +21,13 @@ _SHARED_DENSE = Kernel("tg_shared_dense", 100)
 _SMALL_DENSE = Kernel("tg_small_dense")
 _NARROW_DENSE = Kernel("tg_narrow_dense")
 _MOST_PADDING = 1024
-"""Bytes."""
+"""The most bytes of zeros that may fill up the last words of a table of weights."""
 _LEAN_SAVING, _LEAN_COST = 700, 1.3
-"""What the least code saves in bytes, and what it costs in instructions a weight."""
+"""The bytes that the smallest kernel saves, and the instructions that it adds for each weight."""
 _MANY_STEPS = 8
-"""Layers that have the same weights are the steps of an unrolled recurrent layer."""
+"""This many layers with the same weights are taken for an unrolled recurrent layer."""
 _SMALL_WEIGHTS = 384
-"""Up to here, weights are stored packed in lanes, at 8 bytes for 3."""
+"""Up to this many weights are stored packed in SWAR lanes, at 8 bytes for 3."""
 
 _Part = Callable[[Place, Place], Call]
 """A kernel with its constants. It still takes its input and its output."""
@@ -72,6 +72,7 @@ def lower_dense(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _batch(inputs: int, most: int) -> int:
+    """The unroll factor: the largest divisor of `inputs` that is at most `most`."""
     return max(size for size in range(1, max(most, 1) + 1) if inputs % size == 0)
 
 
@@ -82,6 +83,7 @@ def _in_quads(
     unrolled: int,
     kernel: Kernel | None = None,
 ) -> _Part:
+    """The kernel that reads the weights of four outputs from each word."""
     outputs, inputs = filters.weights.shape
     count = tile_count(4, outputs)
     # A tile's loop costs a few instructions an input, and a last, shorter tile its own code.
@@ -111,6 +113,7 @@ def _in_quads(
 
 
 def _in_lanes(builder: ProgramBuilder, filters: Filters, unrolled: int) -> _Part:
+    """The kernel for small layers, whose weights are packed in SWAR lanes at build time."""
     outputs, inputs = filters.weights.shape
     words = outputs - outputs // LANES
     lanes = np.pad(filters.weights.T, ((0, 0), (0, -outputs % LANES))).reshape(inputs, -1, LANES)
@@ -128,6 +131,7 @@ def _in_lanes(builder: ProgramBuilder, filters: Filters, unrolled: int) -> _Part
 
 
 def _in_bytes(builder: ProgramBuilder, filters: Filters) -> _Part:
+    """The kernel for up to three outputs, which reads its weights a byte at a time."""
     outputs, inputs = filters.weights.shape
     shape = ShapeStruct("tg_narrow_dense_shape_t", {"inputs": inputs, "outputs": outputs})
     parameters = ParameterStruct(

@@ -60,7 +60,7 @@ def _parameters(
 
 
 def _slides(builder: ProgramBuilder, window: Window) -> bool:
-    """Whether the input is one line, and a filter's weights and open sums fit in registers."""
+    """Whether the 1-D kernel applies: one line of input, and weights and sums fit registers."""
     rows, line = window
     registers = builder.target.registers.depthwise_line
     return (
@@ -74,7 +74,7 @@ def _slides(builder: ProgramBuilder, window: Window) -> bool:
 
 
 def _one_phase(line: Axis) -> Axis:
-    """Every pixel that is a whole number of dilations from the first."""
+    """A dilated axis as the undilated one that takes every `dilation`th pixel."""
     step = line.dilation
     return replace(
         line,
@@ -90,6 +90,7 @@ def _one_phase(line: Axis) -> Axis:
 def _along_line(
     builder: ProgramBuilder, filters: Filters, window: Window, multiplier: int, *places: Place
 ) -> Call:
+    """The call of the 1-D kernel, which keeps a filter's weights in registers."""
     phases, count = window.columns.dilation, len(filters.weights)
     line = _one_phase(window.columns)
     window = replace(window, columns=line)
@@ -118,6 +119,7 @@ def _in_plane(
     multiplier: int,
     *places: Place,
 ) -> Call:
+    """The call of the general kernel, which copies one channel at a time to a padded plane."""
     largest = builder.target.registers.depthwise_accumulators
     choices = [
         (window, tile)

@@ -48,7 +48,7 @@ class DotTiling:
 
     @property
     def layout(self) -> tuple[str, int, bool]:
-        """What decides the order of the weights."""
+        """A key that is equal for tilings which store their weights in the same order."""
         return "quads", self.column_taps, self.window.is_swapped
 
     @property
@@ -67,7 +67,7 @@ class DotTiling:
 
     @property
     def step(self) -> int:
-        """Values of the patch from one window to the next."""
+        """The distance in the patch from one window to the next, in values."""
         return self.window.columns.stride // self.spacing * self.column_values
 
     @property
@@ -127,7 +127,7 @@ class DotTiling:
         )
 
     def _in_quads(self, weights: Array) -> Array:
-        """From [filter, row, column, channel] of the tensor's own axes."""
+        """Packs [filter, row, column, channel] weights into the kernel's words of four."""
         ordered = weights if self.window.is_swapped else weights.swapaxes(1, 2)
         columns = ordered.reshape(self.filters, self.window.columns.taps // self.column_taps, -1)
         spare = self.column_values - columns.shape[2]

@@ -73,7 +73,7 @@ def lower_elementwise(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def evaluate(op: Operator, a: Array, b: Array) -> Array:
-    """What the kernel gives for an operator of EVALUATED. All three are less their zero points."""
+    """Computes an operator of EVALUATED as its kernel does, on values less their zero points."""
     if op.kind == "MUL":
         result = scale(a * b, elementwise_factor(op))
     else:
@@ -87,7 +87,7 @@ def evaluate(op: Operator, a: Array, b: Array) -> Array:
 
 
 def operation(op: Operator) -> str:
-    """Its tg_operation_t."""
+    """The name of the operator's tg_operation_t."""
     return f"TG_{OPERATIONS[op.kind].upper()}"
 
 

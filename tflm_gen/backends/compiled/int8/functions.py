@@ -46,7 +46,7 @@ def lower_function(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _group(builder: ProgramBuilder, first: Operator, source: Tensor) -> list[Operator]:
-    """The most operators, `first` among them, that lead from `source` to one result in bytes."""
+    """The largest elementwise subgraph with `first` that maps `source` to one 8-bit result."""
     if source.dtype not in BYTES:
         return []
     needed: dict[Tensor, list[Operator]] = {source: []}
@@ -90,6 +90,7 @@ def _operands(op: Operator) -> list[Tensor]:
 
 
 def _applied(op: Operator, known: dict[Tensor, Array]) -> Array:
+    """Evaluates `op` for each entry of the table, given the entries of the `known` tensors."""
     operands = _operands(op)
     values = [known[t] if t.data is None else t.data.ravel() for t in operands]
     if op.matches(*_ON_STORED_VALUES):

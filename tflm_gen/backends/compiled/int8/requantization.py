@@ -17,7 +17,7 @@ from tflm_gen.ir.window import Window
 _QUICK_SUM = 2**29
 _QUICK_SHIFTS = range(2, 23)
 _TAME_STEP = 2**21
-"""The most steps of a sum to one of the output that the quick form takes."""
+"""The largest ratio of the output's scale to the accumulator's that quick requantization allows."""
 
 
 def quantization(tensor: Tensor) -> Quantization:
@@ -41,7 +41,7 @@ def activation_limits(op: Operator) -> tuple[int, int]:
 
 
 def factor_words(factor: Factor, zero_point: int) -> Array:
-    """A tg_factor_t in each row."""
+    """The fields of a tg_factor_t, a row for each factor: multiplier, rounding and shift."""
     shift = 1 - factor.exponent
     is_quick = np.isin(shift, _QUICK_SHIFTS)
     rounding = is_quick * (1 + ((2 * zero_point + 1) << np.clip(shift - 1, 0, 30)))
@@ -126,7 +126,10 @@ class Filters:
         return table("padding", pixel) if window.is_padded else None
 
     def channels(self, input_offset: int = 0, sum_offset: int = 0) -> Fields:
-        """A tg_channels_t, for a kernel that adds these to each stored input and to each sum."""
+        """A tg_channels_t, with biases that cancel the offsets which the kernel adds.
+
+        The kernel adds `input_offset` to each stored input, and `sum_offset` to each accumulator.
+        """
         totals = self.weights.reshape(len(self.weights), -1).sum(axis=1, dtype=np.int64)
         biases = self.biases - (self.input_zero_point + input_offset) * totals - sum_offset
         words = factor_words(self.factor, quantization(self.op.output).zero_point)
@@ -162,8 +165,10 @@ def constant(op: Operator, operand: str) -> Array:
 
 
 def _with_dead_channels_tamed(filters: Filters) -> Filters:
-    """Gives each channel with a constant output a plain factor and bias. Its own are extreme, and
-    would force the whole layer into slow requantization."""
+    """Gives each channel whose output is constant an ordinary factor and bias.
+
+    Its own are extreme, and would force the whole layer into slow requantization.
+    """
     op, weights, biases, factor = filters.op, filters.weights, filters.biases, filters.factor
     magnitudes = np.abs(weights.reshape(len(weights), -1), dtype=np.int16).sum(1, dtype=np.int64)
     reach = (128 + abs(filters.input_zero_point)) * magnitudes

@@ -28,6 +28,7 @@ def lower_bilinear(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def _neighbours(op: Operator, axis: int, pitch: int) -> Array:
+    """For each output along an axis, the offsets of its two inputs and the second's weight."""
     old, new = op.input().shape[axis], op.output.shape[axis]
     corners = int(op.options["align_corners"] and new > 1)
     step = (_ONE * (old - corners) + (new - corners) // 2) // (new - corners)

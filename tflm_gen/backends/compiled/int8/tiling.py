@@ -16,7 +16,7 @@ from tflm_gen.ir.window import Window
 _MOST_PIXELS = 3
 _LONGEST_RUN = 32
 _LONGEST_TURN = 16
-"""Taps."""
+"""The most taps that one turn of the inner loop unrolls."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Tiling:
 
     @property
     def layout(self) -> tuple[str, int, bool]:
-        """What decides the order of the weights."""
+        """A key that is equal for tilings which store their weights in the same order."""
         return "lanes", self.tile_filters, self.window.is_swapped
 
     @property
@@ -114,7 +114,7 @@ class Tiling:
         return in_place_lead(first_read.min(axis=1)[1:], end_written.max(axis=1)[:-1])
 
     def _runs(self) -> tuple[Array, Array, Array]:
-        """The row, first column and length of each, as tg_convolution finds them: [patch, lane]."""
+        """The row, first column and length of each run of output pixels, as [patch, lane]."""
         rows, columns = self.window
         row_runs = tile_count(self.run, columns.positions)
         numbers = np.arange(LANES * self.patches).reshape(-1, LANES)
@@ -145,7 +145,7 @@ def tilings(
 
 
 def best_tiling(choices: list[Tiling], scratch_bytes: int, byte_price: float) -> Tiling:
-    """The cheapest within the scratch budget, at so many instructions for a byte of code."""
+    """The cheapest tiling within the scratch budget, with its unroll factors chosen too."""
 
     def best_of(candidates: Iterable[Tiling]) -> Tiling:
         return cheapest(candidates, lambda t: (t.instructions(), t.code_bytes()), byte_price)

@@ -33,11 +33,11 @@ from tflm_gen.ir.window import Window
 
 COPY = Routine("copy_runs")
 _ALL_HELD = 6
-"""So many vectors of one operand fit in registers. Of a longer one, four do."""
+"""An operand of up to this many vectors stays in registers. Of a longer one, four vectors do."""
 _LONGEST_UNROLLED = 20
 _LEAST_DIRECT_TILE = 36
 _CALL = 40
-"""Instructions around a routine."""
+"""The overhead of calling a routine, in instructions."""
 
 
 def dot_routine(kind: str, size: int, op: Operator, pool: int = 1) -> Routine:
@@ -58,7 +58,7 @@ def _dot_instructions(vectors: int) -> int:
 
 
 def _padded(weights: Array, size: int) -> Array:
-    """With zeros at the end of the last axis."""
+    """Appends zeros to the last axis, up to `size`."""
     return np.pad(weights, [(0, 0)] * (weights.ndim - 1) + [(0, size - weights.shape[-1])])
 
 
@@ -69,12 +69,12 @@ class _Patch:
     window: Window
     run: int
     run_pitch: int
-    """Bytes. Whole vectors are copied as such, and anything else a `unit` at a time."""
+    """Bytes from one run to the next. Whole vectors are copied as such, and others by `unit`."""
     unit: int
 
     @property
     def layout(self) -> tuple[str, int, int, bool]:
-        """What decides the order of the weights."""
+        """A key that is equal for patches which store their weights in the same order."""
         return "vectors", self.run, self.run_pitch, self.window.is_swapped
 
     @property
@@ -86,15 +86,15 @@ class _Patch:
         return self.runs * self.run_pitch
 
     def copying(self) -> float:
-        """The instructions that fill it."""
+        """The estimated instructions to fill one patch."""
         by_unit = 2 * self.size / self.unit + 3 * self.runs
         return by_unit if self.run_pitch % VECTOR else 4 * vectors_in(self.size)
 
     def instructions(self) -> float:
-        """For one window, to rank layouts."""
+        """The estimated instructions for one window, by which layouts are ranked."""
         calls = _CALL * self.runs / self.window.columns.positions
         dot = _dot_instructions(vectors_in(self.size))
-        # A byte of padding in flash must save something.
+        # The factor 1.2 penalizes layouts whose padded weights take more flash.
         return self.copying() + calls + self.window.filters * 1.2 * dot
 
 
@@ -113,7 +113,7 @@ def convolve(
     batches: int,
     pool: int,
 ) -> bool:
-    """Takes whichever of these equivalent windows is cheapest."""
+    """Lowers a convolution on the cheapest of these windows. False if vectors cannot be used."""
     if not can_load(builder, operators[0].source):
         return False
     count, *_, channels = filters.weights.shape
@@ -147,7 +147,7 @@ def convolve(
 
 
 def instructions(builder: ProgramBuilder, op: Operator, windows: list[Window], pool: int) -> float:
-    """About what `convolve` would take, without padding."""
+    """The estimated instructions of `convolve`, ignoring padding."""
     aligned = math.gcd(VECTOR, windows[0].channels)
     patch = _best_patch(builder, op, windows, aligned)
     window, vectors = patch.window, dot_routine("filter", patch.size, op, pool).options["vectors"]
@@ -165,7 +165,7 @@ def instructions(builder: ProgramBuilder, op: Operator, windows: list[Window], p
 def _best_patch(
     builder: ProgramBuilder, op: Operator, windows: list[Window], aligned: int
 ) -> _Patch:
-    """It keeps to any layout that `op` has."""
+    """The cheapest patch, preferring the weight layout that `op` already has, if any."""
     choices = (patch for window in windows for patch in _patches(window, min(aligned, 4)))
     layout = builder.weight_layouts.get(op)
     return min(choices, key=lambda patch: (patch.layout != layout, patch.instructions()))
@@ -174,14 +174,14 @@ def _best_patch(
 def _tile(
     builder: ProgramBuilder, window: Window, size: int, is_direct: bool, pool: int
 ) -> tuple[int, int]:
-    """For patches of `size` bytes."""
+    """The rows and columns of a tile of output pixels, for patches of `size` bytes."""
     room = builder.scratch_bytes
     most = max(room // window.filters, _LEAST_DIRECT_TILE) if is_direct else room // size
     return tile_shape(window, most, pool)
 
 
 def _is_own_patch(window: Window, size: int) -> bool:
-    """Whether the input is one row of pixels, each of which is a patch as it lies."""
+    """Whether im2col can be skipped: the input is one row, and each pixel is a whole patch."""
     rows, columns = window
     is_one_row = rows.extent == rows.positions == 1 and not window.is_padded
     return is_one_row and window.taps == 1 and columns.stride * columns.input_pitch == size
@@ -202,7 +202,10 @@ def _parameters(
 
 
 def multiply_rows(builder: ProgramBuilder, op: Operator, filters: Filters, rows: int) -> bool:
-    """A dense layer, one row at a time. The input stays in registers while the weights pass."""
+    """Lowers a dense layer, one row at a time. False if vectors cannot be used.
+
+    The input stays in registers while the weights stream past.
+    """
     if not can_load(builder, op.source):
         return False
     outputs, inputs = filters.weights.shape

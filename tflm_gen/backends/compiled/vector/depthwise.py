@@ -27,12 +27,13 @@ from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.window import Window
 
 _MOST_TAPS = 31
-"""No more products of two bytes are sure to fit in a lane's 20 bits."""
+"""The most products of two bytes that are sure to fit in a lane's 20 bits."""
 _FEWEST_CHANNELS = 4
 _LEAST_SCRATCH = 1024
 
 
 def convolve_depthwise(builder: ProgramBuilder, op: Operator, filters: Filters) -> bool:
+    """Lowers a depthwise convolution. False if the vector kernel does not suit it."""
     window = Window.of(op)
     window = window.swapped() if window.columns.positions == 1 else window
     suits = window.filters == window.channels >= _FEWEST_CHANNELS and window.taps <= _MOST_TAPS

@@ -34,9 +34,9 @@ _NUDGES = (0, 1, -1, 2, -2)
 def vectorized(
     builder: ProgramBuilder, call: Call, op: Operator, exact: Callable[[Array, Array], Array]
 ) -> Call:
-    """The call of the scalar kernel, or that of its vector form.
+    """Replaces the scalar kernel's call with its vector form, where there is one.
 
-    `exact` gives TFLite's result, with all three less their zero points.
+    `exact` computes TFLite's result, on values less their zero points.
     """
     size, pattern, whole = op.output.size, _pattern(op), _streamed(op)
     if not (is_vectorized(builder, op) and can_load(builder, *whole)):
@@ -59,7 +59,7 @@ def vectorized(
 
 
 def is_vectorized(builder: ProgramBuilder, op: Operator) -> bool:
-    """Whether it has a vector form, should its tensors be aligned."""
+    """Whether the operator has a vector form, provided that its tensors are aligned."""
     are_whole = all(tensor.size == op.output.size >= 2 * VECTOR for tensor in _streamed(op))
     return builder.target.has_vectors and op.kind in ("ADD", "SUB", "MUL") and are_whole
 
@@ -72,7 +72,7 @@ def channel_constants(op: Operator) -> Array | None:
 
 
 def _streamed(op: Operator) -> list[Tensor]:
-    """The inputs that are loaded from their own places."""
+    """The inputs that are loaded element by element, which excludes a repeating pattern."""
     return [op.input(0), *[op.input(1)] * (_pattern(op) is None)]
 
 
@@ -86,7 +86,7 @@ def _pattern(op: Operator) -> Array | None:
 
 
 def _product_terms(op: Operator) -> tuple[Array, bool]:
-    """Two vectors of terms, and whether they can hold this factor."""
+    """The 16 constants of the MUL routine, and whether they represent its factor exactly."""
     a, b, output = (quantization(x).zero_point for x in (op.input(0), op.input(1), op.output))
     multiplier, rounding, shift = factor_words(elementwise_factor(op), 0).tolist()
     if not 2 <= shift <= _LOW_BITS:

@@ -13,9 +13,9 @@ from tflm_gen.ir.window import Window
 VECTOR = 16
 """Bytes in a vector. Its address must be a multiple of this."""
 LOOK_AHEAD = 2 * VECTOR
-"""How far a routine may load beyond its last operand. The arena and the tables end in as much."""
+"""How far a routine may load past its last operand. The arena and tables are padded by this."""
 SUMS_BYTES = 64
-"""Of QACC's sixteen lanes, as they are stored."""
+"""The size of the sixteen lanes of the QACC accumulator in memory."""
 
 
 def vectors_in(size: int) -> int:

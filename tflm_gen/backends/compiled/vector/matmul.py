@@ -11,12 +11,12 @@ from tflm_gen.ir.graph import Operator
 from tflm_gen.ir.operators.matrices import product_depth
 
 _FEWEST_TERMS, _FEWEST_USES = 8, 4
-"""In a sum, and of each copied row and column, for the copies to pay."""
+"""The least depth, and the least rows and columns, at which copying the factors pays."""
 _COLUMN_WORDS = 3
 
 
 def vectorized(builder: ProgramBuilder, call: Call, op: Operator) -> Call:
-    """The call of the scalar kernel, or that of its vector form, which takes scratch too."""
+    """Replaces the scalar kernel's call with its vector form, where that pays."""
     (*_, rows, columns), depth = op.output.shape, product_depth(op)
     if not builder.target.has_vectors or depth < _FEWEST_TERMS or min(rows, columns) < _FEWEST_USES:
         return call

@@ -8,15 +8,15 @@ from tflm_gen.backends.compiled.vector.layout import SUMS_BYTES, VECTOR, can_loa
 from tflm_gen.ir.graph import Tensor
 
 _MOST_TERMS = 4095
-"""No more bytes are sure to fit in a lane's 20 bits."""
+"""The most bytes whose sum is sure to fit in a lane's 20 bits."""
 _FEWEST_VALUES = {True: 96, False: 24}
-"""That one call must combine to be worth it, for a sum and for a maximum."""
+"""The values that one call must combine to pay, for a sum (True) and a maximum (False)."""
 
 
 def vectorized(
     builder: ProgramBuilder, call: Call, source: Tensor, channels: int, terms: int, is_sum: bool
 ) -> Call:
-    """The call of a scalar kernel, or that of its vector form, which takes scratch too.
+    """Replaces the scalar kernel's call with its vector form, where that pays.
 
     Each output combines `terms` pixels, and `channels` neighbouring outputs share those.
     """

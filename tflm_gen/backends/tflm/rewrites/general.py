@@ -60,8 +60,7 @@ def dense_as_convolution(b: Rewriter, op: Operator) -> Replacement:
 
 @rule("SOFTMAX", note="Reshaped an int8 softmax, or ESP-NN would overrun its scratch.")
 def softmax_on_rows(b: Rewriter, op: Operator) -> Replacement:
-    """Reshapes a softmax to rows: its scratch is sized by the second axis, but filled by the
-    last."""
+    """Flattens a softmax to rows: ESP-NN sizes scratch by axis 1, but fills it by the last."""
     shape = op.input().shape
     if op.output.dtype != "int8" or (len(shape) > 1 and shape[1] >= shape[-1]):
         return None
@@ -181,6 +180,7 @@ def in_parts(b: Builder, op: Operator, most: int, weights_axis: int) -> Replacem
 
 
 def _filters(tensor: Tensor | None, kept: tuple[int, int], axis: int) -> Tensor:
+    """A constant with the filters in the range `kept`, and their scales."""
     assert tensor and tensor.data is not None
     part, cut = tensor.holding(tensor.data.take(range(*kept), axis)), slice(*kept)
     if (whole := part.quantization) and len(whole.scales) > 1:

@@ -14,7 +14,7 @@ from tflm_gen.ir.window import Window
 
 _P4_MOST_DEPTHWISE_CHANNELS = 256
 _S3_POOLED_CHANNELS = 4
-"""esp-tflite-micro pools any other number of channels than a multiple of this in plain C."""
+"""esp-tflite-micro pools with vector code only if the channels are a multiple of this."""
 _HALF_VECTOR = VECTOR // 2
 
 
@@ -154,7 +154,7 @@ def _is_pooled_wrongly(op: Operator) -> bool:
 
 
 def _extended(b: Builder, x: Tensor, extra: int) -> Tensor:
-    """`x` with so many more values along its last axis."""
+    """Appends `extra` zeros to the last axis of `x`."""
     padding = [(0, 0)] * (len(x.shape) - 1) + [(0, extra)]
     return b.add("PAD", x, padding) if x.data is None else x.holding(np.pad(x.data, padding))
 
@@ -164,6 +164,7 @@ def _trimmed(b: Builder, x: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def _padded(b: Builder, op: Operator) -> Replacement:
+    """Moves a convolution's padding into a PAD before it, if it runs on ESP-NN."""
     if not _runs_on_esp_nn(op):
         return None
     w = EspNnWindow(op)

@@ -24,13 +24,13 @@ _SIZES = {".byte": 1, ".short": 2, ".2byte": 2, ".word": 4, ".long": 4, ".4byte"
 @dataclass(frozen=True)
 class XtensaImage:
     code: Array = field(repr=False)
-    """For each instruction, its opcode and seven operands. The first ends a call."""
+    """For each instruction, its opcode and seven operands. Instruction 0 returns to the host."""
     data: bytes = field(repr=False)
     is_owned: bytes = field(repr=False)
     """For each byte of `data`, whether a variable holds it."""
     addresses: dict[str, int] = field(repr=False)
     functions: dict[int, str] = field(repr=False)
-    """By the index of their first instruction."""
+    """The functions' names, by the index of their first instruction."""
     flash_bytes: int
     """Constants, the first values of variables, and the code by its instructions' usual widths."""
     ram_bytes: int
@@ -114,7 +114,7 @@ class _Assembler:
             if not name.startswith("."):  # GCC names a specialised copy `f.constprop.0`.
                 self._functions[len(self._code)] = re.split(r"[.$]", name)[0]
         else:
-            # It is aligned as far as it asks to be and no further, so that luck hides nothing.
+            # Aligned no further than it asks, so that a missing alignment always faults.
             gap = _GAP + (self._alignment - len(self._data)) % (2 * self._alignment)
             self._data += bytes(gap)
             self._is_owned += bytes(gap)
@@ -179,7 +179,7 @@ class _Assembler:
         return int(register[1]) if register else self._value(unit, text, here)
 
     def _value(self, unit: _Unit, text: str, here: int) -> int:
-        """Of a sum of numbers and symbols."""
+        """Evaluates a sum of numbers and symbols."""
         if _TERM.sub("", text).strip():
             raise _unsupported(f"the expression {text}")
         terms = _TERM.findall(text)
