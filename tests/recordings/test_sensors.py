@@ -159,3 +159,59 @@ def test_a_sensor_in_each_name(tmp_path, form):
     assert_takes(
         load_with_warnings(motion_spec(tmp_path), tmp_path / "data")[0], ["circle"], [ACCEL]
     )
+
+
+def timed(times, first):
+    """Three straight lines, which interpolation gives back exactly."""
+    return "seconds_elapsed,x,y,z\n" + rows(np.column_stack([times, lines_at(times, first)]))
+
+
+def lines_at(times, first):
+    return np.add.outer(times / 100, [0, 0, 1]) * (1, 100)[first]
+
+
+@pytest.mark.parametrize("gyro_hz", [100, 230])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("circle-2024-05-01_10-00/TotalAcceleration.csv", "circle-2024-05-01_10-00/Gyroscope.csv"),
+        ("circle_2_acc.csv", "circle_2_gyro.csv"),
+        ("accel/circle.csv", "gyro/circle.csv"),
+    ],
+)
+def test_two_sensors_files_are_joined_by_their_times(tmp_path, names, gyro_hz):
+    accel, gyro = np.arange(1000) / 100, np.arange(0.0135, 11, 1 / gyro_hz)
+    gyro = gyro[(gyro < 4.005) | (gyro > 4.505)]
+    write(tmp_path / "data", dict(zip(names, (timed(accel, 0), timed(gyro, 1)), strict=True)))
+    takes, _ = load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "data")
+    assert [take.label for take in takes] == ["circle"] * 2
+    for take, start in zip(takes, (0.02, 4.52), strict=True):
+        times = take.values[0, 0] * 100 + np.arange(len(take.values)) / 100
+        assert times[0] == pytest.approx(start, abs=0.011) and len(times) > 395
+        expected = np.hstack([lines_at(times, 0), lines_at(times, 1)])
+        np.testing.assert_allclose(take.values, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("gyro", "message"),
+    [
+        (timed(np.arange(300) / 100 + 50, 1), "cover different times"),
+        (timed(np.arange(300) % 150 / 100, 1), "start again"),
+        (timed(np.arange(150) / 50, 1), "recorded at 50 Hz"),
+        ("x,y,z\n" + rows(GYRO), "no times to join them by"),
+        ("", "it is empty"),
+    ],
+    ids=["clock", "restart", "slow", "no times", "empty"],
+)
+def test_two_files_that_cannot_be_joined_are_refused(tmp_path, gyro, message):
+    files = {"Accelerometer.csv": timed(np.arange(300) / 100, 0), "Gyroscope.csv": gyro}
+    write(tmp_path / "circle", files)
+    with pytest.raises(InputError, match=message):
+        load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "circle")
+
+
+def test_weightless_values_are_refused_for_a_sensor_that_measures_gravity(read, tmp_path):
+    text = "ax,ay,az\n" + rows(np.tile(ACCEL - [0, 0, 1], (12, 1)))
+    assert len(read(text, spec=motion_spec(tmp_path))[0]) == 1
+    with pytest.raises(InputError, match="gravity was taken out of it"):
+        read(text, spec=motion_spec(tmp_path, type="mpu6050"))

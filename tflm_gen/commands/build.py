@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tflm_gen.commands.options import output_option, spec_argument
-from tflm_gen.errors import CheckFailed
+from tflm_gen.errors import CheckFailed, InputError, Problem
 
 if TYPE_CHECKING:
     from tflm_gen.generate import Project
@@ -42,12 +42,30 @@ def _check(project: "Project") -> None:
     click.echo(f"{project.folder} is up to date.")
 
 
+def _refuse_application(project: "Project") -> None:
+    """Refuses a first build into someone's own ESP-IDF project, or into its components."""
+    folder, name = project.folder.resolve(), project.manifest.name
+    root = folder.parent if folder.name == "components" else folder
+    is_ours = (folder / "components" / f"{name}_model").exists() or (
+        folder / "manifest.json"
+    ).exists()
+    if (root / "CMakeLists.txt").exists() and not (
+        is_ours or project.plan.spec.platform.source_folder
+    ):
+        cause = "this is part of another CMake project, and `build` writes a whole one"
+        cure = f"build into {root / 'generated' / name}, and add `set(EXTRA_COMPONENT_DIRS "
+        cure += f"generated/{name}/components)` to your CMakeLists.txt; or pass --force"
+        raise InputError(Problem(cause, cure, file=str(project.folder)))
+
+
 def _write(project: "Project", force: bool) -> None:
     from tflm_gen.project.output.difference import short_report
     from tflm_gen.project.output.write import write_project
     from tflm_gen.project.pace import estimated_timing
 
     manifest = project.manifest
+    if not force:
+        _refuse_application(project)
     written = write_project(project.folder, manifest.name, project.files, force=force)
     changes, previous = written.before.changes, written.before.previous
     if not changes:
@@ -64,6 +82,11 @@ def _write(project: "Project", force: bool) -> None:
         click.echo(
             f"  By estimate a decision takes {estimated_timing(spec, project.plan.deployments)}."
         )
+        if not previous and spec.window.slides and not spec.decision.background:
+            click.echo(
+                "  Every label raises events, even at rest. Name the one for no gesture in "
+                "`decision.background`, or use `window.trigger`."
+            )
     for line in short_report(previous, manifest) if previous else project.plan.notes:
         click.echo(f"  {line}")
     for line in project.plan.model.deployment.advice:

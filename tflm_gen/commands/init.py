@@ -10,6 +10,7 @@ from tflm_gen.commands.options import PATH
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import CHIPS
+from tflm_gen.pipeline.frameworks import FRAMEWORKS
 
 if TYPE_CHECKING:
     from tflm_gen.ir.graph import Model
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", "path", type=PATH, help="The spec.  [default: <model's name>.yaml]")
 @click.option("--target", type=click.Choice(list(CHIPS)), help="The chip.  [default: esp32]")
 @click.option("--board", type=click.Choice(list(BOARDS)), help="A preset, instead of a chip.")
-def command(model: Path, path: Path | None, target: str | None, board: str | None) -> None:
+@click.option(
+    "--framework", type=click.Choice(list(FRAMEWORKS)), default="esp-idf", show_default=True
+)
+def command(
+    model: Path, path: Path | None, target: str | None, board: str | None, framework: str
+) -> None:
     """Write a first, commented spec for MODEL.
 
     MODEL is a .tflite file, a C array of one or, with the `tensorflow` extra, anything that
@@ -41,7 +47,7 @@ def command(model: Path, path: Path | None, target: str | None, board: str | Non
         steps.insert(0, ["convert", path, model])
     else:
         found = read_model(model)
-    questions = write_starter(found, path, chip, board)
+    questions = write_starter(found, path, chip, board, FRAMEWORKS[framework])
     commands = " and ".join(f"`tflm-gen {shlex.join(map(str, step))}`" for step in steps)
     click.echo(f"Wrote {path}. Go through its comments, then run {commands}.")
     for question in questions:

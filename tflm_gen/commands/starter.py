@@ -13,6 +13,7 @@ from tflm_gen.ir.graph import Graph, Model
 from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import Chip
+from tflm_gen.pipeline.frameworks import Framework
 from tflm_gen.pipeline.schema import MOTION_SENSORS, SCHEMA_FILE, FullSpec, json_schema
 from tflm_gen.pipeline.sensors.source import AXES
 from tflm_gen.pipeline.stages.decision_keys import DecisionSettings
@@ -49,9 +50,11 @@ def name_for(model: Path) -> str:
     return (name if name[:1].isalpha() else f"gesture_{name}")[:32].rstrip("_")
 
 
-def write_starter(model: Model, path: Path, chip: Chip, board: str | None) -> list[str]:
+def write_starter(
+    model: Model, path: Path, chip: Chip, board: str | None, framework: Framework
+) -> list[str]:
     """Writes the spec, and gives a sentence for each thing that is left for the user to settle."""
-    text, questions = _spec_text(model, path.parent, chip, board)
+    text, questions = _spec_text(model, path.parent, chip, board, framework)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
@@ -64,13 +67,16 @@ def write_starter(model: Model, path: Path, chip: Chip, board: str | None) -> li
     return questions
 
 
-def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tuple[str, list[str]]:
+def _spec_text(
+    model: Model, folder: Path, chip: Chip, board: str | None, framework: Framework
+) -> tuple[str, list[str]]:
     path, graph = model.path, repair(model).graph
     labels = stored_labels(model)
     layout, factorings = _layouts(graph)
     is_classifier = bool(layout or factorings)
     lacks_scores = is_classifier and not scores_of(graph)
-    fastest = _fastest_engine(graph, chip, board, None if lacks_scores else layout)
+    engines = [name for name in ENGINES if name not in framework.refused_engines]
+    fastest = _fastest_engine(graph, engines, chip, board, None if lacks_scores else layout)
     own_sensor = board and BOARDS[board].sensor
     sensor_types = sorted(MOTION_SENSORS, key=lambda name: name != own_sensor)
     text = Printer(name_for(path)).text(
@@ -81,7 +87,8 @@ def _spec_text(model: Model, folder: Path, chip: Chip, board: str | None) -> tup
         graph=graph,
         board=board,
         target=chip.name,
-        engine=fastest or _running_engine(graph, chip),
+        engine=fastest or _running_engine(graph, engines, chip),
+        framework=framework.name,
         labels=labels or [f"class_{index}" for index in range(max(2, graph.output.size))],
         labels_are_stored=labels is not None,
         layout=layout,
@@ -111,7 +118,7 @@ def _confidence(graph: Graph) -> float:
 
 
 def _fastest_engine(
-    graph: Graph, chip: Chip, board: str | None, layout: _Layout | None
+    graph: Graph, engines: list[str], chip: Chip, board: str | None, layout: _Layout | None
 ) -> str | None:
     """The fastest engine under which the model and its window fit the chip."""
     keys: dict[str, object] = {"name": "model", "model": "model.tflite"}
@@ -119,7 +126,7 @@ def _fastest_engine(
     if layout:
         keys["sensor"] = {"type": "custom", "rate_hz": 100, "channels": layout.channels}
         keys["window"] = {"size": layout.size}
-    specs = [FullSpec.model_validate(keys | {"engine": name}) for name in ENGINES]
+    specs = [FullSpec.model_validate(keys | {"engine": name}) for name in engines]
     costs = {
         spec.engine: model_instructions(deployments[0].graph, spec.engine, spec.chip.target)
         for spec in specs
@@ -128,12 +135,12 @@ def _fastest_engine(
     return min(costs, key=costs.__getitem__, default=None)
 
 
-def _running_engine(graph: Graph, chip: Chip) -> str:
-    refusals = {name: engine_named(name).refusals(graph, chip.target) for name in ENGINES}
+def _running_engine(graph: Graph, engines: list[str], chip: Chip) -> str:
+    refusals = {name: engine_named(name).refusals(graph, chip.target) for name in engines}
     for name, problems in refusals.items():
         if not problems:
             return name
-    raise InputError(*refusals[ENGINES[0]])
+    raise InputError(*refusals[engines[0]])
 
 
 def _layouts(graph: Graph) -> tuple[_Layout | None, list[_Layout]]:

@@ -8,6 +8,7 @@ from typing import Literal
 import click
 
 from tflm_gen.commands import options
+from tflm_gen.errors import refuse
 
 
 @click.command("tune")
@@ -46,6 +47,8 @@ def command(
     recognizer = Recognizer.of(load_checked(spec))
     loader = Loader(recognizer.spec, data, label, split)
     scores = score_files(recognizer, loader)
+    # It would take every gesture but the first for a repeat, and tune those away.
+    refuse(loader.pauses.undivided.problems())
     warnings = options.warn(loader.notes.problems())
     tuned = tune(scores, max_false_per_hour, lambda more: warnings.extend(options.warn(more)))
     if as_json:

@@ -29,6 +29,9 @@ class Recordings(Section):
     background: Annotated[tuple[Label, ...], ONE_OR_MORE] = ()
     """Labels of recordings with no gesture, for which the model has no class. `background` is
     always one."""
+    pause_ms: int | None = Field(default=None, ge=0, le=60_000)
+    """For recordings that repeat a gesture: a motion sensor that is still for this long is between
+    two. With 0, a recording with one label is one gesture, whatever it holds."""
     axes: dict[str, Axes] = Field(default_factory=dict)
     """For files and folders, by pattern, whose sensor was mounted otherwise: their axes that serve
     as the model's x, y and z."""

@@ -124,7 +124,7 @@ def missing_channels(
     held = {name.sensor for name in names.values() if name.axis and name.sensor}
     if held and expected.kinds - held:
         cause += f": its axes are of {' and '.join(sorted(held))}"
-        cure = "give one table with all the channels, or see `recordings.sensor` and `.ignore`"
+        cure = "give one table with all the channels, or the folder with both sensors' files"
     return bad_file(path, cause, cure, line)
 
 

@@ -21,7 +21,7 @@ RATE_TOLERANCE = 0.03
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86_400.0}
 _SPREADSHEET_DAYS = (30_000, 80_000)
 """A spreadsheet keeps a date and time as a number of days, which is in this range."""
-_GAP_STEPS = 10
+GAP_STEPS = 10
 """Clocks of PCs and operating systems jitter by several samples, with none lost."""
 _LONGEST_STALL_S = 0.3
 """Nobody ends one take and starts the next as quickly."""
@@ -138,7 +138,7 @@ def _likely_unit(steps: Array, first: float, rate: float) -> str:
     steps = steps[steps >= 0]
     if not steps.any():
         return "s"
-    step = steps[steps <= _GAP_STEPS * np.quantile(steps[steps > 0], 0.95, method="lower")].mean()
+    step = steps[steps <= GAP_STEPS * np.quantile(steps[steps > 0], 0.95, method="lower")].mean()
     is_date = _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]
     units = [unit for unit in _SECONDS if is_date or unit != "days"]
     return min(units, key=lambda unit: abs(math.log(step * _SECONDS[unit] * rate)))
@@ -147,9 +147,9 @@ def _likely_unit(steps: Array, first: float, rate: float) -> str:
 def _gaps(steps: Array, period: float, least: float) -> Array:
     """Where samples are missing, allowing for a PC's bursts and for a coarse clock."""
     tick = _lower_median(steps[steps > 0])
-    near = steps[(steps >= 0) & (steps <= _GAP_STEPS * max(period, tick))]
+    near = steps[(steps >= 0) & (steps <= GAP_STEPS * max(period, tick))]
     usual = float(near.mean()) if near.size else 0
-    return np.asarray((steps < 0) | (steps > max(_GAP_STEPS * usual, 2.5 * tick, least)))
+    return np.asarray((steps < 0) | (steps > max(GAP_STEPS * usual, 2.5 * tick, least)))
 
 
 def _rate_bounds(steps: Array) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """What a spec expects of a recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,6 +63,11 @@ class Expected:
         cure = suggest(text, self.known_labels)
         key = spec_key("background", f"[{text}]")
         return cure if cure.endswith("?") else f"{cure} or, if it is no gesture, add {key}"
+
+    def of_sensor(self, sensor: str) -> "Expected":
+        """With only the channels of one sensor, such as "gyro", if the spec has any of them."""
+        held = tuple(c for c in self.channels if sensor and parse_name(c).sensor == sensor)
+        return replace(self, channels=held or self.channels)
 
     @property
     def width(self) -> int:

@@ -49,6 +49,8 @@ class DataFile:
     """The sensor that it is named after."""
     labels: LabelFile | None = None
     """A file beside it that labels its takes."""
+    partner: "DataFile | None" = None
+    """The gyroscope's file, if this is the accelerometer's and the spec needs both."""
 
 
 def find_files(root: Path, expected: Expected, notes: Notes) -> list[DataFile]:

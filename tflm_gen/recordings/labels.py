@@ -66,6 +66,12 @@ def path_label(path: Path, folders: Sequence[str], labels: tuple[str, ...], note
     return ""
 
 
+def dated_folder_label(folders: Sequence[str], labels: tuple[str, ...]) -> str:
+    """The label of the nearest folder such as `circle-2024-05-01`, as phone apps name them."""
+    found = (name_labels(Path(f"{name}.csv"), labels) for name in reversed(folders))
+    return next((named[0] for named in found if len(named) == 1), "")
+
+
 def name_labels(path: Path, labels: tuple[str, ...]) -> list[str]:
     """The labels that a file's name spells, if it has nothing else but numbers and filler words."""
     telling = tuple(word for word in words(path.stem) if not _FILLER.fullmatch(word))

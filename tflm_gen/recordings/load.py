@@ -21,13 +21,14 @@ from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_n
 from tflm_gen.recordings.gravity_check import GravityCheck
 from tflm_gen.recordings.label_files import labelled_runs
 from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.pauses import PauseFinder
 from tflm_gen.recordings.recording import Recording, Split
 from tflm_gen.recordings.rotations import pattern_for, turned_by_axes
 from tflm_gen.recordings.sensor_files import check_asked_sensor, of_spec_sensor
 from tflm_gen.recordings.spelling import last_split
 from tflm_gen.recordings.takes import check_place, cut_takes, spec_labels
 from tflm_gen.recordings.text.lines import read_blocks
-from tflm_gen.recordings.text.table import Text, read_table
+from tflm_gen.recordings.text.table import Text, read_pair, read_table
 from tflm_gen.recordings.units import UnitConverter
 
 
@@ -69,6 +70,10 @@ class Loader:
     def _gravity(self) -> GravityCheck:
         return GravityCheck(self.spec)
 
+    @cached_property
+    def pauses(self) -> PauseFinder:
+        return PauseFinder(self.spec)
+
     def files(self) -> list[DataFile]:
         """The files under the paths, each once."""
         found: dict[Path, DataFile] = {}
@@ -101,6 +106,7 @@ class Loader:
         place = ", ".join(map(str, self.paths))
         self._units.conclude(place)
         self._gravity.conclude(self.notes)
+        self.notes.include(self.pauses.undivided)
         if not self._splits:
             nothing = Problem("no recordings are here", "name CSV, text, .npz or JSON files")
             raise InputError(replace(nothing, file=place), *self.notes.problems())
@@ -128,7 +134,7 @@ class Loader:
             for take in cut_takes(file, contents, labels, self.expected, label, self.notes):
                 if self.split in (None, take.split):
                     self.samples_read += len(take.values)
-                    self._gravity.add(take)
+                    self._gravity.add(take := self.pauses.divided(take))
                     yield take
         # Edge Impulse keeps a sample's name when it is given another label.
         if not file.entry:
@@ -179,7 +185,14 @@ class Loader:
         if is_console_log(head.lines):
             lines = chain.from_iterable(block.lines for block in chain([head], blocks))
             return read_console_log(file.path, lines, self.spec, self.notes)
-        return read_table(Text(file.path, head, blocks, file.source), self.expected, self.notes)
+        text = Text(file.path, head, blocks, file.source)
+        if not (partner := file.partner):
+            return read_table(text, self.expected, self.notes)
+        blocks = read_blocks(partner.path)
+        if not (head := next(blocks, None)):
+            raise bad_file(partner.path, "it is empty", "record both sensors again")
+        texts = [text, Text(partner.path, head, blocks, partner.source)]
+        return read_pair(texts, self.expected, self.notes)
 
 
 def known_label(label: str, expected: Expected) -> str:

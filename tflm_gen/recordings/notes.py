@@ -40,6 +40,9 @@ class Notes:
     def add(self, place: object, cause: str, cure: str) -> None:
         self._places[cause, cure].add(str(place))
 
+    def include(self, other: "Notes") -> None:
+        self._places.update(other._places)
+
     def problems(self) -> list[Problem]:
         return [Problem(*note, file=str(places)) for note, places in self._places.items()]
 

@@ -19,6 +19,7 @@ from tflm_gen.recordings.spelling import (
     parse_name,
     parse_split,
     sensors_in,
+    spaced,
     words,
 )
 
@@ -55,11 +56,26 @@ def of_spec_sensor(files: Sequence[DataFile], expected: Expected, notes: Notes) 
     for path in (path for path, name in names.items() if name not in kept):
         cause = "passed over, as it is named after another sensor"
         notes.add(path, cause, "`recordings.sensor` chooses among them")
-    return [
+    sourced = [
         replace(file, source=as_source(names[file.path], expected))
         for file in files
         if names[file.path] in kept
     ]
+    return _paired(sourced) if expected.kinds == {"accel", "gyro"} else sourced
+
+
+def _paired(files: list[DataFile]) -> list[DataFile]:
+    """Gives each accelerometer's table the gyroscope's whose path differs only in that."""
+    groups: dict[tuple[str, ...], list[DataFile]] = {}
+    for file in files:
+        if file.source.sensor and file.path.suffix.lower() in TEXT_SUFFIXES:
+            all_words = words(spaced(str(file.path.with_suffix(""))))
+            rest = tuple(word for word in all_words if not (sensors_in(word) or word in VARIANTS))
+            groups.setdefault(rest, []).append(file)
+    pairs = [sorted(group, key=lambda file: file.source.sensor) for group in groups.values()]
+    pairs = [pair for pair in pairs if [file.source.sensor for file in pair] == ["accel", "gyro"]]
+    partners, taken = {a.path: b for a, b in pairs}, {b.path for _, b in pairs}
+    return [replace(f, partner=partners.get(f.path)) for f in files if f.path not in taken]
 
 
 def check_asked_sensor(file: DataFile, declared: Declared, expected: Expected) -> None:

@@ -34,6 +34,8 @@ _SENSOR_BY_UNIT = {
     **dict.fromkeys(("mdps", "dps", "rad/s", "rpm"), "gyro"),
     "uT": "magnetometer",
 }
+_TIME_HEADINGS = {"seconds": "s", "secondselapsed": "s", "ms": "ms", "millis": "ms", "micros": "us"}
+"""Those that are a unit and no more."""
 _BRACKETED = re.compile(r"[(\[]([^][()]*)[)\]]")
 # A lone g or s within a name is as likely the gyroscope or a step, so it counts only at the end.
 _BARE_UNIT = re.compile(
@@ -148,6 +150,7 @@ def parse_name(text: str) -> Name:
     if sensor == "accel" and "g" in rest:
         unit, rest = unit or "g", [word for word in rest if word != "g"]
     plain, stem = "".join(words(name)), "".join(words(unnumbered))
+    unit = unit or _TIME_HEADINGS.get(plain, "")
     return Name(text, plain, "", number, stem, sensor, axis, frozenset(rest)).measured_in(unit)
 
 

@@ -12,6 +12,7 @@ from tflm_gen.recordings.files import DataFile
 from tflm_gen.recordings.labels import (
     cell_label,
     class_number,
+    dated_folder_label,
     name_labels,
     named_label,
     path_label,
@@ -38,6 +39,7 @@ def cut_takes(
     def default_label() -> str:
         found = label or path_label(file.path, file.folders, expected.labels, notes)
         found = found or path_label(file.path, file.folders, expected.background, notes)
+        found = found or dated_folder_label(file.folders, expected.known_labels)
         if not found:
             cause = "neither its name, its folder nor a column gives one of the spec's labels"
             cure = f"name one after its label ({', '.join(expected.labels[:12])}), "

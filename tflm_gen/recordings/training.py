@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from tflm_gen.errors import Problem, refuse
 from tflm_gen.ir.graph import Array
-from tflm_gen.pipeline.sensors.source import Accelerometer, Gyroscope, unit_size
 from tflm_gen.pipeline.signal import Encode
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.expected import check_recording, expected_by
 from tflm_gen.recordings.notes import Notes
+from tflm_gen.recordings.pauses import least_movement
 from tflm_gen.recordings.recording import BACKGROUND, Recording, Span
 from tflm_gen.recordings.rotations import can_turn, small_rotation, turned
 from tflm_gen.recordings.splicing import held_still
@@ -23,8 +23,6 @@ from tflm_gen.recordings.windows import Windower
 
 _DRAWS = 8
 """Places that are drawn for each window, since other gestures spoil some."""
-_MOVING = {Accelerometer: 0.1, Gyroscope: 15}
-"""A deviation, in g or degrees a second. Other channels move if they are smoother than noise."""
 _FEWEST_MOVING = 4
 
 
@@ -166,8 +164,8 @@ class _Sampler:
             or min(self.size, len(values)) < _FEWEST_MOVING
         ):
             return False
-        sections = map(expected.sensor.section_of, expected.channels)
-        least = [_MOVING[type(s)] * unit_size(s.unit, s.full_scale) if s else 0 for s in sections]
+        least = least_movement(expected.sensor, expected.channels)
+        # Other channels move if they are smoother than noise.
         noise = np.where(least, 0, 2 * np.abs(np.diff(values, axis=0)).mean(axis=0))
         return bool((values.std(axis=0) > noise + least).any())
 

@@ -22,6 +22,7 @@ _IN_MOTION = (0.6, 3.0)
 _AT_REST = (0.9, 1.1)
 """Only this outweighs a unit that the file or the spec states."""
 _MOST_STEADY_G = 6
+_WEIGHTLESS_G, _LONGEST_FALL_S = 0.4, 4
 _STRETCH_S = 2
 _SURVEYED_STRETCHES = 50
 
@@ -129,10 +130,12 @@ class _Sensor:
         """The unit of the accelerations, if the size of gravity in them does not contradict it."""
         unit, sensor = stated or self.given or self.wanted, self.expected.sensor.type
         length = self._gravity()
-        if any(name.qualifiers & GRAVITY_FREE for name in self.names):
-            if not length and SOURCES[sensor].is_driven:
-                cause = f"gravity was taken out of it, but the {sensor} measures it"
-                raise bad_file(self.path, cause, "record the acceleration with gravity")
+        is_named_free = any(name.qualifiers & GRAVITY_FREE for name in self.names)
+        if SOURCES[sensor].is_driven and not length and (is_named_free or self._floats(unit)):
+            cause = f"gravity was taken out of it, but the {sensor} measures it"
+            cure = "record the acceleration with gravity, which some apps call total"
+            raise bad_file(self.path, cause, cure)
+        if is_named_free:
             return unit
         measured = self._fitting(length, unit, _AT_REST if stated or self.given else _IN_MOTION)
         if measured and measured == self.given:
@@ -143,6 +146,14 @@ class _Sensor:
             cause += f"the size that it has in {measured}" if measured else "another size here"
             raise self.refusal(cause, measured or "counts")
         return unit
+
+    def _floats(self, unit: str) -> bool:
+        """Whether it is weightless for most of a time that is too long for a fall."""
+        values = self.contents.values
+        if len(self.columns) < 3 or len(values) < _LONGEST_FALL_S * self.expected.sensor.rate_hz:
+            return False
+        some = values[:: 1 + len(values) // 100_000, self.columns] / self.size(unit)
+        return bool(np.median(np.linalg.norm(some, axis=1)) < _WEIGHTLESS_G)
 
     def _forwarded(self) -> str:
         """The true unit in a file from Edge Impulse's data forwarder, which always writes m/s2."""

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from rich.console import Console
 from rich.progress import track
 
 from tflm_gen.api import Recording, load_recordings
 from tflm_gen.commands.conversion.calibration import calibration_inputs
 from tflm_gen.commands.conversion.saved import GRAPH_FILE, saved_suffix
-from tflm_gen.commands.evaluation.scores import Confusion
+from tflm_gen.commands.evaluation.scores import SPEC_DIFFERS, Confusion
 from tflm_gen.commands.evaluation.scoring import score
 from tflm_gen.commands.store import store
 from tflm_gen.errors import CheckFailed, InputError, Problem
@@ -23,9 +22,6 @@ from tflm_gen.project.checking import check_models
 from tflm_gen.project.planner import fitting_deployments, plan_checked
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.verify.recognizer import Recognizer
-
-_FEWEST_WINDOWS = 10
-"""Fewer say nothing about accuracy."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ def convert(
         notes = Notes()
         as_float = _score(candidate.recognizer, recordings, notes)
         notes.warn()
-        refuse_in(spec, _label_order_problems(as_float) if spec.labels else ())
+        refuse_in(spec, as_float.order_problems() if spec.labels else ())
     if quantizes:
         progress("Calibrating and scoring the int8 model")
         candidate = candidate.quantized(calibration_inputs(candidate.recognizer.spec, recordings))
@@ -138,39 +134,13 @@ def _score(recognizer: Recognizer, recordings: list[Recording], notes: Notes) ->
     return confusion
 
 
-def _label_order_problems(scored: Confusion) -> Iterator[Problem]:
-    """Refuses labels in another order than that of training, before they are stored in the
-    model."""
-    counts, own = scored.counts, np.arange(len(scored.labels))
-    order = np.where(counts.any(axis=0), counts.argmax(axis=0), own)
-    moved = order != own
-    hits, totals = counts[order, own][moved], counts.sum(axis=1)[order][moved]
-    is_plain = moved.any() and (totals >= 5).all() and (hits >= 0.8 * totals).all()
-    if is_plain and len(set(order)) == len(order):
-        cause = f"in this order the model gets {scored.accuracy:.0%} of the recordings right"
-        names = ", ".join(scored.labels[index] for index in order)
-        yield Problem(cause, f"its outputs look like [{names}]: use that order", ("labels",))
-
-
-def _is_guessing(scored: Confusion) -> bool:
-    """Whether the model's balanced accuracy is no better than chance.
-
-    It must cover a quarter of the way from chance to 1 or, on few windows, up to half.
-    """
-    chance = 1 / (len(scored.recalls) if len(scored.recalls) > 1 else len(scored.labels))
-    two_deviations = 2 * np.sqrt(chance / (1 - chance) / scored.samples)
-    skill = (scored.balanced_accuracy - chance) / (1 - chance)
-    return scored.samples >= _FEWEST_WINDOWS and bool(skill < np.clip(two_deviations, 0.25, 0.5))
-
-
 def _require_accuracy(spec: Spec, scored: Confusion, least: float | None) -> None:
-    if _is_guessing(scored) if least is None else scored.accuracy < least:
+    if scored.is_guessing if least is None else scored.accuracy < least:
         bar = "about what guessing gets" if least is None else f"below {least:.1%}"
         raise CheckFailed(
             f"The float model gets {scored.accuracy:.1%} of {scored.samples:,} windows right, "
             f"{bar}, so {spec.model} was not changed.\n"
-            "If training reported more, the spec differs from it: check the order of the labels "
-            "and of the channels, their units, the rate, `features` and `normalize`. Otherwise "
+            f"If training reported more, the spec differs from it: {SPEC_DIFFERS}. Otherwise "
             "check that this is the trained model. To convert it anyway, pass --min-accuracy 0."
         )
 

@@ -64,14 +64,15 @@ class MountingCheck:
             for index, place in zip(indices[places < room], places[places < room], strict=True):
                 kept[place : place + 1] = [_excerpt(piece, index)]
 
-    def conclude(self, confusion: Confusion, notes: Notes) -> None:
+    def conclude(self, confusion: Confusion, notes: Notes) -> bool:
+        """Whether another mounting would do much better, which is then noted."""
         takes = [(label, take) for label, kept in self._kept.items() for take in kept]
         rows = confusion.counts[self._gestures]
         if (
             len(takes) < _FEWEST
             or confusion.counts.diagonal()[self._gestures].sum() > _POOR * rows.sum()
         ):
-            return
+            return False
         pipeline, labels = Pipeline(self.recognizer.spec), [label for label, _ in takes]
         inputs = np.stack([self._inputs(pipeline, take.values) for _, take in takes], axis=1)
         scores = self.recognizer.probabilities(inputs.reshape(-1, *inputs.shape[2:]))
@@ -80,13 +81,14 @@ class MountingCheck:
         right, raised = (found == labels).sum(axis=1), np.isin(found, self._gestures).sum(axis=1)
         # Where it sees a gesture, it must mostly see the right one.
         if right.max() < max(right[0] + _GAIN * len(takes), _POOR * raised[right.argmax()]):
-            return
+            return False
         sureness = scores[:, np.arange(len(takes)), labels].mean(axis=1)
         best = compress(self._ways, sureness > sureness.max() - _TIE)
         cause = f"of {len(takes)} windows of gestures, the model knows {right[0]} as they are and "
         cause += f"{right.max()} with their axes turned"
         files = [Path(take.file).absolute() for _, take in takes]
         notes.add(commonpath(files), cause, axes_cure(self.recognizer.spec, files[0], [*best]))
+        return True
 
     def _inputs(self, pipeline: Pipeline, values: Array) -> Array:
         """The model's input for one window's samples, under each mounting."""

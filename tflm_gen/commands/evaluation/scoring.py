@@ -9,11 +9,12 @@ import numpy as np
 
 from tflm_gen.commands.evaluation.mounting import MountingCheck
 from tflm_gen.commands.evaluation.saturation import Saturation, saturation_of
-from tflm_gen.commands.evaluation.scores import Confusion
+from tflm_gen.commands.evaluation.scores import SPEC_DIFFERS, Confusion
 from tflm_gen.commands.evaluation.timeline import Band, signal_band
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.signal import Encode
+from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.recording import Recording
 from tflm_gen.recordings.window_labels import NO_LABEL
@@ -94,9 +95,19 @@ def score(
             result.recordings.append(scored)
     if not (result.confusion.samples or _has_background(result)):
         raise windower.no_windows()
-    mounting.conclude(result.confusion, notes)
+    _explain_errors(spec, result.confusion, mounting, notes)
     result.coverage = windower.coverage
     return result
+
+
+def _explain_errors(spec: Spec, scored: Confusion, mounting: MountingCheck, notes: Notes) -> None:
+    """Notes the likely causes of a poor score. A turn of the axes can mimic a swap of the labels."""
+    if swap := next(scored.order_problems(), None):
+        notes.add(f"{spec.origin.path}: labels", swap.cause, f"{swap.cure}, if training did")
+    is_explained = mounting.conclude(scored, notes) or swap
+    if not is_explained and len(scored.recalls) > 1 and scored.is_guessing:
+        cause = "the model does little better than guessing"
+        notes.add(spec.origin.path, cause, f"if training reported more, {SPEC_DIFFERS}")
 
 
 def _has_background(scored: ScoredSet) -> bool:

@@ -11,10 +11,13 @@ from tflm_gen.errors import Key, Problem
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.constants import Code, Constant, Row
 from tflm_gen.pipeline.part import listed, unknown
-from tflm_gen.pipeline.sensors.source import AXES, Source
+from tflm_gen.pipeline.sensors.source import AXES, Sensor, Source, unit_size
 from tflm_gen.pipeline.signal import Signal
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.pipeline.stages.scaling import fixed_normalization
+
+_DRIFT_DPS = 5
+"""What a gyroscope's axes add up to in a hand at rest, at the least."""
 
 
 @dataclass(frozen=True)
@@ -101,3 +104,15 @@ class Activity:
             if not source.is_driven:
                 cure += ", or write `gravity: false` under `sensor.accel` if it has been removed"
             yield Problem(f"{cause}so this is always passed", cure, self.key)
+        elif self._is_within_drift(source.sensor, float(one_g.min())):
+            cause = "this sums the gyroscope too, whose drift passes it at rest"
+            own = f"`channels: [{', '.join(AXES[:3])}]`"
+            cure = f"add {own} to `window.trigger`, or raise it"
+            yield Problem(cause, cure, self.key)
+
+    def _is_within_drift(self, sensor: Sensor, one_g: float) -> bool:
+        """Whether a threshold that was meant for accelerations is left to sum angular rates too."""
+        gyro = sensor.gyro
+        if self.channels or self.is_scaled or not (gyro and {*AXES[3:]} & {*self.sample.names}):
+            return False
+        return self.threshold < one_g + _DRIFT_DPS * unit_size(gyro.unit, gyro.full_scale)

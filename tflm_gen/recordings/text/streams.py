@@ -137,7 +137,9 @@ def streams_by_cell(
             break
     found.pop("", None)
     candidates = [
-        Stream(whole.form, name, _part(name, whole.expected), replace(cell, text=name.text))
+        Stream(
+            whole.form, name, whole.expected.of_sensor(name.sensor), replace(cell, text=name.text)
+        )
         for name in map(parse_name, found)
     ]
     chosen = _choose(path, candidates, whole.expected)
@@ -190,7 +192,11 @@ def _stream(form: LineForm, file: Name, expected: Expected) -> Stream | None:
     if not (names := _names(form, expected)):
         is_row = not form.texts or len(form.texts) > min(3, expected.width)
         return (
-            Stream(form, source, expected if form == LineForm() else _part(form.source, expected))
+            Stream(
+                form,
+                source,
+                expected if form == LineForm() else expected.of_sensor(form.source.sensor),
+            )
             if is_row
             else None
         )
@@ -201,14 +207,6 @@ def _stream(form: LineForm, file: Name, expected: Expected) -> Stream | None:
     first = names[next(filter(None, found))[0]]
     source = replace(first, text=form.source.text, unit="") if first.sensor else source
     return Stream(form, source, replace(expected, channels=held))
-
-
-def _part(source: Name, expected: Expected) -> Expected:
-    """What is expected of the named sensor alone: its channels, if it is one of the spec's."""
-    held = tuple(
-        c for c in expected.channels if source.sensor and parse_name(c).sensor == source.sensor
-    )
-    return replace(expected, channels=held or expected.channels)
 
 
 def _choose(path: Path, candidates: list[Stream], expected: Expected) -> list[Stream]:

@@ -1,6 +1,6 @@
 """Reads tables and serial logs: one sample or one flattened window a row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +24,7 @@ from tflm_gen.recordings.text.dialect import Sample, is_number, sample_rows, to_
 from tflm_gen.recordings.text.header import Header, find_header
 from tflm_gen.recordings.text.layout import Columns, TableLayout
 from tflm_gen.recordings.text.lines import LOG_PREFIX, LineBlock, read_blocks
-from tflm_gen.recordings.text.pairing import pair_rows
+from tflm_gen.recordings.text.pairing import join_by_time, pair_rows
 from tflm_gen.recordings.text.ragged import find_ragged
 from tflm_gen.recordings.text.roles import sensor_column
 from tflm_gen.recordings.text.rows import RowReader, Rows, Separator
@@ -58,18 +58,11 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     readers = list(_readers(text, expected))
     if not readers:
         return None
-    blocks = (chain([text.head], text.rest), *(read_blocks(path) for _ in readers[1:]))
-    parts = [reader.read(lines) for reader, lines in zip(readers, blocks, strict=True)]
-    held = [channel for reader in readers for channel in reader.stream.expected.channels]
-    names = [name for reader in readers for name in reader.columns.channels]
-    order = [held.index(channel) for channel in expected.channels]
-    rows = parts[0] if len(parts) == 1 else pair_rows(path, parts, order)
-    _report_damage(path, rows, notes)
+    parts = _read_all(text, readers)
+    table, declared = _joined(path, readers, parts, pair_rows, expected, notes)
+    rows = table.rows
     if not len(rows.lines):
         return None
-    declared = _declared(path, rows, tuple(names[index] for index in order), expected)
-    declared.sources = (*(reader.stream.source for reader in readers), *rows.titles)
-    table = _Table(path, rows, readers[0].columns, expected, _printed_label(readers[0].stream))
     runs = list(table.runs(notes))
     values = rows.values.reshape(-1, expected.width)
     if ragged:
@@ -79,6 +72,47 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
         takes = zip(runs, accumulate(lengths, initial=0), lengths, strict=False)
         runs = [replace(run, start=start, samples=length) for run, start, length in takes]
     return Contents(values, runs, declared, labels_are_guessed=table.columns.label_is_guessed)
+
+
+def read_pair(texts: list[Text], expected: Expected, notes: Notes) -> Contents:
+    """Reads an accelerometer's table and a gyroscope's as one."""
+    readers, parts = [], []
+    for text in texts:
+        _check_text(text, expected)
+        own = list(_readers(text, expected.of_sensor(text.source.sensor)))
+        parts += _read_all(text, own)
+        if len(own) != 1 or parts[-1].values.shape[1] != own[0].stream.expected.width:
+            cure = "write one sample a row, with its time"
+            raise bad_file(text.path, "it cannot be joined with the other sensor's file", cure)
+        _report_damage(text.path, parts[-1], notes)
+        readers += own
+    table, declared = _joined(texts[0].path, readers, parts, join_by_time, expected, notes)
+    return Contents(table.rows.values, list(table.runs(notes)), declared)
+
+
+def _read_all(text: Text, readers: list[RowReader]) -> list[Rows]:
+    blocks = (chain([text.head], text.rest), *(read_blocks(text.path) for _ in readers[1:]))
+    return [reader.read(lines) for reader, lines in zip(readers, blocks, strict=False)]
+
+
+def _joined(
+    path: Path,
+    readers: list[RowReader],
+    parts: list[Rows],
+    join: Callable[[Path, list[Rows], list[int]], Rows],
+    expected: Expected,
+    notes: Notes,
+) -> tuple["_Table", Declared]:
+    """One table of what each sensor's reader gave, with the channels in the spec's order."""
+    held = [channel for reader in readers for channel in reader.stream.expected.channels]
+    names = [name for reader in readers for name in reader.columns.channels]
+    order = [held.index(channel) for channel in expected.channels]
+    rows = parts[0] if len(parts) == 1 else join(path, parts, order)
+    _report_damage(path, rows, notes)
+    declared = _declared(path, rows, tuple(names[index] for index in order), expected)
+    declared.sources = (*(reader.stream.source for reader in readers), *rows.titles)
+    reader = next(one for one, part in zip(readers, parts, strict=True) if part.cells is rows.cells)
+    return _Table(path, rows, reader.columns, expected, _printed_label(reader.stream)), declared
 
 
 def _check_text(text: Text, expected: Expected) -> None:
