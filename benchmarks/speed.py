@@ -27,6 +27,7 @@ from tflm_gen.passes.repair import repair
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.project.output.scratch import scratch_folder
 from tflm_gen.project.render.compiled import component_files
+from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.emulator.component import run_component
 
@@ -34,7 +35,6 @@ CHIP_NAMES = {"rv32imac": "esp32c5", "rv32imafc": "esp32p4"}
 CODE_ALLOWANCE = 12 * 1024
 """Flash that a model may take beyond the size of its file."""
 INPUTS = 10
-FLOAT_TOLERANCE = 1e-4
 HEADINGS = (
     *("model", "ISA", "instructions", "target", "ceiling", "best peer", "times faster"),
     *("esp-tflite-micro", "flash (limit)", "RAM + stack (limit)", "verdict"),

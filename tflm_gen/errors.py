@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 Key = tuple[str | int, ...]
 """A place in a spec, such as ("sensor", "channels", 2)."""
@@ -57,3 +58,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.casefold(), known, n=1):
         return f"did you mean {known[nearest[0]]!r}?"
     return f"use one of: {', '.join(known.values())}"
+
+
+def bad_file(path: Path, cause: str, cure: str, line: int = 0) -> InputError:
+    return InputError(Problem(cause, cure, file=str(path), line=line))

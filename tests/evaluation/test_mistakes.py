@@ -1,11 +1,16 @@
 """A new user's mistakes get their cause named."""
 
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 
 from tests.evaluation.streams import as_json, run, saved
+from tests.support.graphs import Net
 from tests.support.recordings import LABELS, write_largest_channel_model, write_spec
-from tflm_gen.api import Recording, load_recordings, load_spec
+from tflm_gen.api import Recording, load_recordings, load_spec, training_windows
+from tflm_gen.errors import InputError
+from tflm_gen.frontend.writer import write_model
 from tflm_gen.pipeline.sensors.source import AXES
 
 GYROSCOPE = {"type": "custom", "rate_hz": 100, "channels": list(AXES[3:])}
@@ -83,3 +88,24 @@ def test_init_writes_a_spec_for_arduino(tmp_path):
     spec.write_text(spec.read_text().replace("# sinks:", "sinks:"))
     assert run("build", spec, "-o", tmp_path / "out").exit_code == 0
     assert (tmp_path / "out/library.properties").exists()
+
+
+@pytest.mark.parametrize("command", [["init"], ["inspect"], ["convert", "spec.yaml"]])
+def test_a_pytorch_file_gets_pytorch_s_cure(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(spec_in(tmp_path).parent)
+    ZipFile("model.pt", "w").close()
+    assert "litert_torch.convert" in run(*command, "model.pt").stderr
+
+
+def test_a_model_with_a_batch_is_told_to_be_exported_again(tmp_path):
+    spec, net = spec_in(tmp_path), Net((8, 20, 3))
+    model = net.finish(net.softmax(net.reduce("MEAN", net.input, (1,))))
+    (tmp_path / "model.tflite").write_bytes(write_model(model))
+    (line,) = run("build", spec, "-o", tmp_path / "out").stderr.splitlines()
+    assert "a batch of 8 windows; export it again with a batch of 1" in line
+
+
+@pytest.mark.parametrize("take", [Recording(0, turn(0, 20)), Recording("circle", [[0, 0, 0]] * 20)])
+def test_a_recording_of_the_wrong_types_is_bad_input(tmp_path, take):
+    with pytest.raises(InputError):
+        training_windows(load_spec(spec_in(tmp_path)), [take])

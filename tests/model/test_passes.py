@@ -271,3 +271,42 @@ def test_a_wrong_repair_is_caught(dtype):
     bias.data = bias.data + (100 if dtype == "int8" else np.float32(1e-3))
     with pytest.raises(CheckFailed, match="after its repairs the model gives"):
         verify_repair(model, graph, random_inputs(graph))
+
+
+def channels_last(net, x, layer):
+    """As PyTorch's converter wraps a convolution or a pool of [1, channels, samples]."""
+    x = net.op("TRANSPOSE", net.reshape(x, (1, x.shape[1], 1, x.shape[2])), [0, 2, 3, 1])
+    x = net.op("TRANSPOSE", layer(x), [0, 3, 1, 2])
+    return net.reshape(x, (1, x.shape[1], x.shape[3]))
+
+
+def torch_conv(net, x):
+    return channels_last(net, x, lambda y: net.conv(y, 6, (1, 3)))
+
+
+TORCH_LAYERS = {
+    "convolution": torch_conv,
+    "pool": lambda net, x: channels_last(net, x, lambda y: net.pool(y, (1, 2))),
+    "batch norm": lambda net, x: net.binary("ADD", net.binary("MUL", x, (6, 1)), (1, 6, 1), "RELU"),
+    "swish": lambda net, x: net.op("MUL", x, net.op("LOGISTIC", x)),
+    "residual": lambda net, x: net.op("ADD", x, torch_conv(net, x)),
+    "padding": lambda net, x: net.op("PAD", x, [[0, 0], [0, 0], [2, 0]]),
+    "position": lambda net, x: net.binary("ADD", x, x.shape[2:]),
+}
+
+
+@BOTH
+@settings(max_examples=40)
+@given(
+    layers=st.lists(st.sampled_from(list(TORCH_LAYERS)), max_size=4), samples=st.integers(32, 50)
+)
+def test_a_pytorch_network_keeps_only_the_transpose_of_its_input(dtype, layers, samples):
+    def build(net, x):
+        for layer in (torch_conv, *map(TORCH_LAYERS.get, layers)):
+            x = layer(net, x)
+        return net.dense(net.reduce("MEAN", x, 2), 3)
+
+    found = repaired_kinds(build, dtype, (1, 3, samples))
+    assert found.count("TRANSPOSE") == 1 or "position" in layers
+    if dtype == "float32" and layers[:1] == ["batch norm"]:
+        assert found[3] != "MUL" or layers[1:2] == ["batch norm"] or "swish" in layers

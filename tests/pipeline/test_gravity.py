@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 
 from tests.support.pipeline import NO_FPU, make_spec, to_counts, window_inputs
 from tests.support.signals import IMU, KALMAN, assert_c_gives_the_same_counts, built, streamed
+from tflm_gen.pipeline.pipeline import Pipeline
 
 COUNT = 2 / 32768
 BODY = {"frame": "body", "gain": 0.02}
@@ -132,3 +133,14 @@ def test_c_gives_the_same_counts(pipeline, counts):
 def test_c_gives_the_same_counts_through_the_vertical(pipeline):
     values = turning(np.tile([0.01, pi, 0], (400, 1)))
     assert_c_gives_the_same_counts(pipeline, to_counts(make_spec(sensor=IMU), values))
+
+
+@pytest.mark.parametrize("sensor", ["bmi270", "lsm6ds3"])
+def test_a_turn_leaves_no_acceleration_whatever_a_count_is_worth(sensor):
+    keys = IMU | {"type": sensor, "sda": 4, "scl": 5, "gyro": {"range_dps": 2000, "unit": "dps"}}
+    pipeline = Pipeline(make_spec(sensor=keys, remove_gravity=BODY))
+    roll = np.radians(np.minimum(np.arange(100), 50) * 1.8)
+    rate = np.degrees(np.diff(roll, prepend=0)) * 100
+    values = np.stack([0 * roll, np.sin(roll), np.cos(roll), rate, 0 * roll, 0 * roll], axis=1)
+    rows = pipeline.rows(values[None])[1][0] * pipeline.sample_stages[0].output.units
+    assert np.abs(rows[:, :3]).max() < 0.002

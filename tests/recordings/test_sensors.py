@@ -143,7 +143,7 @@ def test_a_phone_app_s_folder(tmp_path, channels, keys, values):
     ("files", "channels", "message"),
     [
         (EXPORT, "xyz", "several sensors"),
-        (EXPORT, AXES, "no single column holds gyro_x"),
+        ({"Accelerometer.csv": phone(ACCEL)}, AXES, "no single column holds gyro_x"),
         (EXPORT | {"Mystery.csv": phone(GYRO / 90)}, AXES[:3], "Mystery.csv.*an unknown sensor"),
     ],
 )

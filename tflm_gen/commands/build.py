@@ -78,6 +78,8 @@ def _write(project: "Project", force: bool) -> None:
         f"  {manifest.target}, {manifest.engine} engine: up to {manifest.ram_bytes:,} bytes of RAM "
         f"for model and window, about {manifest.flash_bytes:,} of flash for the model"
     )
+    if "psram" in project.plan.budget.placements:
+        click.echo("  Besides that, an arena is in PSRAM, which is slower.")
     if (spec := project.plan.spec).sensor:
         click.echo(
             f"  By estimate a decision takes {estimated_timing(spec, project.plan.deployments)}."

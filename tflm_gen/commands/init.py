@@ -34,13 +34,14 @@ def command(
     """
     from tflm_gen.commands.conversion.saved import GRAPH_FILE, saved_suffix
     from tflm_gen.commands.starter import name_for, write_starter
-    from tflm_gen.frontend.reader import read_model
+    from tflm_gen.frontend.reader import read_model, refuse_other_framework
 
     if board and target:
         raise click.UsageError("a board sets the chip, so give only one of --board and --target")
     chip = CHIPS[BOARDS[board].chip if board else target or "esp32"]
     if not path or path.is_dir() or not path.suffix:
         path = Path(path or "", f"{name_for(model)}.yaml")
+    refuse_other_framework(model)
     steps: list[list[object]] = [["build", path]]
     if saved_suffix(model) or (model / GRAPH_FILE).is_file():
         found = _converted(model, path.with_name(f"{name_for(model)}.tflite"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from tflm_gen.commands.options import PATH
+from tflm_gen.commands.options import PATH, json_option
 from tflm_gen.pipeline.chips import CHIPS
 
 
@@ -19,7 +19,7 @@ from tflm_gen.pipeline.chips import CHIPS
     show_default=True,
     help="The chip, on which the arena depends.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def command(model: Path, target: str, as_json: bool) -> None:
     """Show a MODEL's layers and cost, and what each engine can do."""
     from tflm_gen.frontend.reader import read_model

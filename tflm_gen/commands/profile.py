@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from tflm_gen.commands.options import spec_argument
+from tflm_gen.commands.options import json_option, spec_argument
 
 
 @click.command("profile")
 @spec_argument
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def command(spec: Path, as_json: bool) -> None:
     """Count instructions, flash and RAM for SPEC, with no board.
 

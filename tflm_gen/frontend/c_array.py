@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.schema import IDENTIFIER
 
 SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".cxx", ".inc", ".ino")
@@ -26,23 +26,25 @@ def array_bytes(content: bytes, path: Path) -> bytes:
     models = [found for found in _ARRAY.finditer(text) if _holds_model(found)]
     if len(models) > 1:
         cause = f"it holds several models: {', '.join(found[1] for found in models[:8])}"
-        raise _error(path, cause, "copy the one that you mean into a file of its own")
+        raise bad_file(path, cause, "copy the one that you mean into a file of its own")
     if not models and re.search(r"\bextern\b[^;=]{0,200}\[", text):
-        raise _error(path, "it only declares an array", "name the .c, .cc or .cpp that defines it")
+        raise bad_file(
+            path, "it only declares an array", "name the .c, .cc or .cpp that defines it"
+        )
     if not models:
         cause = "none of its arrays holds the bytes of a .tflite model"
         cure = "export a .tflite file: bare weights, such as EON's, do not say what they compute"
-        raise _error(path, cause, cure)
+        raise bad_file(path, cause, cure)
     name, length, numbers, closing, strings = models[0].groups()
     if numbers and not closing:
-        raise _error(path, f"the array {name} is cut off before its closing brace", _AGAIN)
+        raise bad_file(path, f"the array {name} is cut off before its closing brace", _AGAIN)
     try:
         found = _string_bytes(strings) if strings else _number_bytes(numbers)
     except ValueError:
-        raise _error(path, f"the array {name} holds something other than bytes", _AGAIN) from None
+        raise bad_file(path, f"the array {name} holds something other than bytes", _AGAIN) from None
     if length.strip().isdecimal() and int(length) - len(found) not in (0, bool(strings)):
         cause = f"the array {name} is declared with {int(length)} bytes, but holds {len(found)}"
-        raise _error(path, cause, _AGAIN)
+        raise bad_file(path, cause, _AGAIN)
     return found
 
 
@@ -70,7 +72,3 @@ def _string_bytes(literals: str) -> bytes:
     """Python's escapes are C's, as far as exporters use them."""
     parts = (literal[1:-1] for literal in re.findall(_STRING, literals))
     return b"".join(part.encode().decode("unicode_escape").encode("latin-1") for part in parts)
-
-
-def _error(path: Path, cause: str, cure: str) -> InputError:
-    return InputError(Problem(cause, cure, file=str(path)))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from tflm_gen.errors import InputError, Key, Problem
+from tflm_gen.errors import InputError, Key, Problem, bad_file
 from tflm_gen.frontend import c_array
 
 MAX_BYTES = 1 << 20
@@ -33,12 +33,12 @@ def read_document(path: Path) -> Document:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise _error(path, f"cannot read the spec ({error.strerror})", "check the path") from None
+        raise bad_file(path, f"cannot read the spec ({error.strerror})", "check the path") from None
     if path.suffix.lower() in (".tflite", ".keras", ".h5", *c_array.SUFFIXES):
         cure = "name the spec first, or write a spec with `tflm-gen init`"
-        raise _error(path, "this is a model, not a spec", cure)
+        raise bad_file(path, "this is a model, not a spec", cure)
     if len(content) > MAX_BYTES:
-        raise _error(path, f"a spec may have {MAX_BYTES >> 20} MB at most", "check the path")
+        raise bad_file(path, f"a spec may have {MAX_BYTES >> 20} MB at most", "check the path")
     # Text that is pasted from a web page brings no-break spaces, which YAML takes for letters.
     content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     try:
@@ -47,7 +47,7 @@ def read_document(path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, error) from None
     except yaml.YAMLError:
-        raise _error(path, "the spec is not UTF-8 text", "save it as UTF-8") from None
+        raise bad_file(path, "the spec is not UTF-8 text", "save it as UTF-8") from None
     document.value = _value(root, (), document) if root else None
     return document
 
@@ -106,13 +106,9 @@ def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> InputError:
     )
     if "escape" in cause or "hexdecimal" in cause:
         cure = "a backslash inside double quotes is an escape, so use / or single quotes"
-    return _error(path, f"this is not valid YAML ({cause})", cure, mark.line + 1 if mark else 0)
+    return bad_file(path, f"this is not valid YAML ({cause})", cure, mark.line + 1 if mark else 0)
 
 
 def _too_large(path: Path) -> InputError:
     cause = f"a spec may nest {MAX_DEPTH} levels deep and hold {MAX_VALUES:,} values at most"
-    return _error(path, cause, "check that this file is a spec")
-
-
-def _error(path: Path, cause: str, cure: str, line: int = 0) -> InputError:
-    return InputError(Problem(cause, cure, file=str(path), line=line))
+    return bad_file(path, cause, "check that this file is a spec")

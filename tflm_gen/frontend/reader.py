@@ -5,12 +5,12 @@ import struct
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import InputError, Problem, bad_file
 from tflm_gen.frontend import c_array
 from tflm_gen.frontend.storage import decode_constant
 from tflm_gen.ir import limits
@@ -36,6 +36,10 @@ _OTHER_FORMATS = {
     b"\x08\x01\x12": ("a SavedModel's graph", f"take its folder and {_CONVERT}"),
     b"<": ("a web page", "download the raw file and not the page that shows it"),
 }
+_FROM_PYTORCH = "a PyTorch model", "export a .tflite file with `litert_torch.convert`"
+_OTHER_FRAMEWORKS = dict.fromkeys((".pt", ".pth", ".pt2"), _FROM_PYTORCH) | {
+    ".onnx": ("an ONNX model", "export a .tflite file from the framework that trained it")
+}
 _C_STARTS = (b"#if", b"#include", b"#pragma", b"/*", b"//", b"const ", b"unsigned ", b"alignas")
 
 _BUDGETS = {
@@ -55,22 +59,32 @@ _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, Ove
 
 def read_model(path: Path) -> Model:
     """From a .tflite file, or C source with an array of its bytes."""
+    refuse_other_framework(path)
     if path.is_dir():
-        _refuse(path, "this is a folder", f"name a .tflite file or, for a SavedModel, {_CONVERT}")
+        raise bad_file(
+            path, "this is a folder", f"name a .tflite file or, for a SavedModel, {_CONVERT}"
+        )
     if not path.is_file():
-        _refuse(path, "there is no such file", "check the path of the model")
+        raise bad_file(path, "there is no such file", "check the path of the model")
     try:
         if path.stat().st_size > limits.FILE_BYTES:
             cause = f"the file is larger than {limits.FILE_BYTES // limits.MIB} MiB"
-            _refuse(path, cause, "no ESP32 can hold it, so use a smaller model")
+            raise bad_file(path, cause, "no ESP32 can hold it, so use a smaller model")
         content = path.read_bytes()
     except OSError as error:
-        _refuse(path, f"the file cannot be read ({error.strerror})", "check its permissions")
+        cause = f"the file cannot be read ({error.strerror})"
+        raise bad_file(path, cause, "check its permissions") from None
     is_named_c = path.suffix.lower() in c_array.SUFFIXES
     if content[4:8] != IDENTIFIER and (is_named_c or content[:256].lstrip().startswith(_C_STARTS)):
         _refuse_other_formats(content, path)
         content = c_array.array_bytes(content, path)
     return parse_model(content, path)
+
+
+def refuse_other_framework(path: Path) -> None:
+    """Refuses a file that is named as PyTorch's or ONNX's are."""
+    if found := _OTHER_FRAMEWORKS.get(path.suffix.lower()):
+        raise bad_file(path, f"this is {found[0]}, by its name", found[1])
 
 
 def parse_model(content: bytes, path: Path) -> Model:
@@ -86,23 +100,19 @@ def parse_model(content: bytes, path: Path) -> Model:
         raise InputError(problem) from error
 
 
-def _refuse(path: Path, cause: str, cure: str) -> NoReturn:
-    raise InputError(Problem(cause, cure, file=str(path)))
-
-
 def _check_format(content: bytes, path: Path) -> None:
     if content[4:8] != IDENTIFIER:
         _refuse_other_formats(content, path)
         cure = f"export it with TensorFlow's TFLiteConverter or, if it is a Keras model, {_CONVERT}"
-        _refuse(path, "this is not a .tflite model", cure)
+        raise bad_file(path, "this is not a .tflite model", cure)
 
 
 def _refuse_other_formats(content: bytes, path: Path) -> None:
     if not content:
-        _refuse(path, "the file is empty", "export the model again")
+        raise bad_file(path, "the file is empty", "export the model again")
     for start, (what, cure) in _OTHER_FORMATS.items():
         if content[:256].lstrip().startswith(start):
-            _refuse(path, f"this is {what}, not a .tflite model", cure)
+            raise bad_file(path, f"this is {what}, not a .tflite model", cure)
 
 
 def _entry(get: Callable[[int], Any], length: int, index: int) -> Any:
@@ -133,7 +143,7 @@ class _Reader:
         self.spent[what] += amount
         if self.spent[what] > _BUDGETS[what]:
             cause = f"the model is damaged or has more than {_BUDGETS[what]:,} {what}"
-            _refuse(self.path, cause, "export it again, smaller and without unroll=True")
+            raise bad_file(self.path, cause, "export it again, smaller and without unroll=True")
 
     def metadata(self) -> dict[str, bytes]:
         self.spend("metadata entries", self.root.MetadataLength())
@@ -153,7 +163,7 @@ class _Reader:
     def graph(self, index: int, callers: tuple[int, ...]) -> Graph:
         if index in callers or len(callers) > limits.NESTING:
             cause = f"loops and branches nest more than {limits.NESTING} deep"
-            _refuse(self.path, cause, "export a model with plainer control flow")
+            raise bad_file(self.path, cause, "export a model with plainer control flow")
         stored = _entry(self.root.Subgraphs, self.root.SubgraphsLength(), index)
         self.spend("subgraphs", 1)
         self.spend("tensors", stored.TensorsLength())
@@ -217,7 +227,7 @@ class _Reader:
         size = math.prod(max(extent, 1) for extent in shape)
         if len(shape) > limits.RANK or min(shape, default=0) < 0 or size > limits.TENSOR_VALUES:
             cause = f"tensor {name!r} has the absurd shape {list(shape)}"
-            _refuse(self.path, cause, f"the file is damaged or far too large; {_COPY_AGAIN}")
+            raise bad_file(self.path, cause, f"the file is damaged or far too large; {_COPY_AGAIN}")
         return shape
 
     def quantization(self, stored: Any, tensor: Tensor) -> Quantization | None:

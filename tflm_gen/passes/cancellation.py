@@ -56,7 +56,7 @@ def _follows_a_layer(uses: UseDef, tensor: Tensor) -> bool:
         if None in producers:
             return False
         others = (op for op in producers if op and not op.matches(*_LAYERS))
-        tensors = {x for op in others for x in op.inputs if x and x.data is None}
+        tensors = {x for op in others for x in op.computed_inputs}
     return not tensors
 
 

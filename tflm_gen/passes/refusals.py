@@ -85,6 +85,6 @@ def _family(op: Operator) -> tuple[str, str]:
 
 
 def _types(graph: Graph) -> list[Problem]:
-    found = {tensor.dtype for part in graph.graphs() for tensor in part.tensors()}
+    found = {tensor.dtype for tensor in graph.all_tensors()}
     unknown = ", ".join(sorted(found.difference(_INNER_TYPES)))
     return [Problem(f"the model holds tensors of the type {unknown}", FULL_INT8)] if unknown else []

@@ -6,7 +6,7 @@ from tflm_gen.errors import InputError, refuse
 from tflm_gen.ir.graph import Graph, Model
 from tflm_gen.ir.rewriter import rewrite
 from tflm_gen.ir.verifier import verify, verify_wiring
-from tflm_gen.passes import batch_norm, dilation, reshapes, scales, substitutes, weights
+from tflm_gen.passes import batch_norm, dilation, reshapes, scales, substitutes, transposes, weights
 from tflm_gen.passes.refusals import refusals
 from tflm_gen.passes.sequences import update_in_place
 from tflm_gen.passes.shapes import settle_shapes
@@ -18,6 +18,10 @@ PASSES = {
     "restore layers": (reshapes.as_reshape, reshapes.merge_reshapes, dilation.restore_dilation),
     "canonicalize and fuse": (
         reshapes.merge_reshapes,
+        transposes.cancel,
+        transposes.sink_past_elementwise,
+        transposes.sink_past_padding,
+        transposes.sink_past_global_pool,
         reshapes.flatten_in_dense,
         reshapes.sink_past_elementwise,
         reshapes.sink_past_padding,

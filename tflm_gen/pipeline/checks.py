@@ -53,6 +53,11 @@ def spec_problems(spec: Spec) -> Iterator[Problem]:
 
 
 def model_problems(spec: Spec, model: Graph, encoder: Graph | None) -> Iterator[Problem]:
+    batch, *scores = model.output.shape or (1,)
+    if spec.sensor and model.input.shape[:1] == (batch,) != (1,) and scores == [len(spec.labels)]:
+        cause = f"the model takes a batch of {batch} windows"
+        yield Problem(cause, "export it again with a batch of 1", ("model",))
+        return
     if spec.labels:
         yield from _output_problems(spec, model.output)
     if not spec.sensor:

@@ -17,7 +17,7 @@ from tflm_gen.project.speed import model_instructions
 _TIGHT_SHARE = 0.5
 """Above this, cache misses and drivers may take the rest of the time."""
 _FAR_FASTER = 4
-_AFRESH_FACTOR = 1.6
+AFRESH_FACTOR = 1.6
 """The cost of an incremental window with no kept results, relative to the whole model."""
 
 
@@ -76,7 +76,7 @@ def slow_to_recover(plan: Plan, afresh: float | None = None) -> str | None:
         return None
     whole = model_instructions(deployment.graph, spec.engine, spec.chip.target)
     room = plan.pipeline.source.backlog() + (reuse.phases - 1) * reuse.hop
-    timing = timing_of(spec, reuse.phases * (afresh or _AFRESH_FACTOR * whole), room)
+    timing = timing_of(spec, reuse.phases * (afresh or AFRESH_FACTOR * whole), room)
     if timing.share <= 1:
         return None
     return (

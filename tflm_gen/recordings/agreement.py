@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.sensors.source import unit_size
-from tflm_gen.recordings.contents import Contents, bad_file
+from tflm_gen.recordings.contents import Contents
 from tflm_gen.recordings.expected import Expected, channel_unit, sensor_ranges
 from tflm_gen.recordings.notes import Notes
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.channels import channel_order
 from tflm_gen.recordings.clock import Clock, read_clock
-from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
+from tflm_gen.recordings.contents import Contents, Declared, Run
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.npz import StoredArray, list_arrays

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tflm_gen.errors import InputError
-from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.errors import InputError, bad_file
+from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.sensors import is_asked_for, variant_rank
 from tflm_gen.recordings.spelling import VARIANTS, Name, parse_name

@@ -11,8 +11,9 @@ from typing import Literal
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
-from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.notes import Notes
 

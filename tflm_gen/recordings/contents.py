@@ -1,10 +1,8 @@
 """What every reader gives: a file's samples and what it says about them, not yet interpreted."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
-from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.recording import Split
 from tflm_gen.recordings.spelling import Name
@@ -62,7 +60,3 @@ class Contents:
 def spec_key(key: str, value: object) -> str:
     """A `recordings` key as it stands in a spec, for a cure."""
     return f"`recordings: {{{key}: {value}}}`"
-
-
-def bad_file(path: Path, cause: str, cure: str, line: int = 0) -> InputError:
-    return InputError(Problem(cause, cure, file=str(path), line=line))

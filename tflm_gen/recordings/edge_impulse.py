@@ -7,8 +7,9 @@ from typing import Annotated, TypeVar
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from tflm_gen.errors import bad_file
 from tflm_gen.recordings.channels import channel_order
-from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file
+from tflm_gen.recordings.contents import Contents, Declared, Run
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.spelling import parse_name, parse_split, parse_unit
 

@@ -10,12 +10,13 @@ from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.recordings_keys import Recordings
 from tflm_gen.pipeline.sensors.source import Sensor
 from tflm_gen.pipeline.spec import Spec
+from tflm_gen.pipeline.stages.landmarks import HAND
 from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.recording import BACKGROUND, Recording
 from tflm_gen.recordings.spelling import MOTION, parse_name
 
-LANDMARK_CHANNELS = tuple(f"{axis}{point}" for point in range(21) for axis in "xy")
+LANDMARK_CHANNELS = tuple(HAND.names)
 
 _FEWEST_FLAT_SAMPLES = 8
 _MOST_SAMPLE_CELLS = 24
@@ -115,10 +116,13 @@ def expected_by(spec: Spec) -> Expected:
 def check_recording(expected: Expected, recording: Recording) -> None:
     """Refuses a recording that a script made for some other spec."""
     values, place = recording.values, recording.source
+    if not isinstance(values, np.ndarray):
+        cause = f"a recording's values are a {type(values).__name__}"
+        raise InputError(Problem(cause, "give a NumPy array", file=place))
     for span in recording.labelled:
         if span.label not in expected.known_labels:
             cause = f"{span.label!r} is not one of the spec's labels"
-            raise InputError(Problem(cause, expected.label_cure(span.label), file=place))
+            raise InputError(Problem(cause, expected.label_cure(str(span.label)), file=place))
     is_sound = values.dtype == np.uint8 or (not expected.is_camera and np.isfinite(values).all())
     if values.shape[1:] != expected.sample_shape or not is_sound:
         cause = f"a recording's values are {list(values.shape)} of {values.dtype}"

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
-from tflm_gen.errors import refuse
-from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.errors import bad_file, refuse
+from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.edge_impulse import INDEX_NAME, Entry, is_sample, read_index
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.label_files import LabelFile, label_file

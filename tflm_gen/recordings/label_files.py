@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 
-from tflm_gen.errors import suggest
-from tflm_gen.recordings.contents import Run, bad_file
+from tflm_gen.errors import bad_file, suggest
+from tflm_gen.recordings.contents import Run
 from tflm_gen.recordings.labels import class_number, named_label
 from tflm_gen.recordings.spelling import parse_name, parse_split, words
 from tflm_gen.recordings.text.dialect import DELIMITERS, is_counted, split_line, trimmed

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from tflm_gen.recordings.contents import bad_file
+from tflm_gen.errors import bad_file
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import sensors_in, words
 

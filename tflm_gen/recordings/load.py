@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.errors import InputError, Problem, refuse
+from tflm_gen.errors import InputError, Problem, bad_file, refuse
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.agreement import check_landmarks, check_values
 from tflm_gen.recordings.arrays import read_arrays
 from tflm_gen.recordings.console import is_console_log, read_console_log
-from tflm_gen.recordings.contents import Contents, bad_file
+from tflm_gen.recordings.contents import Contents
 from tflm_gen.recordings.edge_impulse import read_sample
 from tflm_gen.recordings.expected import Expected, expected_by
 from tflm_gen.recordings.files import DataFile, find_files, ignore_cure, lacks_numbers

@@ -13,8 +13,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
-from tflm_gen.recordings.contents import bad_file
 
 MAX_BYTES = 4 << 30
 """Unpacked."""

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
 from tflm_gen.pipeline.sensors.source import AXES
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.files import matches
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from tflm_gen.errors import InputError
-from tflm_gen.recordings.contents import Declared, bad_file
+from tflm_gen.errors import InputError, bad_file
+from tflm_gen.recordings.contents import Declared
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import TEXT_SUFFIXES, DataFile
 from tflm_gen.recordings.notes import Notes

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
-from tflm_gen.errors import Problem, refuse
+from tflm_gen.errors import Problem, bad_file, refuse
 from tflm_gen.pipeline.spec import Spec
-from tflm_gen.recordings.contents import Contents, Run, bad_file
+from tflm_gen.recordings.contents import Contents, Run
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.files import DataFile
 from tflm_gen.recordings.labels import (

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tflm_gen.errors import InputError
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.pipeline.schema import SOURCES
 from tflm_gen.pipeline.sensors.source import AXES, Accelerometer, Gyroscope, unit_size
 from tflm_gen.recordings.agreement import stuck_columns
-from tflm_gen.recordings.contents import Contents, bad_file, spec_key
+from tflm_gen.recordings.contents import Contents, spec_key
 from tflm_gen.recordings.expected import Expected, sensor_ranges
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.spelling import GRAVITY_FREE, Name

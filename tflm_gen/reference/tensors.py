@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tflm_gen.ir.graph import Array, Tensor
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Array, Graph, Tensor
 
 
 def quantize(tensor: Tensor, real: ArrayLike) -> Array:
@@ -29,3 +30,13 @@ def dequantize(tensor: Tensor, stored: ArrayLike) -> Array:
 def highest_value(tensor: Tensor) -> float:
     """The largest real number that it can hold."""
     return float(dequantize(tensor, quantize(tensor, np.inf)).max())
+
+
+def rounded_input(graph: Graph) -> Tensor:
+    """The tensor in which the input is rounded: an int8 model may take floats."""
+    tensor = graph.input
+    for op in graph.operators:
+        moves = op.kind == "QUANTIZE" or op.has(Trait.MOVES_DATA)
+        if tensor.dtype == "float32" and moves and tensor in op.inputs:
+            tensor = op.output
+    return tensor

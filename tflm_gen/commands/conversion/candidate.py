@@ -19,10 +19,9 @@ from tflm_gen.pipeline.checks import model_problems
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.pipeline import Pipeline
 from tflm_gen.pipeline.spec import Spec
+from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 from tflm_gen.reference.interpreter import run_model
 from tflm_gen.verify.recognizer import Recognizer, Runnable
-
-TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def _compare(whole: Network, graphs: dict[str, Graph]) -> None:
     if encoder := graphs.get("encoder"):
         probe = run_model(encoder, probe.reshape(-1, encoder.input.size))
     error = np.abs(run_model(graphs["model"], probe.reshape(1, -1)) - expected).max()
-    if not error <= TOLERANCE * max(1, np.abs(expected).max()):
+    if not error <= FLOAT_TOLERANCE * max(1, np.abs(expected).max()):
         raise CheckFailed(
             f"Converted to float, {whole.path} differs from the original by {error:.2g}, so "
             "nothing was written. Look for a layer that is random or keeps state in inference."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from rich.console import Console
@@ -15,6 +16,7 @@ from tflm_gen.commands.evaluation.scoring import score
 from tflm_gen.commands.store import store
 from tflm_gen.errors import CheckFailed, InputError, Problem
 from tflm_gen.frontend import c_array
+from tflm_gen.frontend.reader import refuse_other_framework
 from tflm_gen.ir.graph import Model
 from tflm_gen.pipeline.loader import refuse_in
 from tflm_gen.pipeline.spec import Spec
@@ -62,7 +64,11 @@ def convert(
     `max_loss` points of accuracy on the data, or if the float model's accuracy is about that of
     guessing. `min_accuracy`, from 0 to 1, takes the place of that last check.
     """
+    if not isinstance(keras_model, str | PathLike):
+        cause = f"`convert` takes the path of a Keras model, not a {type(keras_model).__name__}"
+        raise InputError(Problem(cause, "save a Keras model first; export any other as .tflite"))
     source = Path(keras_model)
+    refuse_other_framework(source)
     quantizes = bool(spec.encoder) if int8 is None else int8
     recordings = [item for item in data if isinstance(item, Recording)]
     paths = [Path(item) for item in data if not isinstance(item, Recording)]

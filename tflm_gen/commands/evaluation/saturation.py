@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tflm_gen.ir.graph import Array, Graph, Tensor
+from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.reference.tensors import rounded_input
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Saturation:
 
 def saturation_of(graph: Graph) -> Saturation | None:
     """How often the inputs are clipped, or None for a model that stays in floats."""
-    if not (tensor := _first_quantized(graph)):
+    if "int" not in (tensor := rounded_input(graph)).dtype:
         return None
     scale, zero_point = map(float, tensor.affine())
     limits = np.iinfo(tensor.dtype)
@@ -41,13 +42,3 @@ def saturation_of(graph: Graph) -> Saturation | None:
     return Saturation(
         (limits.min - zero_point - 0.5) * scale, (limits.max - zero_point + 0.5) * scale
     )
-
-
-def _first_quantized(graph: Graph) -> Tensor | None:
-    tensor = graph.input
-    for op in graph.operators:
-        if not tensor.dtype.startswith("float"):
-            break
-        if op.kind in ("RESHAPE", "TRANSPOSE", "QUANTIZE") and op.inputs[0] is tensor:
-            tensor = op.output
-    return tensor if "int" in tensor.dtype else None

@@ -101,7 +101,7 @@ def score(
 
 
 def _explain_errors(spec: Spec, scored: Confusion, mounting: MountingCheck, notes: Notes) -> None:
-    """Notes the likely causes of a poor score. A turn of the axes can mimic a swap of the labels."""
+    """Notes the likely causes of a poor score. Turned axes can look like swapped labels."""
     if swap := next(scored.order_problems(), None):
         notes.add(f"{spec.origin.path}: labels", swap.cause, f"{swap.cure}, if training did")
     is_explained = mounting.conclude(scored, notes) or swap

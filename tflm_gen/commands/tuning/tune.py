@@ -59,6 +59,8 @@ def tune(scores: ScoredSet, limit: float | None, warn: Callable[[Iterable[str]],
     limit = before.false_rate.per_hour if limit is None else limit
     warn(_doubts(spec, before, everything, limit))
     best, trade_offs = _choose(scores, everything, limit)
+    if not (best or any(each.recall for each in trade_offs)):
+        raise CheckFailed("No decision catches any gesture. `tflm-gen eval` shows what goes wrong.")
     if not best:
         raise CheckFailed(
             f"No decision catches a gesture with at most {limit:g} false triggers an hour. Raise "

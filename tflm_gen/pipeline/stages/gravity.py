@@ -106,7 +106,7 @@ class Gravity(Stage):
     def turn_per_count(self) -> int:
         """The angle from one sample to the next at a rate of one count, times 2^16."""
         assert self.spec.sensor and self.spec.sensor.gyro
-        turns = self.spec.sensor.gyro.range_dps / 360 / self.spec.sensor.rate_hz
+        turns = self.spec.sensor.gyro.full_scale / 360 / self.spec.sensor.rate_hz
         return self.handedness * round(turns * (TURN << 16) / FULL_SCALE_COUNTS)
 
     @property
@@ -195,6 +195,6 @@ class Gravity(Stage):
         if sensor.accel and sensor.accel.range_g < 1:
             cause = "gravity lies outside this range"
             yield Problem(cause, "use 1 g or more", ("sensor", "accel", "range_g"))
-        if sensor.gyro and sensor.gyro.range_dps > 360 * sensor.rate_hz:
+        if sensor.gyro and sensor.gyro.full_scale > 360 * sensor.rate_hz:
             cause = "at this rate, the sensor could turn more than once between two samples"
             yield Problem(cause, "raise `sensor.rate_hz`, or lower the gyroscope's range", (_KEY,))

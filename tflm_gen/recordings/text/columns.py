@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tflm_gen.errors import suggest
+from tflm_gen.errors import bad_file, suggest
 from tflm_gen.recordings.channels import find_channels, given_names, missing_channels
-from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.labels import class_number, named_label
 from tflm_gen.recordings.spelling import parse_name
 from tflm_gen.recordings.text.layout import Columns, TableLayout

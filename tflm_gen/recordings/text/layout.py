@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tflm_gen.errors import InputError
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.recordings.channels import Names, columns_cure
-from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.spelling import Name
 from tflm_gen.recordings.text.dialect import Sample

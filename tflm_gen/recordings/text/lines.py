@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tflm_gen.recordings.contents import bad_file
+from tflm_gen.errors import bad_file
 
 MAX_LINE = 1 << 20
 """In characters. The file is read in blocks of this size."""

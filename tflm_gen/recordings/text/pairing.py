@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.recordings.clock import GAP_STEPS
-from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.text.rows import Rows
 
 _LEAST_SHARED = 0.8

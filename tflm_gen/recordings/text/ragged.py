@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tflm_gen.errors import bad_file
 from tflm_gen.ir.graph import Array
-from tflm_gen.recordings.contents import bad_file
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.text.dialect import is_number, sample_rows, split_line
 from tflm_gen.recordings.text.lines import COMMENT, LineBlock, read_blocks

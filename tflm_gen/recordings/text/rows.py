@@ -12,10 +12,10 @@ from typing import Literal
 
 import numpy as np
 
-from tflm_gen.errors import InputError
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import Clock, time_of_day
-from tflm_gen.recordings.contents import bad_file, spec_key
+from tflm_gen.recordings.contents import spec_key
 from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.own_format import parse_setting
 from tflm_gen.recordings.sensors import is_asked_for

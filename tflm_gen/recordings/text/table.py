@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from tflm_gen.errors import InputError
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.clock import read_clock
-from tflm_gen.recordings.contents import Contents, Declared, Run, bad_file, spec_key
+from tflm_gen.recordings.contents import Contents, Declared, Run, spec_key
 from tflm_gen.recordings.expected import Expected, sensor_ranges
 from tflm_gen.recordings.notes import Notes
 from tflm_gen.recordings.own_format import SIGNATURE, VERSION

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tflm_gen.project.pace import AFRESH_FACTOR
 from tflm_gen.project.plan import Plan, PlannedModel
 from tflm_gen.project.speed import model_instructions
 from tflm_gen.verify.golden.cases import ModelGolden, has_variables
@@ -22,8 +23,6 @@ _ROW = 200
 _TFLM_LAYER_INIT = 6000
 _TFLM_CHANNEL_INIT = 700
 """For each output channel of a layer, whose multiplier is worked out in doubles."""
-_AFRESH_FACTOR = 2
-"""The cost of an incremental window with no kept results, relative to the whole model."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ def _run_cost(plan: Plan, samples: int, windows: int) -> float:
     """The instructions to start the pipeline and run it for these samples and windows."""
     per_sample, per_window = plan.pipeline.instructions()
     per_sample += _ROW + (_invoke_cost(plan, plan.encoder) if plan.encoder else 0)
-    factor = _AFRESH_FACTOR if plan.model.deployment.reuse else 1
+    factor = AFRESH_FACTOR if plan.model.deployment.reuse else 1
     per_window += factor * _invoke_cost(plan, plan.model)
     return _init_cost(plan) + samples * per_sample + windows * per_window
 

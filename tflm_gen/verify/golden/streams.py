@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tflm_gen.ir.costs import total_macs
-from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Tensor
 from tflm_gen.pipeline.signal import Windows
 from tflm_gen.pipeline.stage import Stage
@@ -16,7 +15,7 @@ from tflm_gen.pipeline.stages.scaling import normalization
 from tflm_gen.project.plan import Plan
 from tflm_gen.reference.equivalence import tolerances
 from tflm_gen.reference.interpreter import run_streams
-from tflm_gen.reference.tensors import dequantize, quantize
+from tflm_gen.reference.tensors import dequantize, quantize, rounded_input
 from tflm_gen.verify.golden.cases import has_variables
 from tflm_gen.verify.golden.samples import Stretch, Track
 from tflm_gen.verify.golden.stored import Stored
@@ -155,7 +154,7 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     )
     is_known = np.asarray(np.isfinite(error_bounds).all(1))
     error_bounds = np.where(np.isfinite(error_bounds), error_bounds, 0)
-    steps = _uncertain_steps(_first_quantized(graph), inputs, error_bounds)
+    steps = _uncertain_steps(rounded_input(graph), inputs, error_bounds)
     is_affordable = np.arange(len(outputs)) < max(2, _WORK // max(1, total_macs(graph)))
     settled = is_known & is_affordable & ~steps.any(1) & _has_firm_vote(plan, outputs, windows)
     settled |= windows.rejected
@@ -171,16 +170,6 @@ def _stream(plan: Plan, stretch: Stretch, trace: _Trace, outputs: Array) -> Gold
     return GoldenStream(
         stretch, windows.ends, windows.rejected, outputs, slack, events, settled, vector
     )
-
-
-def _first_quantized(graph: Graph) -> Tensor:
-    """The tensor in which the input is rounded: an int8 model may take floats."""
-    tensor = graph.input
-    for op in graph.operators:
-        moves = op.kind == "QUANTIZE" or op.has(Trait.MOVES_DATA)
-        if tensor.dtype == "float32" and moves and tensor in op.inputs:
-            tensor = op.output
-    return tensor
 
 
 def _uncertain_steps(tensor: Tensor, inputs: Array, error_bounds: Array) -> Array:

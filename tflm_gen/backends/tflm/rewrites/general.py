@@ -67,7 +67,9 @@ def softmax_on_rows(b: Rewriter, op: Operator) -> Replacement:
     return b.reshape(b.clone(op, b.reshape(op.source, (-1, *shape[-1:]))), shape)
 
 
-@rule("CONCATENATION", note="Split a concatenation, whose kernel takes at most ten inputs.")
+@rule(
+    "CONCATENATION", note="A concatenation runs in stages, as its kernel takes at most ten inputs."
+)
 def concatenate_in_stages(b: Rewriter, op: Operator) -> Replacement:
     if len(op.inputs) <= _MOST_CONCATENATED:
         return None
