@@ -107,5 +107,7 @@ def test_eval_finds_the_mounting_that_the_model_was_trained_for(length, tmp_path
     good = [Recording(LABELS[x], np.tile(np.eye(3)[x] * 99, (length, 1))) for x in (0, 1) * 5]
     assert not as_json("eval", spec, saved(spec, *good))["warnings"]
     odd = saved(spec, *mounted(good, AXES[3:], matrix_of(["y", "x", "-z"])), folder="odd")
-    (warning,) = as_json("eval", spec, odd)["warnings"]
+    # These takes cannot tell a turned sensor from swapped labels, so both are named.
+    swap, warning = as_json("eval", spec, odd)["warnings"]
+    assert "its outputs look like [left swipe, circle, idle]" in swap
     assert "otherwise, `axes: [y, x, -z]` mends it" in warning
