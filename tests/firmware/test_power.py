@@ -81,6 +81,19 @@ def test_the_uart_wakes_the_chip_for_as_long_as_someone_types():
     assert (run.meter(0, 1), run.meter(2, 3)) == ((0, 1), (0, 0))
 
 
+@pytest.mark.parametrize("port", ["no_usb", "usb"])
+def test_the_console_answers_while_the_application_keeps_the_chip_awake(port):
+    steps = [(15, "application_stays_awake"), (16, port), (20, "type stats")]
+    assert sleeping("wand", RESTING).run(20.1, *steps).stats["gaps"] == 0
+
+
+def test_a_stop_takes_the_uarts_waking_away_unless_the_uart_is_the_applications():
+    steps = [(4, "uart_wakes"), *orders((5, "stop")), (6, "uart_wakes")]
+    assert said(guest("dozing").run(7, *steps), "uart_wakes") == ["1", "0"]
+    run = guest("dozing").run(7, (0, "application_has_uart"), *steps)
+    assert said(run, "uart_wakes") == ["1", "1"]
+
+
 def test_a_usb_host_keeps_the_chip_awake_through_jitter_until_it_leaves():
     steps = [(0, "usb"), (0, "usb_miss_every 7"), (15, "type stats"), (24, "no_usb")]
     run = sleeping("wand", TIMER).run(

@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#if TG_USE_POWER
+#include "esp_attr.h"
+#endif
 #include "esp_check.h"
 #include "esp_log.h"
 #include "tg_idf.h"
@@ -13,13 +16,16 @@
 #if CONFIG_TG_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_UART)
 #define READS_UART
 #include "driver/uart.h"
+#if TG_USE_POWER
+#include "driver/uart_select.h"
+#endif
 #include "driver/uart_vfs.h"
 #define CONSOLE_UART ((uart_port_t)CONFIG_ESP_CONSOLE_UART_NUM)
 static bool owns_uart;
 #endif
 #if TG_USE_POWER
 #ifdef CONFIG_ESP_CONSOLE_UART
-#include "driver/uart.h"
+#include "driver/uart.h" /* to wait for output, even with no input */
 #endif
 #endif
 #if TG_USE_USB
@@ -27,6 +33,9 @@ static bool owns_uart;
 #if CONFIG_TG_CONSOLE_INPUT && defined(CONFIG_ESP_CONSOLE_USB_SERIAL_JTAG_ENABLED)
 #define READS_USB
 #include "driver/usb_serial_jtag.h"
+#if TG_USE_POWER
+#include "driver/usb_serial_jtag_select.h"
+#endif
 #include "driver/usb_serial_jtag_vfs.h"
 static bool owns_usb;
 #endif
@@ -73,7 +82,8 @@ __attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
         last_tick = now / TICK_US;
         if (missed_ticks == MOST_MISSED_TICKS) {
 #if TG_USE_POWER
-            gone_until_us = INT64_MAX; /* until it is seen again: waiting would keep the chip awake */
+            /* Until it is seen again, since waiting would keep the chip awake. */
+            gone_until_us = INT64_MAX;
 #else
             gone_until_us = now + GONE_US;
 #endif
@@ -86,6 +96,35 @@ __attribute__((weak)) bool __wrap_usb_serial_jtag_is_connected(void)
 }
 #endif
 #endif
+#if TG_USE_POWER
+
+/* The next poll may be far off, and no waking tells of input while the application or Wi-Fi keeps
+ * the chip awake. So the drivers' interrupts do. */
+#ifdef READS_UART
+static void IRAM_ATTR on_uart(uart_port_t port, uart_select_notif_t event, BaseType_t *must_switch)
+{
+    (void)port;
+    if (event == UART_SELECT_READ_NOTIF) {
+        tg_tasks_wake_from_isr(must_switch);
+    }
+}
+
+bool tg_terminal_reads_uart(void)
+{
+    return owns_uart;
+}
+#endif
+#if TG_USE_USB
+#ifdef READS_USB
+static void IRAM_ATTR on_usb(usj_select_notif_t event, BaseType_t *must_switch)
+{
+    if (event == USJ_SELECT_READ_NOTIF) {
+        tg_tasks_wake_from_isr(must_switch);
+    }
+}
+#endif
+#endif
+#endif
 
 /* Input goes to whoever installs the driver first, which may be the application itself. */
 esp_err_t tg_terminal_start(void)
@@ -96,6 +135,9 @@ esp_err_t tg_terminal_start(void)
             uart_driver_install(CONSOLE_UART, TG_CONSOLE_BUFFER, OUTPUT_BUFFER, 0, NULL, 0),
             tg_log_tag, "no UART driver");
         uart_vfs_dev_use_driver(CONSOLE_UART);
+#if TG_USE_POWER
+        uart_set_select_notif_callback(CONSOLE_UART, on_uart);
+#endif
         owns_uart = true;
     }
 #endif
@@ -108,6 +150,9 @@ esp_err_t tg_terminal_start(void)
         };
         ESP_RETURN_ON_ERROR(usb_serial_jtag_driver_install(&config), tg_log_tag, "no USB driver");
         usb_serial_jtag_vfs_use_driver();
+#if TG_USE_POWER
+        usb_serial_jtag_set_select_notif_callback(on_usb);
+#endif
         owns_usb = true;
     }
 #endif

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "driver/uart.h"
+#include "driver/uart_select.h"
 #include "driver/uart_vfs.h"
 #include "driver/usb_serial_jtag.h"
+#include "driver/usb_serial_jtag_select.h"
 #include "driver/usb_serial_jtag_vfs.h"
 #include "esp_log.h"
 #include "simulator.h"
@@ -23,7 +25,11 @@ static struct port {
     char buffer[1 << 14];
     size_t count;
     bool serves_stdio;
+    bool has_news; /* bytes that its interrupt has yet to tell of */
 } uart, usb, *plugged = &uart;
+
+static void (*on_uart)(uart_port_t, uart_select_notif_t, BaseType_t *);
+static void (*on_usb)(usj_select_notif_t, BaseType_t *);
 
 static int64_t output_bytes = 128; /* the UART's own FIFO */
 static int64_t output_done_us;
@@ -31,19 +37,48 @@ static bool is_live;
 
 static bool is_deaf; /* in light sleep */
 
+static int64_t byte_us_of(const struct port *port)
+{
+    return port == &uart ? uart_byte_us : 1;
+}
+
 static void receive(struct port *port)
 {
-    const int64_t byte_us = port == &uart ? uart_byte_us : 1;
+    const int64_t byte_us = byte_us_of(port);
     for (; port->arrived < port->sent && port->arrived_us + byte_us <= now_us; port->arrived++) {
         port->arrived_us += byte_us;
         if (port->count < port->capacity && !is_deaf) {
             port->buffer[port->count++] = port->wire[port->arrived];
+            port->has_news = true;
         }
     }
     if (port->arrived == port->sent) {
         port->arrived = port->sent = 0;
         port->arrived_us = now_us;
     }
+}
+
+/* A driver tells of what it has received when the wire falls silent. */
+int64_t take_console_interrupts(void)
+{
+    BaseType_t must_switch;
+
+    if (plugged == &uart ? !on_uart : !on_usb) {
+        return NEVER;
+    }
+    receive(plugged);
+    if (plugged->sent > 0) {
+        return plugged->arrived_us + (int64_t)(plugged->sent - plugged->arrived) * byte_us_of(plugged);
+    }
+    if (plugged->has_news && !is_deaf) {
+        plugged->has_news = false;
+        if (plugged == &uart) {
+            on_uart(0, UART_SELECT_READ_NOTIF, &must_switch);
+        } else {
+            on_usb(USJ_SELECT_READ_NOTIF, &must_switch);
+        }
+    }
+    return NEVER;
 }
 
 static void send(const char *bytes, size_t size)
@@ -147,6 +182,9 @@ bool console_step(const step_t *step)
         plugged = &usb;
     } else if (is_step(step, "no_usb")) {
         plugged = &uart;
+    } else if (is_step(step, "application_has_uart")) { /* and lets it wake the chip */
+        uart.capacity = 256;
+        esp_sleep_enable_uart_wakeup(0);
     } else if (is_step(step, "baud")) {
         uart_byte_us = (int64_t)(1e7 / step->number + 0.5);
     } else if (is_step(step, "live")) {
@@ -227,8 +265,15 @@ esp_err_t uart_set_wakeup_threshold(uart_port_t port, int edges)
     return edges >= 3 ? ESP_OK : ESP_ERR_INVALID_ARG;
 }
 
+void uart_set_select_notif_callback(uart_port_t port,
+                                    void (*callback)(uart_port_t, uart_select_notif_t, BaseType_t *))
+{
+    on_uart = uart.capacity ? callback : NULL;
+}
+
 esp_err_t uart_driver_delete(uart_port_t port)
 {
+    on_uart = NULL;
     return uninstall(&uart);
 }
 
@@ -262,8 +307,14 @@ esp_err_t usb_serial_jtag_wait_tx_done(uint32_t ticks)
     return ESP_OK;
 }
 
+void usb_serial_jtag_set_select_notif_callback(void (*callback)(usj_select_notif_t, BaseType_t *))
+{
+    on_usb = usb.capacity ? callback : NULL;
+}
+
 esp_err_t usb_serial_jtag_driver_uninstall(void)
 {
+    on_usb = NULL;
     return uninstall(&usb);
 }
 

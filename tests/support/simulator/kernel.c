@@ -84,7 +84,8 @@ static struct task *next_task(void)
 {
     for (;;) {
         take_due_steps();
-        const int64_t look_us = take_interrupts();
+        const int64_t pins_us = take_interrupts(), console_us = take_console_interrupts();
+        const int64_t look_us = pins_us < console_us ? pins_us : console_us;
         struct task *task = most_urgent();
         if (task) {
             wake_up(ESP_SLEEP_WAKEUP_TIMER);

@@ -68,6 +68,7 @@ int64_t take_interrupts(void); /* returns when to call it again, at the latest *
 bool has_usb_host(void);
 void console_sleeps(void);
 void console_wakes(void);
+int64_t take_console_interrupts(void); /* returns when to call it again */
 
 /* bus.c: a sensor on I2C. A transfer is `begin`, then bytes one way. */
 typedef struct {

@@ -66,8 +66,13 @@ bool sleep_step(const step_t *step)
     if (is_step(step, "meter")) {
         const int64_t so_far_us = slept_us + (is_asleep() ? now_us - asleep_since_us : 0);
         note("meter %ld %lld", wakes, (long long)(now_us - so_far_us));
+    } else if (is_step(step, "uart_wakes")) {
+        note("uart_wakes %d", may_wake[ESP_SLEEP_WAKEUP_UART]);
     } else if (is_step(step, "application_sleeps")) { /* it has set up light sleep itself */
         settings.light_sleep_enable = true;
+    } else if (is_step(step, "application_stays_awake")) { /* by a power lock of its own */
+        wake_up(ESP_SLEEP_WAKEUP_TIMER);
+        drivers_at_work++;
     } else {
         return false;
     }
