@@ -19,7 +19,7 @@ _AGAIN = "make it again with `xxd -i model.tflite`, or use the .tflite file"
 
 
 def array_bytes(content: bytes, path: Path) -> bytes:
-    """Those of the one array in this source that holds a model."""
+    """The bytes of the one array in this source that holds a model."""
     # Only ASCII matters here, so dropping the zero bytes reads UTF-16 too, as PowerShell writes it.
     text = content.replace(b"\0", b"").replace(b"\r", b"").decode("ascii", "ignore")
     text = _TOKENS.sub(lambda token: token[1] or " ", text)

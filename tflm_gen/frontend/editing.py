@@ -40,7 +40,7 @@ def _node_at(text: str, path: tuple[str, ...]) -> yaml.MappingNode:
 
 
 def _added(text: str, section: yaml.MappingNode, name: str, value: object, is_spread: bool) -> str:
-    """With a new last key. `is_spread` gives each key of its value a line."""
+    """The text with a new last key. `is_spread` gives each key of its value a line."""
     entry = flow_text({name: value})[1:-1]
     if section.flow_style:
         at = _end(section.value[-1][1]) if section.value else section.start_mark.index + 1

@@ -48,7 +48,7 @@ def key_description(section: type[BaseModel], name: str) -> str:
 
 @cache
 def _docstrings(module: str) -> dict[tuple[str, str], str]:
-    """By class and attribute."""
+    """The docstrings of a module's attributes, by class and attribute."""
     nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[module])))
     found = {}
     for section in (node for node in nodes if isinstance(node, ast.ClassDef)):

@@ -26,7 +26,7 @@ class CalibrationSettings(Section):
     still_g: Positive = 0.1
     """The board moves if an acceleration varies by more than this."""
     still_dps: Positive = 8
-    """Likewise for an angular rate."""
+    """The board moves if an angular rate varies by more than this."""
     most_offset_g: Positive = 0.25
     """A larger offset means that the board lies another way, and is refused."""
     most_offset_dps: Positive = 25

@@ -42,7 +42,7 @@ class Stage(Part):
     input_buffer = ""
     """A C expression for the place where its input must be. Its function then takes no `input`."""
     output_buffer = ""
-    """Likewise for its output."""
+    """A C expression for the place where its output is. Its function then takes no `output`."""
 
     def __init__(self, spec: Spec, source: Signal, models: Models) -> None:
         super().__init__(spec, spec)

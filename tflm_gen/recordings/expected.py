@@ -60,13 +60,13 @@ class Expected:
         return named_label(text, self.labels) or named_label(text, self.background)
 
     def label_cure(self, text: str) -> str:
-        """For a label that is not known."""
+        """What to do about a label that is not known."""
         cure = suggest(text, self.known_labels)
         key = spec_key("background", f"[{text}]")
         return cure if cure.endswith("?") else f"{cure} or, if it is no gesture, add {key}"
 
     def of_sensor(self, sensor: str) -> "Expected":
-        """With only the channels of one sensor, such as "gyro", if the spec has any of them."""
+        """A copy with only the channels of one sensor, such as "gyro", if the spec has any."""
         held = tuple(c for c in self.channels if sensor and parse_name(c).sensor == sensor)
         return replace(self, channels=held or self.channels)
 

@@ -31,7 +31,7 @@ _TIE = 0.15
 
 @dataclass
 class _Gestures:
-    """Those of one label in one file."""
+    """The gestures of one label in one file."""
 
     shapes: list[Array] = field(default_factory=list)
     """Each at a few points in time."""

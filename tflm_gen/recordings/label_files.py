@@ -141,7 +141,7 @@ def _table(rows: list[list[str]], header: list[str], labels: tuple[str, ...]) ->
 
 
 def _bits(cells: list[str]) -> list[int]:
-    """Empty unless each cell is 0 or 1."""
+    """The cells as numbers. Empty unless each is 0 or 1."""
     bits = [_BITS.get(cell.lower(), class_number(cell)) for cell in cells]
     return [bit or 0 for bit in bits] if set(bits) <= {0, 1} else []
 

@@ -40,7 +40,7 @@ class PauseFinder:
         return least_movement(sensor, sensor.channels) if sensor else np.zeros(0)
 
     def divided(self, take: Recording) -> Recording:
-        """With a span for each gesture, if the spec sets `recordings.pause_ms`."""
+        """The take with a span for each gesture, if the spec sets `recordings.pause_ms`."""
         sensor, pause_ms = self.spec.sensor, self.spec.recordings.pause_ms
         if not (sensor and self._least.any() and take.label and self.spec.is_gesture(take.label)):
             return take

@@ -180,7 +180,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def spaced(text: str) -> str:
-    """With a space between the words of camelCase."""
+    """The text with a space between the words of camelCase."""
     return re.sub(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
 
 

@@ -170,7 +170,7 @@ class _Sampler:
         return bool((values.std(axis=0) > noise + least).any())
 
     def _shares(self, spans: Array, starts: Array) -> Array:
-        """[spans, windows]"""
+        """How much of each span a window holds, of the most that it could: [spans, windows]."""
         inside = np.minimum(spans[:, 1:], starts + self.size) - np.maximum(spans[:, :1], starts)
         return np.asarray(inside.clip(0) / np.minimum(spans[:, 1:] - spans[:, :1], self.size))
 

@@ -64,7 +64,7 @@ class Evaluation:
 
 
 def rate_cure(spec: Spec) -> str:
-    """For recordings that give no rate of false triggers."""
+    """What to do about recordings that give no rate of false triggers."""
     if spec.window.is_marked:
         return "a button or the application starts each take, so judge it by its wrong events"
     return _RECORD_BACKGROUND

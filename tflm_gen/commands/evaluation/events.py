@@ -40,7 +40,7 @@ class Miss:
 
 @dataclass(frozen=True)
 class Judged:
-    """One recording."""
+    """How the events of one recording compare with its gestures."""
 
     scored: Scored
     seconds: float

@@ -16,7 +16,7 @@ def share_interval(part: int, whole: int) -> Interval:
 
 
 def rate_interval(count: int, time: float) -> Interval:
-    """For events that come at random, by Byar's approximation to the Poisson distribution."""
+    """A rate's confidence interval, by Byar's approximation to the Poisson distribution."""
 
     def bound(count: int, z: float) -> float:
         return count and count * (1 - 1 / (9 * count) + z / (3 * math.sqrt(count))) ** 3 / time
@@ -25,7 +25,7 @@ def rate_interval(count: int, time: float) -> Interval:
 
 
 def median_interval(values: Sequence[float]) -> Interval | None:
-    """From the order statistics. None for too few values."""
+    """A median's confidence interval, from the order statistics. None for too few values."""
     rank = math.floor((len(values) + 1 - _Z * math.sqrt(len(values))) / 2)
     ordered = sorted(values)
     return (ordered[rank - 1], ordered[-rank]) if rank >= 1 else None

@@ -35,7 +35,7 @@ class Raised:
 
 @dataclass(frozen=True)
 class Matches:
-    """For each event."""
+    """How events match gestures. Each array has an element for each event."""
 
     gestures: Array
     """The index of the gesture whose hit it is, or -1."""
@@ -84,7 +84,7 @@ class Joined:
         self._ends = ends[picked] + self.starts[own]
 
     def _lay_out_gestures(self, spec: Spec) -> None:
-        """By label, and then in order of time."""
+        """List the gestures by label, and then in order of time."""
         found = sorted(
             (spec.labels.index(span.label), index, span.start, span.end)
             for index, one in enumerate(self.scored)

@@ -50,7 +50,7 @@ class Confusion:
 
     @property
     def recalls(self) -> Array:
-        """Of the classes that have windows."""
+        """The recall of each class that has windows."""
         totals = self.counts.sum(axis=1)
         return np.asarray(self.counts.diagonal()[totals > 0] / totals[totals > 0])
 

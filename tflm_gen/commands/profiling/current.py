@@ -45,7 +45,7 @@ def why_unknown(pipeline: Pipeline) -> str | None:
 
 
 def estimated_current(pipeline: Pipeline, timing: Timing) -> Current | None:
-    """While it recognizes. Takes are assumed to follow without a pause."""
+    """The current while it recognizes. Takes are assumed to follow without a pause."""
     chip, sensor = pipeline.spec.chip.current, pipeline.source
     if why_unknown(pipeline):
         return None
@@ -72,7 +72,7 @@ def estimated_current(pipeline: Pipeline, timing: Timing) -> Current | None:
 
 
 def _wakes_per_second(pipeline: Pipeline, sensor: MotionSensor) -> float:
-    """As tg_batch.c plans them."""
+    """How often the chip wakes to read the FIFO, as tg_batch.c plans it."""
     native_hz, ratio = float(sensor.sampling.native_hz), float(sensor.sampling.ratio)
     room = min(sensor.fifo_readings[sensor.uses_both], sensor.backlog() / ratio) * 3 // 4
     step = pipeline.power.window_step / ratio

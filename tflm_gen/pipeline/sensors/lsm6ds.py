@@ -9,7 +9,7 @@ from tflm_gen.pipeline.signal import FULL_SCALE_COUNTS
 
 
 class Lsm6ds(MotionSensor):
-    """Only its accelerometer's filter can be chosen."""
+    """One of ST's LSM6DS sensors. Only its accelerometer's filter can be chosen."""
 
     addresses = range(0x6A, 0x6C)
     id_register = 0x0F

@@ -123,7 +123,7 @@ class MotionSensor(Source):
     """How many its FIFO can be left with, of one part and of both. 0 if its driver lacks the
     functions for light sleep."""
     bus_bytes: ClassVar[tuple[float, float]] = (0, 0)
-    """The traffic for one reading of a batch, likewise."""
+    """The traffic for one reading of a batch, of one part and of both."""
     gyro_start_ms: ClassVar[int] = 100
     current: ClassVar[SensorCurrent | None] = None
 
@@ -163,7 +163,7 @@ class MotionSensor(Source):
 
     @property
     def waking_ms(self) -> int:
-        """From the end of a rest in which it did not measure, to its first sound reading."""
+        """The time from the end of a rest in which it did not measure to a sound reading."""
         return (self.gyro_start_ms if self.uses("gyro") else _ACCEL_START_MS) + self._filter_ms
 
     def reading_seconds(self, batch: int) -> float:

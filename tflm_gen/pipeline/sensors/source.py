@@ -38,7 +38,7 @@ class Accelerometer(Section):
 
     @property
     def full_scale(self) -> float:
-        """In g."""
+        """The range, in g."""
         return self.range_g
 
     @property

@@ -36,7 +36,7 @@ class Factors(NamedTuple):
     from_low: float
 
     def fixed(self) -> list[int]:
-        """Each times 2^32."""
+        """The coefficients, each times 2^32."""
         return [round(factor * 2**32) for factor in self]
 
 

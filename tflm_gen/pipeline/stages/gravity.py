@@ -34,11 +34,11 @@ class Kalman(Section):
 
     @property
     def last_gain(self) -> float:
-        """The one that it settles at."""
+        """The gain that the filter settles at."""
         return 2 / (1 + math.sqrt(1 + 4 * self.measurement_noise / self.process_noise))
 
     def gains(self) -> Iterator[float]:
-        """From the first sample until they have settled."""
+        """The filter's gains, from the first sample until they have settled."""
         variance = self.initial_variance
         while True:
             variance += self.process_noise
@@ -98,7 +98,7 @@ class Gravity(Stage):
 
     @property
     def one_g(self) -> int:
-        """In counts, with their fraction."""
+        """1 g in counts, with their fraction."""
         assert self.spec.sensor and self.spec.sensor.accel
         return round((FULL_SCALE_COUNTS << _FRACTION_BITS) / self.spec.sensor.accel.range_g)
 

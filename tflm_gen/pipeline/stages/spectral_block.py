@@ -63,7 +63,7 @@ class SpectralSettings(Section):
         return butterworth(self.filter_type, self.filter_order, (self.filter_cutoff / rate_hz,))
 
     def bins(self, rate_hz: float) -> range:
-        """Those that the model takes."""
+        """The frequency bins that the model takes."""
         edge = min(self.filter_cutoff or 0, rate_hz / 2) * self.fft_length / rate_hz
         first = int(edge - 0.5) + 1 if self.filter_type == "high" else 1
         last = int(edge + 0.5) if self.filter_type == "low" else self.fft_length // 2
@@ -90,7 +90,7 @@ class Moments(NamedTuple):
 
 
 def _moments(centered: Array) -> Moments:
-    """Along the last axis. As on Edge Impulse's devices, a constant has the kurtosis -3."""
+    """The last axis's moments. As on Edge Impulse's devices, a constant has the kurtosis -3."""
     deviation = np.sqrt((centered * centered).mean(-1, keepdims=True))
     scores = ratio(centered, deviation)
     squares = scores * scores
@@ -119,7 +119,10 @@ def _response(section: Biquad, size: int) -> Array:
 
 
 class SpectralBlock:
-    """Of [windows, channels, samples] in the spec's units. Results are [windows, channels, n]."""
+    """Edge Impulse's spectral features of [windows, channels, samples] in the spec's units.
+
+    Results are [windows, channels, n].
+    """
 
     def __init__(self, settings: SpectralSettings, rate_hz: float, values: Array) -> None:
         self.settings, self.bins = settings, settings.bins(rate_hz)

@@ -38,7 +38,7 @@ class Takes:
 
     @cached_property
     def capture(self) -> Activity | None:
-        """Likewise, while collecting."""
+        """The activity that starts a capture, while collecting."""
         if self.spec.collection.trigger is None:
             return self.rise
         return self._activity(("collection", "trigger"), self.spec.capture_trigger)

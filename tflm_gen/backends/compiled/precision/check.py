@@ -63,7 +63,7 @@ class Check:
         return not is_near and not self.faults(precision)
 
     def highest_exponents(self, precision: Precision) -> dict[Operator, int]:
-        """Of the results of each operator whose pixels share one, on any probe."""
+        """The highest exponent on any probe, for each operator whose pixels share one."""
         self._errors(noise := Noise(precision), range(len(SETS)))
         return noise.highest
 
@@ -151,7 +151,7 @@ class Check:
 
     @cached_property
     def _in_float32(self) -> Array:
-        """As [draw, set, probe, output]."""
+        """The errors of a float32 evaluation, as [draw, set, probe, output]."""
         subject, every = self._subject, [*range(len(SETS))]
         errors = subject.errors(every * 2, lambda inputs, _: subject.trials.in_float32(inputs))
         return errors.reshape(2, len(SETS), *errors.shape[1:])

@@ -36,7 +36,7 @@ _ALIKE = 4
 
 
 def float_precision(graph: Graph) -> Precision:
-    """For a chip with an FPU."""
+    """The number formats for a chip with an FPU."""
     uses, operators = UseDef(*graph.graphs()), list(graph.all_operators())
     return Precision(
         rectified={op for op in operators if op.has(Trait.LINEAR) and is_rectified(uses, op)},
@@ -87,7 +87,8 @@ def _joins_blocks(uses: UseDef, forms: Mapping[Operator, Form], op: Operator) ->
 
 
 def with_forms(graph: Graph, forms: Mapping[Operator, Form], given: InputRange | None) -> Precision:
-    """For a chip without an FPU. The input is in fixed point if `given` and its readers allow."""
+    """The number formats without an FPU. The input is in fixed point if `given` and its
+    readers allow."""
     uses, precision = UseDef(*graph.graphs()), float_precision(graph)
     precision.forms = dict(forms)
     channels = given.fixed_channels if given else 0

@@ -42,7 +42,10 @@ def _shifts(op: Operator) -> bool:
 
 
 def _quietest(graph: Graph, shift: Operator, start: Array, reach: Array) -> Array | None:
-    """By the Gauss-Newton method, from several starts, since a ReLU before it may be dead."""
+    """The steady input that brings a shift's results nearest to zero.
+
+    The Gauss-Newton method finds it, from several starts, since a ReLU before it may be dead.
+    """
     operators = graph.operators[: graph.operators.index(shift) + 1]
     head = Graph(graph.inputs, [shift.output], operators).copy()
     head.operators[-1].options["fused_activation_function"] = "NONE"

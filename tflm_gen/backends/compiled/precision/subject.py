@@ -58,7 +58,7 @@ class Subject:
         self._batch = max(_BATCH_ELEMENTS // max([model.input.size, *sizes]), 1)
 
     def errors(self, sets: Sequence[int], run: Run) -> Array:
-        """As [set, probe, output]. For scores, what they would be at a tie."""
+        """A run's errors, as [set, probe, output]. For scores, what they would be at a tie."""
         rows = self._rows(sets)
         columns = []
         for found, exact, op in zip(

@@ -64,9 +64,11 @@ class Trials:
         is_raised: Array,
         active: Mapping[Operator | None, Array],
     ) -> list[Array]:
-        """With the roundings of the integer kernels alone. The masks are along the batch: where
-        units are the coarsest so far and, unless it is empty, where each operator rounds.
-        None stands for the pipeline, which rounds the input."""
+        """Run the model with the roundings of the integer kernels alone.
+
+        The masks are along the batch: where units are the coarsest so far and, unless it is empty,
+        where each operator rounds. None stands for the pipeline, which rounds the input.
+        """
         precision, count, never = noise.precision, len(inputs[0]), np.zeros(1)
         steady: dict[Operator, Array] = {}  # The shared errors are the same in each step of a loop.
 
@@ -111,7 +113,7 @@ class Trials:
         return [np.broadcast_to(x.values, (len(inputs[0].values), *t.shape)) for t, x in pairs]
 
     def _noise(self, shape: Shape) -> Array:
-        """With a deviation of 1."""
+        """Random values with a deviation of 1."""
         size = math.prod(shape)
         if 2 * size > len(self._pool):
             self._pool = _pool(4 * size)

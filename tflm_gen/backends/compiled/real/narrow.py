@@ -28,7 +28,7 @@ class Narrow:
         return np.asarray(codes if self.codes.dtype == np.int8 else codes >> 4 << (codes & 15))
 
     def fields(self, shift: int | None) -> dict[str, Argument]:
-        """For a kernel's shape. In integers, each number is taken times 2^shift."""
+        """Its fields in a kernel's shape. In integers, each number is taken times 2^shift."""
         stored = f"TG_STORED_{'INT8' if self.codes.dtype == np.int8 else 'HALF'}"
         scaling = ParameterStruct("tg_narrow_t", {"shift": shift}, "narrow")
         return {"stored": stored} if shift is None else {"stored": stored, "narrow": scaling}

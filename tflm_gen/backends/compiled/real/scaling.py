@@ -55,7 +55,7 @@ class Parts:
 
     @property
     def variance(self) -> float:
-        """Of a sum's error, in roundings of its result."""
+        """The variance of a sum's error, in roundings of its result."""
         return 2 if self.is_exact else float(self.terms / 4**self.shift + 3)
 
 
@@ -83,7 +83,7 @@ class Scaled:
 
     @property
     def variance(self) -> float:
-        """Of a result's error, in roundings to its unit."""
+        """The variance of a result's error, in roundings to its unit."""
         if self.scales is None:
             return self.parts.variance
         return float(self.parts.variance * (self.scales.max() / 2**30) ** 2 + 3)
@@ -99,7 +99,7 @@ def constant_exponent(*values: ArrayLike) -> int:
 
 
 def standardized_exponent(count: int) -> int:
-    """For a row with a variance of 1, and with the room that tg_standardize needs."""
+    """The exponent of a row with a variance of 1, with the room that tg_standardize needs."""
     return constant_exponent(math.sqrt(count)) + 3
 
 

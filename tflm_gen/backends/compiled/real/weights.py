@@ -11,7 +11,7 @@ ROLES = {"CONV_2D": "convolution", "DEPTHWISE_CONV_2D": "depthwise", "FULLY_CONN
 
 
 def grouped_weights(op: Operator) -> Array:
-    """As [group, filter, kernel row, kernel column, channel]."""
+    """The weights as [group, filter, kernel row, kernel column, channel]."""
     weights = op.constant("weights")
     if op.kind == "FULLY_CONNECTED":
         return weights[None, :, None, None, :]
