@@ -144,7 +144,7 @@ class ConsoleReader:
 
 
 def is_console_log(lines: Iterable[str]) -> bool:
-    return any("@begin " in line for line in lines)
+    return "@begin " in "\n".join(lines)
 
 
 def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes) -> Contents | None:

@@ -54,6 +54,12 @@ def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> 
             advance(end)
 
 
+def lines_through(text: str, marks: str) -> int:
+    """How many lines there are up to the last that has one of these characters."""
+    last = max(map(text.rfind, marks))
+    return text.count("\n", 0, last) + 1 if last >= 0 else 0
+
+
 def _block(start: int, text: str) -> LineBlock:
     text = text.replace("\u2212", "-").replace("\xa0", " ").replace("\ufeff", "")
     for ending in _LINE_ENDS if "\r" in text else ():
@@ -61,9 +67,8 @@ def _block(start: int, text: str) -> LineBlock:
     text = _ONE_CELL.sub(r"\1", text) if '"' in text else text
     text = _COLOUR.sub("", text) if "\x1b" in text else text
     lines, stamps = text.removesuffix("\n").split("\n"), {}
-    if ":" in text or "[" in text:
-        for index, clock in enumerate(map(_TERMINAL_CLOCK.match, lines)):
-            if clock:
-                stamps[index] = clock[clock.lastindex or 0]
-                lines[index] = lines[index][clock.end() :]
+    for index, clock in enumerate(map(_TERMINAL_CLOCK.match, lines[: lines_through(text, ":[")])):
+        if clock:
+            stamps[index] = clock[clock.lastindex or 0]
+            lines[index] = lines[index][clock.end() :]
     return LineBlock(start, lines, stamps)

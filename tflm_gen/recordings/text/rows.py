@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -180,9 +181,8 @@ class RowReader:
         """The line, values, time and key of each sound row."""
         picked = self.stream.pick(block)
         if block.start <= self.header.line or "" in picked.rows:
-            pairs = zip(picked.indices, picked.rows, strict=True)
-            below = self.header.line - block.start
-            picked = picked.narrowed([index > below and row != "" for index, row in pairs])
+            above = bisect(picked.indices, self.header.line - block.start)
+            picked = picked.narrowed([False] * above + [*map(bool, picked.rows[above:])])
         indices = np.fromiter(picked.indices, np.uint32, len(picked.rows))
         cells = self._parser.parse(picked.rows)
         times = self._times(cells, picked)

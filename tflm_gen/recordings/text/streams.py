@@ -12,7 +12,7 @@ from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.sensors import as_source, choose_sensors, several_sensors
 from tflm_gen.recordings.spelling import Name, parse_name
 from tflm_gen.recordings.text.dialect import count_numbers, split_lines
-from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, LineBlock
+from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, LineBlock, lines_through
 from tflm_gen.recordings.text.printed import LineForm, take_apart, value_names
 
 _SURVEYED_ROWS = 100
@@ -81,9 +81,8 @@ class Stream:
                 [part.form == self.form for part in parts],
                 [part.form in others for part in parts],
             )
-        elif (last := max(map((text := "\n".join(block.lines)).rfind, "#("))) >= 0:
+        elif top := block.lines[: lines_through("\n".join(block.lines), "#(")]:
             # As a rule, remarks stand only at the top of a file.
-            top = block.lines[: text.count("\n", 0, last) + 1]
             below = [True] * (len(block.lines) - len(top))
             picked = picked.narrowed([not _is_remark(line) for line in top] + below)
         if self.cell:
