@@ -210,6 +210,23 @@ def test_two_files_that_cannot_be_joined_are_refused(tmp_path, gyro, message):
         load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "circle")
 
 
+def test_a_message_about_a_unit_names_that_sensors_file(tmp_path):
+    times = np.arange(300) / 100
+    gyro = timed(times, 0).replace("x,y,z", "x (rad/s),y (rad/s),z (rad/s)")
+    write(tmp_path / "circle", {"Accelerometer.csv": timed(times, 0), "Gyroscope.csv": gyro})
+    _, warnings = load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "circle")
+    assert "Gyroscope.csv: its unit is rad/s" in warnings
+
+
+@pytest.mark.parametrize("column", [1, 2, 3])
+def test_a_channel_that_is_empty_in_every_row_is_named(read, tmp_path, column):
+    table = np.column_stack([np.arange(len(ACCEL)) / 100, ACCEL]).astype(str)
+    table[:, column] = ""
+    text = "time,ax,ay,az\n" + "".join(",".join(row) + "\n" for row in table)
+    with pytest.raises(InputError, match=f"'' in column {column + 1}"):
+        read(text, spec=motion_spec(tmp_path))
+
+
 def test_weightless_values_are_refused_for_a_sensor_that_measures_gravity(read, tmp_path):
     text = "ax,ay,az\n" + rows(np.tile(ACCEL - [0, 0, 1], (12, 1)))
     assert len(read(text, spec=motion_spec(tmp_path))[0]) == 1

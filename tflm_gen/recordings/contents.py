@@ -1,6 +1,7 @@
 """What every reader gives: a file's samples and what it says about them, not yet interpreted."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from tflm_gen.ir.graph import Array
@@ -43,6 +44,8 @@ class Declared:
     writer: Literal["tflm-gen", "Edge Impulse", ""] = ""
     sources: tuple[Name, ...] = ()
     """The sensors that the rows which were read are named after."""
+    paths: dict[str, Path] = field(default_factory=dict)
+    """Each sensor's file, where two were joined."""
 
 
 @dataclass

@@ -41,7 +41,8 @@ class UnitConverter:
                 i for i, name in enumerate(channels) if name in AXES and name.startswith(kind)
             ]
             if columns and (section := self.expected.sensor.section_of(channels[columns[0]])):
-                sensor = _Sensor(path, contents, self.expected, self.notes, kind, columns, section)
+                own = contents.declared.paths.get(kind, path)
+                sensor = _Sensor(own, contents, self.expected, self.notes, kind, columns, section)
                 is_known = sensor.convert()
                 if section.unit == "dps" and not is_known:
                     peaks = (np.abs(contents.values[:, column]).max() for column in columns)

@@ -293,6 +293,7 @@ class RowReader:
         columns, decimal = self.columns, self._parser.decimal or "."
         if len(cells) > columns.count or len(cells) <= self.sample.numeric[-1]:
             return f"has {len(cells)} cells where the others have {self.sample.width}"
+        cells = cells + [""] * (max(columns.values) + 1 - len(cells))
         for column in columns.values:
             if not is_number(cells[column]) or set(cells[column]) & set(".,") - {decimal}:
                 wanted = f"a plain number such as -1234{decimal}5"

@@ -87,6 +87,7 @@ def read_pair(texts: list[Text], expected: Expected, notes: Notes) -> Contents:
         _report_damage(text.path, parts[-1], notes)
         readers += own
     table, declared = _joined(texts[0].path, readers, parts, join_by_time, expected, notes)
+    declared.paths = {text.source.sensor: text.path for text in texts}
     return Contents(table.rows.values, list(table.runs(notes)), declared)
 
 
