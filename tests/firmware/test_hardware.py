@@ -203,6 +203,9 @@ def accel(unit="g", kind="serial", more=""):
     )
 
 
+ACCEL_AXES = "[accel_x, accel_y, accel_z]"
+
+
 def triggered(threshold, channels="[]"):
     return f"window: {{size: 9, trigger: {{threshold: {threshold}, channels: {channels}}}}}"
 
@@ -211,10 +214,13 @@ def triggered(threshold, channels="[]"):
     ("lines", "message"),
     [
         ([accel(kind="bmi270"), triggered(0.5)], "threshold: gravity alone adds up to 1 g or"),
-        ([accel(), triggered(1, "[accel_x, accel_y, accel_z]")], "use more than 1.74, which no"),
+        ([accel(), triggered(1, ACCEL_AXES)], "use more than 1.74, which no"),
         ([accel("m/s2"), triggered(9.81)], "use more than 16.99"),
         ([accel("m/s2"), "collection: {trigger: 2.5}"], "collection.trigger: gravity alone"),
-        ([accel(), triggered(2), "collection: {trigger: 0.9}"], "write `gravity: false`"),
+        (
+            [accel(), triggered(2, ACCEL_AXES), "collection: {trigger: 0.9}"],
+            "write `gravity: false`",
+        ),
         ([accel(kind="bmi270", more=", gravity: false")], "samples include gravity"),
     ],
 )
@@ -226,13 +232,19 @@ def test_a_threshold_that_gravity_passes_in_every_pose_is_refused(problems, line
 @pytest.mark.parametrize(
     "lines",
     [
-        [accel(), triggered(1.3)],
+        [accel(), triggered(1.3, ACCEL_AXES)],
         [accel(), triggered(0.5, "[accel_x, accel_y]"), "collection: {trigger: 0.2}"],
         [accel(more=", gravity: false"), triggered(0.5)],
     ],
 )
 def test_a_threshold_that_works_in_some_pose_is_accepted(problems, lines):
     assert problems("target: esp32", *lines) == []
+
+
+def test_a_threshold_that_the_gyroscopes_drift_passes_is_refused(problems):
+    (problem,) = problems("target: esp32", accel(), triggered(1.3))
+    assert f"add `channels: {ACCEL_AXES}`" in problem
+    assert problems("target: esp32", accel(), triggered(50)) == []
 
 
 def sink(pin, idle="low"):
