@@ -218,6 +218,29 @@ def test_a_message_about_a_unit_names_that_sensors_file(tmp_path):
     assert "Gyroscope.csv: its unit is rad/s" in warnings
 
 
+@pytest.mark.parametrize(("accel_hz", "gyro_hz"), [(100, 230), (230, 100)])
+@pytest.mark.parametrize("damaged", ["accel", "gyro"])
+def test_a_damaged_row_is_named_in_its_own_file_only(tmp_path, damaged, accel_hz, gyro_hz):
+    lines = {
+        sensor: timed(np.arange(0, 4, 1 / rate), index).splitlines()
+        for index, (sensor, rate) in enumerate({"accel": accel_hz, "gyro": gyro_hz}.items())
+    }
+    lines[damaged][200] = lines[damaged][200].rpartition(",")[0]
+    write(tmp_path / "circle", {f"{name}.txt": "\n".join(text) for name, text in lines.items()})
+    takes, warnings = load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "circle")
+    assert re.findall(r"\w+\.txt:201", warnings) == [f"{damaged}.txt:201"]
+    assert takes[0].source.endswith("accel.txt:2" if accel_hz == 100 else "accel.txt")
+
+
+def test_labels_in_the_interpolated_file_alone_are_not_dropped(tmp_path):
+    head, *body = timed(np.arange(0, 4, 1 / 230), 0).splitlines()
+    accel = "\n".join([f"{head},label", *(f"{line},circle" for line in body)])
+    files = {"accel.csv": accel, "gyro.csv": timed(np.arange(400) / 100, 1)}
+    write(tmp_path / "data", files)
+    with pytest.raises(InputError, match=r"(?s)accel\.csv.*gyro\.csv, which has no labels"):
+        load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "data")
+
+
 @pytest.mark.parametrize("column", [1, 2, 3])
 def test_a_channel_that_is_empty_in_every_row_is_named(read, tmp_path, column):
     table = np.column_stack([np.arange(len(ACCEL)) / 100, ACCEL]).astype(str)

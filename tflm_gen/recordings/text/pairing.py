@@ -48,9 +48,9 @@ def pair_rows(path: Path, parts: list[Rows], order: list[int]) -> Rows:
     )
 
 
-def join_by_time(path: Path, parts: list[Rows], order: list[int]) -> Rows:
+def join_by_time(path: Path, parts: list[Rows], order: list[int]) -> tuple[int, Rows]:
     """Joins two sensors' files. The faster sensor is interpolated at the times of the slower, whose
-    rows are left out where the other has none near."""
+    rows are left out where the other has none near. Gives the slower's index, and the rows."""
     first, second = clocks = [part.clock for part in parts]
     cure = "give both a column of times from one clock, or save one table with all the channels"
     if not (first and second and first.kind == second.kind == "time" and first.unit == second.unit):
@@ -72,7 +72,7 @@ def join_by_time(path: Path, parts: list[Rows], order: list[int]) -> Rows:
         raise bad_file(path, "it and the other sensor's file cover different times", cure)
     added = [np.interp(clock.times[kept], times, column[by_time]) for column in other.values.T]
     sides = [rows.values[kept], np.stack(added, axis=1).astype(rows.values.dtype)]
-    return replace(
+    return leading, replace(
         rows,
         lines=rows.lines[kept],
         values=np.hstack(sides[::-1] if leading else sides)[:, order],

@@ -1,6 +1,6 @@
 """Reads tables and serial logs: one sample or one flattened window a row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,10 +59,13 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     if not readers:
         return None
     parts = _read_all(text, readers)
-    table, declared = _joined(path, readers, parts, pair_rows, expected, notes)
-    rows = table.rows
+    order = _channel_order(readers, expected)
+    rows = parts[0] if len(parts) == 1 else pair_rows(path, parts, order)
+    _report_damage(path, rows, notes)
     if not len(rows.lines):
         return None
+    declared = _declared(path, readers, rows, expected)
+    table = _Table(path, rows, readers[0].columns, expected, _printed_label(readers[0].stream))
     runs = list(table.runs(notes))
     values = rows.values.reshape(-1, expected.width)
     if ragged:
@@ -86,9 +89,17 @@ def read_pair(texts: list[Text], expected: Expected, notes: Notes) -> Contents:
             raise bad_file(text.path, "it cannot be joined with the other sensor's file", cure)
         _report_damage(text.path, parts[-1], notes)
         readers += own
-    table, declared = _joined(texts[0].path, readers, parts, join_by_time, expected, notes)
+    leading, rows = join_by_time(texts[0].path, parts, _channel_order(readers, expected))
+    reader, other = readers[leading], readers[1 - leading]
+    if other.columns.having("label") and not reader.columns.having("label"):
+        cause = f"its samples are taken at the times in {reader.path.name}, which has no labels"
+        raise bad_file(other.path, cause, "put the column of labels in both files")
+    declared = _declared(reader.path, readers, rows, expected)
     declared.paths = {text.source.sensor: text.path for text in texts}
-    return Contents(table.rows.values, list(table.runs(notes)), declared)
+    table = _Table(reader.path, rows, reader.columns, expected, _printed_label(reader.stream))
+    # Takes are named after the first file, in which the second's line numbers mean nothing.
+    runs = [replace(run, place="") if leading else run for run in table.runs(notes)]
+    return Contents(rows.values, runs, declared)
 
 
 def _read_all(text: Text, readers: list[RowReader]) -> list[Rows]:
@@ -96,24 +107,10 @@ def _read_all(text: Text, readers: list[RowReader]) -> list[Rows]:
     return [reader.read(lines) for reader, lines in zip(readers, blocks, strict=False)]
 
 
-def _joined(
-    path: Path,
-    readers: list[RowReader],
-    parts: list[Rows],
-    join: Callable[[Path, list[Rows], list[int]], Rows],
-    expected: Expected,
-    notes: Notes,
-) -> tuple["_Table", Declared]:
-    """One table of what each sensor's reader gave, with the channels in the spec's order."""
+def _channel_order(readers: list[RowReader], expected: Expected) -> list[int]:
+    """Where each of the spec's channels is among those of all the readers."""
     held = [channel for reader in readers for channel in reader.stream.expected.channels]
-    names = [name for reader in readers for name in reader.columns.channels]
-    order = [held.index(channel) for channel in expected.channels]
-    rows = parts[0] if len(parts) == 1 else join(path, parts, order)
-    _report_damage(path, rows, notes)
-    declared = _declared(path, rows, tuple(names[index] for index in order), expected)
-    declared.sources = (*(reader.stream.source for reader in readers), *rows.titles)
-    reader = next(one for one, part in zip(readers, parts, strict=True) if part.cells is rows.cells)
-    return _Table(path, rows, reader.columns, expected, _printed_label(reader.stream)), declared
+    return [held.index(channel) for channel in expected.channels]
 
 
 def _check_text(text: Text, expected: Expected) -> None:
@@ -192,14 +189,16 @@ def _report_damage(path: Path, rows: Rows, notes: Notes) -> None:
         notes.add(f"{path}:{line}", cause, "record again if it matters")
 
 
-def _declared(path: Path, rows: Rows, names: tuple[Name, ...], expected: Expected) -> Declared:
+def _declared(path: Path, readers: list[RowReader], rows: Rows, expected: Expected) -> Declared:
     settings = next(reversed(rows.settings.values()))
     if settings.get(SIGNATURE, VERSION) != VERSION:
         cause = f"it is in format {settings[SIGNATURE][:20]}, and this tflm-gen reads {VERSION}"
         raise bad_file(path, cause, "upgrade tflm-gen")
     ranges = {key: _setting(settings, key) for key in sensor_ranges(expected.sensor)}
+    names = [name for reader in readers for name in reader.columns.channels]
     return Declared(
-        channels=names,
+        channels=tuple(names[index] for index in _channel_order(readers, expected)),
+        sources=(*(reader.stream.source for reader in readers), *rows.titles),
         ranges={key: size for key, size in ranges.items() if size},
         writer="tflm-gen" if SIGNATURE in settings else "",
     )
