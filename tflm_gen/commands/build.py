@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tflm_gen.commands.options import output_option, spec_argument
-from tflm_gen.errors import CheckFailed, InputError, Problem
+from tflm_gen.errors import CheckFailed, bad_file
 
 if TYPE_CHECKING:
     from tflm_gen.generate import Project
@@ -44,18 +44,17 @@ def _check(project: "Project") -> None:
 
 def _refuse_application(project: "Project") -> None:
     """Refuses a first build into someone's own ESP-IDF project, or into its components."""
+    from tflm_gen.project.output.manifest import MANIFEST
+
     folder, name = project.folder.resolve(), project.manifest.name
+    is_ours = any((folder / path).exists() for path in (MANIFEST, f"components/{name}_model"))
+    is_library = bool(project.plan.spec.platform.source_folder)
     root = folder.parent if folder.name == "components" else folder
-    is_ours = (folder / "components" / f"{name}_model").exists() or (
-        folder / "manifest.json"
-    ).exists()
-    if (root / "CMakeLists.txt").exists() and not (
-        is_ours or project.plan.spec.platform.source_folder
-    ):
+    if (root / "CMakeLists.txt").exists() and not (is_ours or is_library):
         cause = "this is part of another CMake project, and `build` writes a whole one"
         cure = f"build into {root / 'generated' / name}, and add `set(EXTRA_COMPONENT_DIRS "
         cure += f"generated/{name}/components)` to your CMakeLists.txt; or pass --force"
-        raise InputError(Problem(cause, cure, file=str(project.folder)))
+        raise bad_file(project.folder, cause, cure)
 
 
 def _write(project: "Project", force: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 import click
 
 from tflm_gen.commands import options
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 
 
 @click.command("diff")
@@ -36,7 +36,7 @@ def command(
     if found.previous is None:
         cause = "there is no readable manifest.json here to compare with"
         cure = "name the generated project with -o, or restore its manifest from version control"
-        raise InputError(Problem(cause, cure, file=str(project.folder)))
+        raise bad_file(project.folder, cause, cure)
     scores = None
     if data:
         from tflm_gen.commands.evaluation.review import before_and_after

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tflm_gen.commands.options import PATH
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 from tflm_gen.pipeline.boards import BOARDS
 from tflm_gen.pipeline.chips import CHIPS
 from tflm_gen.pipeline.frameworks import FRAMEWORKS
@@ -65,5 +65,5 @@ def _converted(source: Path, path: Path) -> "Model":
     if not all(network.input_shape):
         cause = "the model's input has a side of no fixed size, so it shows no window"
         cure = "write a spec like the README's, with `window.size`, and run `tflm-gen convert`"
-        raise InputError(Problem(cause, cure, file=str(source)))
+        raise bad_file(source, cause, cure)
     return parse_model(export(network), path)

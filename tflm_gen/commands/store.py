@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 
 
 def store(files: Mapping[Path, bytes], subject: str) -> None:
@@ -28,7 +28,7 @@ def store(files: Mapping[Path, bytes], subject: str) -> None:
     except OSError as error:
         cause = f"cannot write the {subject} ({error.strerror}), so nothing was changed"
         cure = "free some space or check the permissions, and try again"
-        raise InputError(Problem(cause, cure, file=str(path))) from None
+        raise bad_file(path, cause, cure) from None
 
 
 def _stage(path: Path, content: bytes, folder: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ai_edge_litert import schema_py_generated as schema
 
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 from tflm_gen.frontend.writer import AlignedBuffer, pack
 from tflm_gen.ir.graph import Model
 
@@ -23,7 +23,7 @@ def stored_labels(model: Model) -> list[str] | None:
     if isinstance(labels, list) and all(isinstance(label, str) for label in labels):
         return labels
     cause = "the labels stored in the model are damaged"
-    raise InputError(Problem(cause, "run `tflm-gen convert` again", file=str(model.path)))
+    raise bad_file(model.path, cause, "run `tflm-gen convert` again")
 
 
 def with_labels(content: bytes, labels: Iterable[str]) -> bytes:

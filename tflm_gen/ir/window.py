@@ -8,6 +8,7 @@ import numpy as np
 from tflm_gen.ir.definition import Trait, require
 from tflm_gen.ir.graph import Array, Operator
 
+IMAGE_RANK = 4
 _LARGEST_STEP = 2**15 - 1
 """TFLite's kernels keep strides, dilations and paddings in 16 bits."""
 

@@ -13,9 +13,9 @@ from tflm_gen.ir.graph import Operator, Shape, Tensor
 from tflm_gen.ir.operators.movement import slice_index
 from tflm_gen.ir.operators.reductions import reduced_axes
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.ir.window import IMAGE_RANK
 
 _NOTE = "Merged or dropped needless reshapes."
-_IMAGE_RANK = 4
 
 
 @rule(Trait.KEEPS_ORDER, "STRIDED_SLICE", "TRANSPOSE", note=_NOTE)
@@ -80,7 +80,7 @@ def flatten_in_dense(b: Rewriter, op: Operator) -> Replacement:
 @rule(Trait.ELEMENTWISE, note=_NOTE)
 def sink_past_elementwise(b: Rewriter, op: Operator) -> Replacement:
     operands = list(filter(None, op.inputs))
-    sources = {t: _movable_source(b, t) for t in operands if t.data is None}
+    sources = {t: _movable_source(b, t) for t in op.computed_inputs}
     shapes = {source and source.shape for source in sources.values()}
     if len(shapes) != 1 or not (shape := shapes.pop()):
         return None
@@ -124,7 +124,7 @@ def _before_reshape(b: Rewriter, tensor: Tensor) -> Tensor | None:
 def _image_source(b: Rewriter, tensor: Tensor) -> Tensor | None:
     """The 4-D tensor of which this is the 3-D form."""
     source = _before_reshape(b, tensor)
-    is_image = source and len(source.shape) == _IMAGE_RANK and source.shape == (1, *tensor.shape)
+    is_image = source and len(source.shape) == IMAGE_RANK and source.shape == (1, *tensor.shape)
     return source if is_image else None
 
 
@@ -134,7 +134,7 @@ def _movable_source(b: Rewriter, tensor: Tensor) -> Tensor | None:
     if not b.uses.has_one_use(tensor):
         return _image_source(b, tensor)
     source = _before_reshape(b, tensor)
-    return source if source and len(source.shape) <= _IMAGE_RANK else None
+    return source if source and len(source.shape) <= IMAGE_RANK else None
 
 
 def _constant_for(tensor: Tensor, old: Shape, new: Shape) -> Tensor | None:

@@ -13,10 +13,11 @@ from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Operator, Shape, Tensor
 from tflm_gen.ir.operators.reductions import reduced_axes
 from tflm_gen.ir.rewriter import Replacement, Rewriter, rule
+from tflm_gen.ir.window import IMAGE_RANK
 
 _NOTE = "Dropped the transposes between layers that have their channels last."
-_IMAGE_RANK = 4
 _LONGEST_PATH = 16
+"""The most operators that a rule looks back through, which keeps the pass linear."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,14 @@ def _image_view(b: Rewriter, tensor: Tensor) -> _View | None:
         if not (op and (earlier := _step_back(op, view))):
             break
         view = earlier
-    origin = b.uses.producer(view.source)
+    origin = view.source
     for _ in range(_LONGEST_PATH):
-        if origin and origin.matches(Trait.ELEMENTWISE, Trait.PADS) and origin.computed_inputs:
-            origin = b.uses.producer(origin.computed_inputs[0])
-    is_image = origin and origin.matches("CONV_2D", "DEPTHWISE_CONV_2D", Trait.POOL)
-    return view if is_image and len(view.source.shape) == _IMAGE_RANK else None
+        op = b.uses.producer(origin, Trait.ELEMENTWISE, Trait.PADS)
+        if not (op and op.computed_inputs):
+            break
+        origin = op.computed_inputs[0]
+    is_image = b.uses.producer(origin, "CONV_2D", "DEPTHWISE_CONV_2D", Trait.POOL)
+    return view if is_image and len(view.source.shape) == IMAGE_RANK else None
 
 
 @rule("TRANSPOSE", note=_NOTE)
@@ -103,7 +106,7 @@ def _by_channel(tensor: Tensor, shape: Shape, view: _View) -> Tensor | None:
     extents = (1,) * (len(shape) - len(tensor.shape)) + tensor.shape
     varying = {view.axes[_long_axes(shape).index(axis)] for axis in _long_axes(extents)}
     flat = (tensor.size,) if tensor.shape else ()
-    is_by_channel = varying <= {_IMAGE_RANK - 1}
+    is_by_channel = varying <= {IMAGE_RANK - 1}
     return replace(tensor, shape=flat, data=tensor.data.reshape(flat)) if is_by_channel else None
 
 
@@ -112,7 +115,7 @@ def sink_past_padding(b: Rewriter, op: Operator) -> Replacement:
     view, axes = _image_view(b, op.source), _long_axes(op.source.shape)
     if not (view and view.is_transposed) or _long_axes(op.output.shape) != axes:
         return None
-    paddings = np.zeros((_IMAGE_RANK, 2), int)
+    paddings = np.zeros((IMAGE_RANK, 2), int)
     paddings[list(view.axes)] = op.constant("paddings")[axes]
     return view.apply(b, b.clone(op, view.source, paddings), op.output.shape)
 
@@ -124,7 +127,7 @@ def sink_past_global_pool(b: Rewriter, op: Operator) -> Replacement:
     if not (view and view.is_transposed):
         return None
     places = zip(_long_axes(op.source.shape), view.axes, strict=True)
-    if [own for axis, own in places if axis not in reduced_axes(op)] != [_IMAGE_RANK - 1]:
+    if [own for axis, own in places if axis not in reduced_axes(op)] != [IMAGE_RANK - 1]:
         return None
     pooled = b.clone(op, view.source, axes=(1, 2)) if view.source.shape[0] == 1 else None
     return pooled and b.reshape(pooled, op.output.shape)

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from tflm_gen.errors import InputError, Key, Problem, refuse, suggest
+from tflm_gen.errors import InputError, Key, Problem, bad_file, refuse, suggest
 from tflm_gen.frontend.document import YamlValue, read_document
 from tflm_gen.frontend.keys import KeyInfo, spec_keys
 from tflm_gen.pipeline.boards import BOARDS
@@ -75,7 +75,7 @@ def read_spec(path: Path) -> tuple[Spec, list[Problem]]:
     origin = Origin(path, document.lines)
     if not isinstance(document.value, dict):
         cause = "a spec is a set of keys, starting with `name:` and `model:`"
-        raise InputError(Problem(cause, "write one with `tflm-gen init MODEL`", file=str(path)))
+        raise bad_file(path, cause, "write one with `tflm-gen init MODEL`")
     values = _without_empty_keys(document.value)
     hardware = list(_hardware_problems(values))
     details: list[ErrorDetails] = []

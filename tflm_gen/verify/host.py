@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tflm_gen.errors import CheckFailed, InputError, Problem
+from tflm_gen.errors import CheckFailed, InputError, Problem, bad_file
 
 _MOST_SECONDS = 120
 
@@ -21,7 +21,7 @@ def build_on_host(source: Path, build: Path, subject: str, kind: str = "MinSizeR
     if configured.returncode:
         cause = f"CMake could not set up {subject}:\n{configured.stderr.strip()}\n"
         cure = "check that a C compiler is installed, or name one in the variable CC"
-        raise InputError(Problem(cause, cure, file=str(source)))
+        raise bad_file(source, cause, cure)
     built = _run(cmake, "--build", str(build), "--config", kind)
     if built.returncode:
         raise CheckFailed(

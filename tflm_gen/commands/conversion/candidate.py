@@ -10,7 +10,7 @@ from tflm_gen.commands.conversion.export import export
 from tflm_gen.commands.conversion.network import Network, load_network
 from tflm_gen.commands.conversion.split import encodes_frames, split
 from tflm_gen.commands.evaluation.evaluate import with_sensor
-from tflm_gen.errors import CheckFailed, InputError, Problem
+from tflm_gen.errors import CheckFailed, Problem, bad_file
 from tflm_gen.frontend.labels import with_labels
 from tflm_gen.frontend.reader import parse_model
 from tflm_gen.ir.graph import Array, Graph, Model
@@ -51,7 +51,7 @@ class Candidate:
         if any(op.subgraphs for op in self.graphs[key].operators):
             cause = "TensorFlow cannot quantize the loop of a recurrent layer"
             cure = "pass --float or, for a short window, build the layer with `unroll=True`"
-            raise InputError(Problem(cause, cure, file=str(network.path)))
+            raise bad_file(network.path, cause, cure)
         model = _model(self.spec, key, export(network, calibration))
         return replace(self, models=self.models | {key: model})
 
@@ -86,7 +86,7 @@ def _with_fixed_shape(spec: Spec, network: Network) -> Network:
     given = _input_shape(spec) if spec.sensor else ()
     if len(given) != len(network.input_shape):
         cause = "the model's input has a side of no fixed size"
-        raise InputError(Problem(cause, "give `keras.Input` all its sizes", file=str(network.path)))
+        raise bad_file(network.path, cause, "give `keras.Input` all its sizes")
     shape = tuple(own or side for own, side in zip(network.input_shape, given, strict=True))
     return replace(network, input_shape=shape)
 

@@ -18,7 +18,7 @@ from tflm_gen.commands.conversion.saved import (
     read_saved,
     saved_suffix,
 )
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.ir.graph import Array
 
 
@@ -56,7 +56,7 @@ def load_network(path: Path, needs_layers: bool = False) -> Network:
             "save the whole, trained model with `model.save('model.keras')` or, if it has Lambda "
             "or custom layers, with `model.export('folder')`"
         )
-        raise InputError(Problem(cause, cure, file=str(path))) from None
+        raise bad_file(path, cause, cure) from None
 
 
 def _load_layers(path: Path, needs_layers: bool) -> Any:
@@ -69,7 +69,7 @@ def _load_layers(path: Path, needs_layers: bool) -> Any:
         if not needs_layers:
             method = "save" if saved.is_keras_2 else "export"
             cure += f", or make a SavedModel with `model.{method}('folder')`"
-        raise InputError(Problem(cause, cure, file=str(path)))
+        raise bad_file(path, cause, cure)
     library = keras_2() if saved.is_keras_2 else keras
     if path.is_dir():
         return library.models.load_model(path, compile=False)
@@ -120,7 +120,7 @@ def _shape(tensor: Any) -> tuple[int, ...]:
 def _prepare_recurrent(path: Path, layer: Any) -> None:
     if layer.stateful:
         cause = f"the layer {layer.name!r} is stateful, but each window starts afresh on the chip"
-        raise InputError(Problem(cause, "train it with `stateful=False`", file=str(path)))
+        raise bad_file(path, cause, "train it with `stateful=False`")
     # With dropout, Keras steps a random seed even in inference, and a .tflite cannot hold one.
     for cell in getattr(layer.cell, "cells", [layer.cell]):
         cell.dropout = cell.recurrent_dropout = 0.0
@@ -182,4 +182,4 @@ def _require_one_of_each(path: Path, inputs: list[Any], outputs: list[Any]) -> N
     if (len(inputs), len(outputs)) != (1, 1):
         cause = f"the model has {len(inputs)} input(s) and {len(outputs)} output(s)"
         cure = "save a model with one of each, such as `keras.Model(model.input, model.outputs[0])`"
-        raise InputError(Problem(cause, cure, file=str(path)))
+        raise bad_file(path, cause, cure)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tflm_gen.commands.conversion.framework import quietly
 from tflm_gen.commands.conversion.network import Network, from_keras, library_of
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import bad_file
 
 # These never mix frames, so people often leave out the TimeDistributed around them.
 _PER_FRAME = (
@@ -28,7 +28,7 @@ def split(network: Network) -> tuple[Network, Network]:
         if network.model is None:
             cause = "this SavedModel has no layers to split at"
             cure = "save the model as .keras, with standard layers in place of any Lambda"
-        raise InputError(Problem(cause, cure, file=str(network.path)))
+        raise bad_file(network.path, cause, cure)
     keras, layers = library_of(network.model), _layers_of(network.model)
     front = _encoder_layers(layers)
     try:
@@ -49,7 +49,7 @@ def split(network: Network) -> tuple[Network, Network]:
     except ValueError:
         cause = f"not every path through the model passes the layer {front[-1].name!r}"
         cure = "put all that sees one frame into one model, and wrap that in TimeDistributed"
-        raise InputError(Problem(cause, cure, file=str(network.path))) from None
+        raise bad_file(network.path, cause, cure) from None
     return from_keras(network.path, encoder), from_keras(network.path, head)
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from tflm_gen.commands.store import store
 from tflm_gen.commands.tuning.report import decision_keys
-from tflm_gen.errors import InputError, Problem
+from tflm_gen.errors import InputError, bad_file
 from tflm_gen.frontend.editing import with_keys
 from tflm_gen.pipeline.loader import load_spec
 from tflm_gen.pipeline.spec import Spec
@@ -27,7 +27,7 @@ def write_decision(old: Spec, new: Spec) -> bool:
         is_right = False
     if not is_right:
         cause = "the decision cannot be changed here alone, as when it uses aliases or is in UTF-16"
-        raise InputError(Problem(cause, "copy the printed section into it", file=str(path)))
+        raise bad_file(path, cause, "copy the printed section into it")
     store({path: content}, "spec")
     return True
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tflm_gen.errors import InputError, Problem, refuse
+from tflm_gen.errors import Problem, bad_file, refuse
 from tflm_gen.project.output.git import GITIGNORE, completed_gitignore, leaks
 from tflm_gen.project.output.manifest import MANIFEST, Manifest, ProjectPath, digest
 from tflm_gen.project.render.files import File, Files, Role
@@ -55,7 +55,7 @@ def survey(folder: Path, name: str, files: Files) -> Survey:
     previous = read_manifest(folder)
     if previous and previous.name != name:
         cause = f"this folder holds the project {previous.name!r}, not {name!r}"
-        raise InputError(Problem(cause, "choose another folder with -o", file=str(folder)))
+        raise bad_file(folder, cause, "choose another folder with -o")
     refuse(leaks(folder, name, files))
     ours = _our_digests(folder, previous)
     paths = sorted({*files, *ours}, key=lambda path: (path == MANIFEST, path))

@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from tflm_gen.errors import InputError, Problem, refuse
+from tflm_gen.errors import Problem, bad_file, refuse
 from tflm_gen.project.output.git import GITIGNORE
 from tflm_gen.project.output.manifest import digest
 from tflm_gen.project.output.survey import JOURNAL, WORK_FOLDER, Change, Digests, Survey, survey
@@ -48,7 +48,7 @@ def write_project(folder: Path, name: str, files: Files, *, force: bool = False)
     except OSError as error:
         cause = f"cannot write the project ({error.strerror}), so nothing was changed"
         cure = "free some space or check the permissions, and build again"
-        raise InputError(Problem(cause, cure, file=str(folder))) from None
+        raise bad_file(folder, cause, cure) from None
     return Written(before, backup)
 
 
@@ -72,7 +72,7 @@ def _lock(folder: Path) -> Iterator[None]:
                     lock.unlink()
     except Timeout:
         cause = "another build is writing to this folder"
-        raise InputError(Problem(cause, "wait for it to finish", file=str(folder))) from None
+        raise bad_file(folder, cause, "wait for it to finish") from None
     finally:
         _prune(lock, folder)
 

@@ -140,7 +140,7 @@ def _float_part(graph: Graph) -> Graph:
 
     inside = [op for op in graph.operators if is_real(op)]
     made = {tensor for op in inside for tensor in op.outputs}
-    read = dict.fromkeys(t for op in inside for t in op.inputs if t and t.data is None)
+    read = dict.fromkeys(t for op in inside for t in op.computed_inputs)
     wanted = [*graph.outputs, *(t for op in graph.operators if not is_real(op) for t in op.inputs)]
     outputs = [tensor for tensor in computed_floats(wanted) if tensor in made]
     return Graph([tensor for tensor in read if tensor not in made], outputs, inside)
