@@ -96,7 +96,7 @@ class Filter(Stage):
 
     def instructions(self) -> float:
         count = len(self.sections)
-        return 8 + 8 * count + 2 * self.source.size + sum(self.is_filtered) * (4 + 15 * count)
+        return 8 + 6 * count + 2 * self.source.size + sum(self.is_filtered) * (1 + 15 * count)
 
     def ram_bytes(self) -> int:
         return 8 * len(self.sections) * self.source.size + 4
