@@ -250,6 +250,10 @@ class Incremental:
     rest: list[Step | Loop]
     """The layers of the program's own body that follow it."""
 
+    @property
+    def first_step(self) -> Step:
+        return next(steps_in(self.body))
+
 
 @dataclass(frozen=True)
 class Program:

@@ -291,6 +291,9 @@ WAND_MODEL_LAYER void layer_7_pass_nan_on(void)
     wand_model_pass_nan_on(3, LAYER_0_HAS_NAN, LAYER_6_OUTPUT);
 }
 
+/* The layers from here on serve wand_model_invoke_incrementally alone. They take the place of the
+ * model's first layers, with the same weights, and compute only the columns that cannot be kept. */
+
 static const wand_model_fixed_fit_t layer_8_fit_shape = {
     .padding = {.images = 1, .rows = 1, .row_size = 600},
     .lowest_bit = 1,
