@@ -61,7 +61,7 @@ def read_table(text: Text, expected: Expected, notes: Notes) -> Contents | None:
     parts = _read_all(text, readers)
     order = _channel_order(readers, expected)
     rows = parts[0] if len(parts) == 1 else pair_rows(path, parts, order)
-    _report_damage(path, rows, notes)
+    _report_damage(path, rows, notes, "no window spans it")
     if not len(rows.lines):
         return None
     declared = _declared(path, readers, rows, expected)
@@ -87,7 +87,7 @@ def read_pair(texts: list[Text], expected: Expected, notes: Notes) -> Contents:
         if len(own) != 1 or parts[-1].values.shape[1] != own[0].stream.expected.width:
             cure = "write one sample a row, with its time"
             raise bad_file(text.path, "it cannot be joined with the other sensor's file", cure)
-        _report_damage(text.path, parts[-1], notes)
+        _report_damage(text.path, parts[-1], notes, "the take ends or is interpolated there")
         readers += own
     leading, rows = join_by_time(texts[0].path, parts, _channel_order(readers, expected))
     reader, other = readers[leading], readers[1 - leading]
@@ -179,13 +179,13 @@ def _printed_label(stream: Stream) -> str:
     return next((word for word in words if stream.expected.label_named(word)), "")
 
 
-def _report_damage(path: Path, rows: Rows, notes: Notes) -> None:
+def _report_damage(path: Path, rows: Rows, notes: Notes, outcome: str) -> None:
     """Refuses a damaged table, and only notes damage in a serial log, which may lose bytes."""
     count, is_log = len(rows.lines), rows.is_log or path.suffix.lower() not in _TABLE_SUFFIXES
     if len(rows.damaged) > (max(2, count // 10) if is_log and count else 0):
         raise rows.damage(path)
     for line in rows.damaged:
-        cause = "a damaged row is left out, and no window spans it"
+        cause = f"a damaged row is left out, and {outcome}"
         notes.add(f"{path}:{line}", cause, "record again if it matters")
 
 
