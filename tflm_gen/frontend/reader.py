@@ -58,7 +58,7 @@ _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, Ove
 
 
 def read_model(path: Path) -> Model:
-    """Read a .tflite file, or C source with an array of its bytes."""
+    """Reads a .tflite file, or C source with an array of its bytes."""
     refuse_other_framework(path)
     if path.is_dir():
         raise bad_file(

@@ -84,7 +84,7 @@ class Joined:
         self._ends = ends[picked] + self.starts[own]
 
     def _lay_out_gestures(self, spec: Spec) -> None:
-        """List the gestures by label, and then in order of time."""
+        """Lists the gestures by label, and then in order of time."""
         found = sorted(
             (spec.labels.index(span.label), index, span.start, span.end)
             for index, one in enumerate(self.scored)

@@ -96,6 +96,6 @@ def neighbours(spec: Spec, voting: Voting, may_vary: bool) -> Iterator[Voting]:
 
 
 def _longest_wait(spec: Spec) -> int:
-    """The most windows that an event may take: those that overlap or fill a second, and three."""
+    """The most windows that an event may take: three more than overlap, or come in a second."""
     assert spec.sensor
     return int(max(spec.window.size, spec.sensor.rate_hz) / spec.window.step) + 3

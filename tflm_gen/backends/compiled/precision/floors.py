@@ -19,7 +19,7 @@ _BITS_BELOW = (0, 1, 2, 3)
 def with_raised_floors(
     precision: Precision, check: Check, is_accurate: Callable[[Precision], bool]
 ) -> Precision:
-    """Raise the floors as far as is accurate, if the model starts from a sensor's counts."""
+    """Raises the floors as far as is accurate, if the model starts from a sensor's counts."""
     layers = [
         x for x in precision.layers if x.has(Trait.CONVOLUTION) and not precision.is_fitted(x)
     ]

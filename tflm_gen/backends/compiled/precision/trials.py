@@ -64,7 +64,7 @@ class Trials:
         is_raised: Array,
         active: Mapping[Operator | None, Array],
     ) -> list[Array]:
-        """Run the model with the roundings of the integer kernels alone.
+        """Runs the model with the roundings of the integer kernels alone.
 
         The masks are along the batch: where units are the coarsest so far and, unless it is empty,
         where each operator rounds. None stands for the pipeline, which rounds the input.

@@ -35,7 +35,7 @@ _TILE_FILTERS = 4  # as in the kernel
 
 
 def lower_patchwise(builder: ProgramBuilder, op: Operator) -> None:
-    """Lower a linear layer to 64-bit integers, with an exponent for each patch."""
+    """Lowers a linear layer to 64-bit integers, with an exponent for each patch."""
     weights, narrow = np.nan_to_num(grouped_weights(op)).astype(np.float64), narrow_weights(op)
     groups, filters, terms = *weights.shape[:2], math.prod(weights.shape[2:])
     headroom, gains = patch_headroom(op), patch_gains(op)
@@ -63,7 +63,7 @@ def lower_patchwise(builder: ProgramBuilder, op: Operator) -> None:
 
 
 def lower_plain(builder: ProgramBuilder, op: Operator) -> None:
-    """Lower a linear layer to software floating point."""
+    """Lowers a linear layer to software floating point."""
     note_if_emulated(builder, op)
     values, bias, narrow = float_operands(op)
     weights = table("weights", values, "By filter, kernel row, column, channel.")
