@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FIXED, assert_accurate, run, sensor_range, sets_in_range
+from tests.floating.harness import FIXED, FLOAT, assert_accurate, run, sensor_range, sets_in_range
 from tests.floating.random_graphs import RandomNet, random_case
 from tests.support.graphs import Net, as_model, gesture_cnn, mlp
 from tests.support.pipeline import ACCEL, NO_FPU, CPipeline, write_spec
@@ -59,6 +59,21 @@ def test_only_the_layer_that_needs_it_is_widened_and_only_for_a_large_range(tmp_
     for input_range in (sensor_range(graph, 1e6), None):
         assert deploy(graph, TARGET, input_range).formats.wider == {"1 CONV_2D": "64-bit sums"}
         assert_accurate(graph, tmp_path, chips=[FIXED], given=input_range)
+
+
+def test_with_an_fpu_sums_are_reordered_only_where_float32_rounds_harmlessly():
+    graph, target = saturating_cnn(), CHIPS[FLOAT].target
+
+    def reorders(input_range):
+        return deploy(graph, target, input_range).builder.precision.reorders_sums
+
+    assert reorders(sensor_range(graph, 2))
+    assert not reorders(sensor_range(graph, 32768))
+    assert not reorders(None)
+    assert (
+        "TFLite's order"
+        in deploy(graph, target, sensor_range(graph, 32768)).formats.wider["1 CONV_2D"]
+    )
 
 
 def test_a_small_model_is_proven_and_a_deeper_one_is_tried():
@@ -157,7 +172,7 @@ def test_diff_shows_a_retraining_that_changes_the_forms(tmp_path):
     assert manifest["models"]["demo_model"]["number_formats"]["wider"] == {}
     write_spec(tmp_path, saturating_cnn(100), **keys)
     report = CliRunner().invoke(program, ["diff", *arguments]).output.replace("\\", "")
-    assert "| fixed point throughout | **operator 1 CONV_2D in 64-bit sums** |" in report
+    assert "| the fastest form throughout | **operator 1 CONV_2D in 64-bit sums** |" in report
 
 
 def test_input_range_serves_a_spec_without_a_sensor(tmp_path):

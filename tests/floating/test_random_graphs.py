@@ -31,9 +31,9 @@ def test_errors_that_only_a_few_inputs_show(seed):
     assert case_misses(seed) == {}
 
 
-@pytest.mark.parametrize("seed", [2000585, 3000365])
+@pytest.mark.parametrize("seed", [2000585, 3000365, 5002860])
 def test_a_model_that_magnifies_its_rounding_sums_as_tflite_does(tmp_path, seed):
-    _, graph, _, sets = random_case(seed)
+    _, graph, input_range, sets = random_case(seed)
     inputs = np.concatenate([*sets.values()])
-    outputs = run_compiled(graph, inputs, tmp_path, FLOAT, FLAGS)
+    outputs = run_compiled(graph, inputs, tmp_path, FLOAT, FLAGS, input_range)
     np.testing.assert_allclose(outputs, run_model(graph, inputs), rtol=0, atol=3e-7)

@@ -57,6 +57,15 @@ def test_the_int8_lstm_rounds_as_tflite_micro_does(cell_scale):
     assert_same_on_micro(repair(as_model(graph)).graph, random_inputs(graph))
 
 
+def test_the_float_lstm_sums_as_tflite_micro_does():
+    net = Net((1, 20, 5))
+    graph = net.finish(net.fused_lstm(net.input, 6))
+    weights = graph.operators[-1].input(1).data.astype(float)
+    cancelling = np.linalg.svd(weights[:4])[2][-1]  # Four of the input gates are blind to it.
+    inputs = np.float32(random_inputs(graph).reshape(-1, 20, 5) + 3e4 * cancelling)
+    assert_same_on_micro(repair(as_model(graph)).graph, inputs[:, None])
+
+
 CHIP_RESULTS = [
     ("FULLY_CONNECTED", (0.0107, 0.0043, 0.4651), (0, 1, 611574), 60),
     ("DIV", (0.0651, 0.0992, 0.0532), (-76, -125), 8),

@@ -11,12 +11,12 @@ Placement = Literal["static", "heap", "psram"]
 
 @dataclass(frozen=True)
 class NumberFormats:
-    """How a float model computes on a chip without an FPU."""
+    """How a float model computes, where its accuracy decides that."""
 
     evidence: Literal["proven for the input's range", "tried in the input's range", "tried"]
     """Why it is taken to be accurate."""
     wider: dict[str, str]
-    """The form of each operator that is not in plain fixed point, by its place and kind."""
+    """The form of each operator that is not in the fastest, by its place and kind."""
 
 
 @dataclass(frozen=True)

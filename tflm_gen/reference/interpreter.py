@@ -45,7 +45,7 @@ class Interpreted:
 
     @cached_property
     def _content(self) -> bytes:
-        return write_model(with_chip_rounding(self.graph), keep_names=False)
+        return write_model(with_chip_rounding(self.graph, not self.is_optimized), keep_names=False)
 
     @cached_property
     def _kernels(self) -> object:

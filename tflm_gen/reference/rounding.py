@@ -1,4 +1,4 @@
-"""Presents to LiteRT, in another form, the quantized operators that it rounds unlike the chip.
+"""Presents to LiteRT, in another form, the operators that it rounds unlike the chip.
 
 Mostly the chip works out a factor in float32 where LiteRT takes float64, which moves about one
 result in a million by one step. That is enough to fail a golden test on the chip.
@@ -24,14 +24,20 @@ from tflm_gen.reference.integer_forms import (
     shape_of,
     with_scale,
 )
-from tflm_gen.reference.lstm import int8_lstm
+from tflm_gen.reference.lstm import float_lstm, int8_lstm
 
 
-def with_chip_rounding(graph: Graph) -> Graph:
-    """A copy of a graph, repaired or not, on which LiteRT rounds as the chip does."""
+def with_chip_rounding(graph: Graph, in_order: bool) -> Graph:
+    """A copy of a graph, repaired or not, on which LiteRT rounds as the chip does. `in_order` says
+    whether the order of float sums matters."""
     graph = graph.copy()
-    rewrite(graph, [_present], is_verified=False, once=True)
+    rewrite(graph, [_present, *[_order_lstm] * in_order], is_verified=False, once=True)
     return graph
+
+
+@rule(LSTM)
+def _order_lstm(b: Rewriter, op: Operator) -> Replacement:
+    return float_lstm(b, op) if op.output.dtype == "float32" else None
 
 
 @rule()

@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 /* GCC's first scheduling pass hoists so many loads that a tile's sums no longer fit in registers.
- * And under -std=c99 it would not use a chip's fused multiply-add. */
+ * And under -std=c99 it would not use a chip's fused multiply-add. No flag may regroup sums. */
 #if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("no-schedule-insns", "fp-contract=fast")
+#pragma GCC optimize("no-schedule-insns", "fp-contract=fast", "no-associative-math")
 #endif
 
 /* A kernel is inlined into each layer that calls it, where its shape is constant. A layer stays
@@ -41,6 +41,20 @@
 #define TG_SETTLE(variable) __asm__ volatile("" : "+r"(variable))
 #else
 #define TG_SETTLE(variable) (void)(variable)
+#endif
+
+/* The condition holds nearly always, so its path gets the registers and no jump. */
+#ifdef __GNUC__
+#define TG_LIKELY(condition) __builtin_expect(condition, 1)
+#else
+#define TG_LIKELY(condition) (condition)
+#endif
+
+/* Emits nothing, but no load or store is moved past it. */
+#ifdef __GNUC__
+#define TG_BARRIER __asm__ volatile("" ::: "memory")
+#else
+#define TG_BARRIER (void)0
 #endif
 
 #endif

@@ -179,20 +179,23 @@ TG_KERNEL float tg_float_select(bool condition, float a, float b)
  * accurate near zero too. */
 TG_KERNEL float tg_exp2_plus(float x, float offset)
 {
-    const int32_t biased = (int32_t)(x + 127.5f);
-    const uint32_t bits = (uint32_t)biased << 23;
+    /* This sum has no bits after the point, and ends in the exponent field of 2^x. */
+    const float magic = 0x1.8p23f + 127, rounded = x + magic;
+    uint32_t bits;
     float power;
+    memcpy(&bits, &rounded, sizeof bits);
+    bits <<= 23;
     memcpy(&power, &bits, sizeof power);
     /* The slope is (2^rest - 1) / rest, interpolated at six Chebyshev points from -1/2 to 1/2. */
-    const float rest = x - (float)(biased - 127);
+    const float rest = x - (rounded - magic);
     const float tail = 0.009618083f + rest * (0.0013390863f + rest * 0.00015453163f);
     const float slope = 0.6931472f + rest * (0.2402265f + rest * (0.05550357f + rest * tail));
-    return power * rest * slope + (power + offset);
+    return offset < 0 ? power * rest * slope + (power + offset) : power * (1 + rest * slope) + offset;
 }
 
 TG_KERNEL float tg_float_exp(float x)
 {
-    if (fabsf(x) < TG_EXP_LIMIT) {
+    if (TG_LIKELY(fabsf(x) < TG_EXP_LIMIT)) {
         return tg_exp2_plus(x * TG_LOG2_E, -0.0f);
     }
     return x < 0 ? 0 : expf(x);
@@ -200,7 +203,7 @@ TG_KERNEL float tg_float_exp(float x)
 
 TG_KERNEL float tg_float_sigmoid(float x)
 {
-    if (fabsf(x) < TG_EXP_LIMIT) {
+    if (TG_LIKELY(fabsf(x) < TG_EXP_LIMIT)) {
         return 1 / tg_exp2_plus(x * -TG_LOG2_E, 1);
     }
     return x < 0 ? 0 : x > 0 ? 1 : x;
@@ -208,7 +211,7 @@ TG_KERNEL float tg_float_sigmoid(float x)
 
 TG_KERNEL float tg_float_tanh(float x)
 {
-    if (fabsf(x) < TG_EXP_LIMIT / 2) {
+    if (TG_LIKELY(fabsf(x) < TG_EXP_LIMIT / 2)) {
         const float rise = tg_exp2_plus(x * (2 * TG_LOG2_E), -1);
         return rise / (rise + 2);
     }

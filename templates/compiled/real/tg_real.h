@@ -10,6 +10,9 @@
 #if TG_USE_FIXED_POINT
 /* Sums and pointers compete for registers here, and this allocator keeps the sums in them. */
 #pragma GCC optimize("ira-algorithm=priority")
+#else
+/* It would also keep inputs for the next turn of a loop, in registers that the sums need. */
+#pragma GCC optimize("no-predictive-commoning")
 #endif
 #endif
 
@@ -18,6 +21,7 @@
 
 /* A mantissa. The layer keeps one exponent for its whole tensor. */
 typedef int32_t tg_real_t;
+#define TG_EMPTY_SUM 0
 
 TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 {
@@ -33,8 +37,14 @@ TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
 {
     return tg_raised_to(value, least);
 }
+
+TG_KERNEL tg_real_t tg_real_larger(tg_real_t a, tg_real_t b)
+{
+    return tg_raised_to(a, b);
+}
 #else
 typedef float tg_real_t;
+#define TG_EMPTY_SUM (-0.0f) /* the one float whose addition a compiler may leave out */
 
 TG_KERNEL tg_real_t tg_real_product(tg_real_t input, tg_real_t weight)
 {
@@ -49,6 +59,17 @@ TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
 TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
 {
     return value < least ? least : value;
+}
+
+/* For a pool, which may pass over a NaN as TFLite's does. */
+TG_KERNEL tg_real_t tg_real_larger(tg_real_t a, tg_real_t b)
+{
+#if defined(__GNUC__) && defined(__riscv_flen)
+    __asm__("fmax.s %0, %1, %2" : "=f"(a) : "f"(a), "f"(b));
+    return a;
+#else
+    return tg_real_at_least(a, b);
+#endif
 }
 #endif
 

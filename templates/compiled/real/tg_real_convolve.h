@@ -35,10 +35,7 @@ typedef struct {
     int32_t low_shift;
 #endif
 #if !TG_USE_FIXED_POINT
-    bool channels_last; /* their loop is innermost. With `bias_last`, a sum rounds as in TFLite. */
-#endif
-#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
-    bool bias_last;
+    bool in_order; /* as TFLite adds them: the channels' loop is innermost, and the bias comes last */
 #endif
     bool skip_zeros; /* worth a test where a ReLU has cleared about half of the input */
     bool relu;
@@ -144,7 +141,7 @@ TG_KERNEL void tg_tile_add(const tg_real_convolve_t *shape, int32_t filters,
 {
     const int32_t weights_step = shape->tap_count * filters;
 #if !TG_USE_FIXED_POINT
-    if (shape->channels_last) {
+    if (shape->in_order) {
         for (int32_t row = 0; row < shape->kernel_rows.count; row++) {
             for (int32_t column = 0; column < shape->kernel_columns.count; column++) {
                 const tg_real_t *pixel = input + row * shape->kernel_rows.step + column * shape->kernel_columns.step;
@@ -216,8 +213,34 @@ TG_KERNEL void tg_tile_add_exactly(const tg_real_convolve_t *shape, int32_t filt
     }
 }
 
+TG_KERNEL bool tg_is_bias_last(const tg_real_convolve_t *shape)
+{
+#if TG_USE_NARROW_WEIGHTS
+    if (shape->stored != TG_STORED_WIDE) {
+        return true;
+    }
+#endif
+#if TG_USE_FIXED_POINT
+    (void)shape;
+    return false;
+#else
+    return shape->in_order;
+#endif
+}
+
+TG_KERNEL tg_real_t tg_sum_start(const tg_real_convolve_t *shape, const tg_real_t *bias, int32_t filter)
+{
+#if TG_USE_FIXED_POINT
+    if (shape->is_step) {
+        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
+    }
+#endif
+    return bias && !tg_is_bias_last(shape) ? bias[filter] : TG_EMPTY_SUM;
+}
+
+/* The pool comes first: no later step changes which of two sums is the larger. */
 TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
-                             const tg_real_t *sums, const tg_real_t *bias, tg_real_t *output)
+                             const tg_real_t *sums, const tg_real_t *bias, int32_t first, tg_real_t *output)
 {
     const int32_t pool_size = shape->pool_rows * shape->pool_columns;
     const int32_t depth = shape->groups.count * shape->filters;
@@ -231,29 +254,23 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
             tg_real_t largest = pool[0];
             TG_UNROLL
             for (int32_t member = 1; member < pool_size; member++) {
-                largest = tg_real_at_least(largest, pool[member * filters]);
+                largest = tg_real_larger(largest, pool[member * filters]);
+            }
+#if TG_USE_NARROW_WEIGHTS
+            if (shape->stored != TG_STORED_WIDE) {
+                largest = tg_real_scaled(largest, bias[(shape->clamp ? 3 : 1) * depth + first + filter]);
+            }
+#endif
+            if (bias && tg_is_bias_last(shape)) {
+                largest += bias[first + filter];
             }
             if (shape->clamp) {
-                const tg_real_t low = bias[depth + filter], high = bias[2 * depth + filter];
+                const tg_real_t low = bias[depth + first + filter], high = bias[2 * depth + first + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
             output[pixel * depth + filter] = shape->relu ? tg_real_at_least(largest, 0) : largest;
         }
     }
-}
-
-TG_KERNEL tg_real_t tg_sum_start(const tg_real_convolve_t *shape, const tg_real_t *bias, int32_t filter)
-{
-#if TG_USE_FIXED_POINT
-    if (shape->is_step) {
-        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
-    }
-#endif
-#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
-    return shape->bias_last ? 0 : bias[filter];
-#else
-    return bias[filter];
-#endif
 }
 
 /* The filters from number `first` on. */
@@ -279,19 +296,12 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #else
     tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
 #endif
-#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
-    if (shape->bias_last) {
-        TG_UNROLL
-        for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-#if TG_USE_NARROW_WEIGHTS
-            const tg_real_t *scales = bias + first + (shape->clamp ? 3 : 1) * shape->groups.count * shape->filters;
-            sums[i] = shape->stored == TG_STORED_WIDE ? sums[i] : tg_real_scaled(sums[i], scales[i % filters]);
-#endif
-            sums[i] += bias[first + i % filters];
-        }
+#if !TG_USE_FIXED_POINT
+    if (shape->in_order) {
+        TG_BARRIER; /* or the bias is loaded early, into registers that the sums need */
     }
 #endif
-    tg_tile_store(shape, filters, sums, shape->clamp ? bias + first : NULL, output);
+    tg_tile_store(shape, filters, sums, bias, first, output);
 }
 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */

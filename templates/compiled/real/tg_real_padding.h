@@ -57,10 +57,14 @@ TG_KERNEL void tg_fill_borders(const tg_padding_t *shape, tg_border_t *padded)
 TG_KERNEL void tg_float_pad(const tg_padding_t *shape, const float *input, float *padded)
 {
     for (int32_t row = 0; row < shape->images * shape->rows; row++) {
+        const float *source = input + row * shape->row_size;
         volatile float *target = padded + tg_padded_row(shape, row);
-        TG_UNROLL_BY_4
+        if (target == source) {
+            continue;
+        }
+        TG_UNROLL_BY_8
         for (int32_t i = 0; i < shape->row_size; i++) {
-            target[i] = input[row * shape->row_size + i];
+            target[i] = source[i];
         }
     }
     tg_fill_borders(shape, padded);

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tflm_gen.backends.compiled import attention, decompositions, movement, positions, variables
 from tflm_gen.backends.compiled.arena import plan_arena
 from tflm_gen.backends.compiled.int8 import lowerings as int8
-from tflm_gen.backends.compiled.precision.choice import choose_forms
+from tflm_gen.backends.compiled.precision.choice import choose_forms, choose_order
 from tflm_gen.backends.compiled.precision.formats import fastest_forms, float_precision
 from tflm_gen.backends.compiled.precision.precision import Precision
 from tflm_gen.backends.compiled.program import Program, Region, number_layers
@@ -79,7 +79,7 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Com
         refuse(_refusals(prepared, target))
         precision, formats = choose_forms(prepared, given)
     else:
-        precision, formats = float_precision(prepared), None
+        precision, formats = choose_order(prepared, given)
     allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
     for share in _KILOBYTE_WORTH:
         builder = ProgramBuilder(

@@ -70,7 +70,7 @@ def _facts(manifest: Manifest) -> dict[str, str]:
         facts[f"{part} output"] = _tensor(model.output)
         if formats := model.number_formats:
             wider = (f"operator {name} in {form}" for name, form in formats.wider.items())
-            facts[f"{part} arithmetic"] = "; ".join(wider) or "fixed point throughout"
+            facts[f"{part} arithmetic"] = "; ".join(wider) or "the fastest form throughout"
             facts[f"{part} accuracy"] = formats.evidence
     return facts
 

@@ -56,6 +56,16 @@ class Check:
         """Whether one draw of the roundings comes nowhere near a limit."""
         return not self._suspects(Noise(precision))
 
+    def is_clear_in_float32(self) -> bool:
+        """Whether float32's own errors stay far within the tolerance: at a tie too, and where
+        values enter an operator that saturates."""
+        subject = self._subject
+        if not (subject.graph.inputs and subject.graph.outputs):
+            return True
+        is_absolute = self._is_score | (subject.leeway > 0)
+        errors = self._in_float32 / np.where(is_absolute, 1, subject.sizes)
+        return not any(self._is_large(errors[:, number]) for number in range(len(SETS)))
+
     def has_room(self, precision: Precision) -> bool:
         """Whether quiet inputs come nowhere near a limit, and the others keep within theirs."""
         errors = self._errors(Noise(precision), CALM)
@@ -92,14 +102,14 @@ class Check:
         if not (self._subject.graph.inputs and self._subject.graph.outputs):
             return {}
         errors = self._errors(noise, range(_RAISED + 1))
-        least = (
-            _TAIL_SHARE
-            * _MOST_DEVIATION
-            / 3
-            * np.where(self._subject.leeway, self._subject.leeway, 1)
-        )
-        large = {n: x for n, x in enumerate(errors) if (_mean(x, _TAIL_POWER) > least).any()}
+        large = {n: x for n, x in enumerate(errors) if self._is_large(x)}
         return {n: x for n, x in large.items() if self._load(n, x) > _NEAR}
+
+    def _is_large(self, errors: Array) -> bool:
+        """Whether one set's errors reach a third of the least that is ever allowed."""
+        leeway = self._subject.leeway
+        least = _TAIL_SHARE * _MOST_DEVIATION / 3 * np.where(leeway, leeway, 1)
+        return bool((_mean(errors, _TAIL_POWER) > least).any())
 
     def _shares(self, noise: Noise, sources: list[Operator], number: int, total: float) -> Array:
         errors = self._errors(noise, [number] * len(sources), sources)
@@ -124,7 +134,7 @@ class Check:
     def _load(self, number: int, errors: Array) -> float:
         """The variance of one set's errors, [..., probe, output], over what is allowed."""
         own, sizes, leeway = self._in_float32, self._subject.sizes, self._subject.leeway
-        is_score = np.array([op is not None for op in self._subject.scores])
+        is_score = self._is_score
         if number == _RAISED:
             errors = errors * (
                 errors > own[:, QUIET].max(axis=0)
@@ -148,6 +158,10 @@ class Check:
             _over(errors / sizes[number] * ~is_score, _TAIL_SHARE * allowed, _TAIL_POWER),
             _over(errors * is_score, at_a_tie),
         )
+
+    @property
+    def _is_score(self) -> Array:
+        return np.array([op is not None for op in self._subject.scores])
 
     @cached_property
     def _in_float32(self) -> Array:

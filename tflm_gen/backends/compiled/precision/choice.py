@@ -8,9 +8,14 @@ import numpy as np
 from tflm_gen.backends.compiled.precision.bounds import error_bound
 from tflm_gen.backends.compiled.precision.check import Check
 from tflm_gen.backends.compiled.precision.floors import with_raised_floors
-from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, float_precision, with_forms
 from tflm_gen.backends.compiled.precision.layers import parts_of
-from tflm_gen.backends.compiled.precision.precision import Form, Precision, gives_floats
+from tflm_gen.backends.compiled.precision.precision import (
+    Form,
+    Precision,
+    computed_floats,
+    gives_floats,
+)
 from tflm_gen.backends.compiled.precision.rounding import sum_terms
 from tflm_gen.backends.compiled.real.scaling import MOST_EXACT_TERMS
 from tflm_gen.backends.deployment import NumberFormats
@@ -21,6 +26,7 @@ from tflm_gen.ir.graph import Array, Graph, Operator
 from tflm_gen.ir.operators.reductions import STANDARDIZE
 from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 
+_IN_ORDER = "float32 with sums in TFLite's order"
 _AIM = 0.7
 """The share of the allowed variance to get down to, so that the next trials are likely to pass."""
 _THOROUGH = 6
@@ -61,6 +67,21 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
     return precision, NumberFormats(
         "tried in the input's range" if given else "tried", _wider(forms)
     )
+
+
+def choose_order(graph: Graph, given: InputRange | None) -> tuple[Precision, NumberFormats | None]:
+    """For a chip with an FPU. Where float32's own rounding may show, either order of a sum can be
+    the luckier one, and only TFLite's is sure to be no worse than TFLite."""
+    precision = float_precision(graph)
+    floats = [op for op in graph.all_operators() if computed_floats(op.tensors())]
+    layers = {n: op for n, op in enumerate(floats, 1) if op.has(Trait.LINEAR)}
+    if not (given and layers):
+        return precision, None
+    precision.reorders_sums = Check(graph, given, effort=1).is_clear_in_float32()
+    slower = {
+        f"{n} {op.kind}": _IN_ORDER for n, op in layers.items() if not precision.reorders_sums
+    }
+    return precision, NumberFormats("tried in the input's range", slower)
 
 
 def _wider(forms: Mapping[Operator, Form]) -> dict[str, str]:

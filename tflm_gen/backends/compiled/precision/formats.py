@@ -26,7 +26,7 @@ from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Graph, Operator, Tensor
 from tflm_gen.ir.operators.reductions import STANDARDIZE
 from tflm_gen.ir.usedef import UseDef
-from tflm_gen.passes.cancellation import is_cancelling, is_large_shift
+from tflm_gen.passes.cancellation import is_cancelling
 
 _PASSIVE = (Trait.MOVES_DATA, "WHILE", "SELECT_V2")
 """These do no arithmetic, and take their inputs in either format."""
@@ -41,9 +41,6 @@ def float_precision(graph: Graph) -> Precision:
     return Precision(
         rectified={op for op in operators if op.has(Trait.LINEAR) and is_rectified(uses, op)},
         cancelling={op for op in operators if is_cancelling(uses, op)},
-        magnifies_rounding=any(
-            op.matches("ADD", "SUB") and is_large_shift(uses, op) for op in operators
-        ),
     )
 
 

@@ -36,9 +36,8 @@ class Precision:
     """The layers that read a ReLU's results, of which none is negative and many are zero."""
     cancelling: set[Operator] = field(default_factory=set)
     """The shifts that cancel a large offset, which must round as float32 does."""
-    magnifies_rounding: bool = False
-    """Whether any shift is large. The model then magnifies float32's own errors, and sums
-    made in another order than TFLite's may by chance be several times further off."""
+    reorders_sums: bool = False
+    """With an FPU, whether sums may be made in a faster order than TFLite's."""
     slacks: dict[Tensor, int] = field(default_factory=dict)
     """For each tensor in fixed point, about how many bits elementwise arithmetic has cost it."""
     refitted: set[tuple[Operator, int]] = field(default_factory=set)

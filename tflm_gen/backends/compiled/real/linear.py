@@ -1,7 +1,7 @@
 """Lowers convolutions, depthwise convolutions and dense layers, in either form."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,11 +71,6 @@ class _Layer:
     def output(self) -> Tensor:
         return self.operators[-1].output
 
-    @property
-    def skips_zeros(self) -> bool:
-        is_one_row = self.op.kind == "FULLY_CONNECTED" and self.nest.outputs == (1, 1)
-        return self.is_rectified and is_one_row
-
     @cached_property
     def weights(self) -> Array:
         return grouped_weights(self.op)
@@ -86,7 +81,7 @@ class _Layer:
 
     @property
     def flags(self) -> dict[str, bool]:
-        flags = {"skip_zeros": self.skips_zeros, "clamp": self.op.clamp is not None}
+        flags = {"skip_zeros": self.nest.skips_zeros, "clamp": self.op.clamp is not None}
         return {name: True for name, is_set in flags.items() if is_set}
 
     @property
@@ -98,7 +93,8 @@ class _Layer:
         """Grouped weights in the order of the sums, with each tile's filters side by side."""
         groups, filters = weights.shape[:2]
         sizes = [n for pair in zip(self.turns, self.tile.unrolled, strict=True) for n in pair]
-        split = np.moveaxis(weights, 4, 2).reshape(groups, filters, *sizes)
+        by_row = weights.reshape(groups, filters, *self.nest.terms[1:], -1)
+        split = np.moveaxis(by_row, 4, 2).reshape(groups, filters, *sizes)
         channels, rows, columns = np.transpose(self.tile.taps)
         loops = (4, 6, 2) if self.nest.in_order else (2, 4, 6)
         ordered = split.transpose(0, 1, *loops, 3, 5, 7)[..., channels, rows, columns]
@@ -158,6 +154,8 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
     row, pixel = across.padded_extent * window.channels, window.channels
     pool, scaled = _foldable_pool(builder, op), builder.precision.layers.get(op)
     pooling = [*Window.of(pool)] if pool else [Axis(positions=axis.positions) for axis in window]
+    is_rectified = op in builder.precision.rectified
+    is_one_row = op.kind == "FULLY_CONNECTED" and down.positions == across.positions == 1
     nest = tiles.LoopNest(
         outputs=(pooling[0].positions, pooling[1].positions),
         pool=(pooling[0].taps, pooling[1].taps),
@@ -167,10 +165,14 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         term_steps=(1, down.dilation * row, across.dilation * pixel),
         part_channels=scaled.parts.channels if scaled else depth,
         is_exact=bool(scaled and scaled.parts.is_exact),
-        in_order=builder.precision.magnifies_rounding and not scaled,
+        skips_zeros=is_rectified and is_one_row,
+        in_order=not (scaled or builder.precision.reorders_sums),
     )
-    layers = sum(other.has(Trait.LINEAR) for other in builder.graph.all_operators())
-    budget = tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), layers)
+    if nest.in_order and nest.term_steps[2] == depth:  # A row of the kernel is then one run.
+        run = depth * kernel_columns
+        nest = replace(nest, terms=(run, kernel_rows, 1), part_channels=run)
+    share = tiles.code_shares(builder.graph)[op]
+    budget = tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), share)
     like = builder.weight_layouts.get(op)
     tile = (
         tiles.tile_like(like, nest, budget)
@@ -178,9 +180,7 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
         else tiles.choose_tile(nest, budget)
     )
     builder.weight_layouts[op] = tile
-    return _Layer(
-        (op, pool) if pool else (op,), window, op in builder.precision.rectified, nest, tile
-    )
+    return _Layer((op, pool) if pool else (op,), window, is_rectified, nest, tile)
 
 
 def _foldable_pool(builder: ProgramBuilder, op: Operator) -> Operator | None:
@@ -203,18 +203,21 @@ def _lower_float(builder: ProgramBuilder, layer: _Layer) -> None:
     source = builder.read(layer.op.input())
     if added := layer.window.padded_size - layer.op.source.size:
         bare, source = source, builder.allocate("float32", layer.window.padded_size, "padded")
-        call = _PAD(ShapeStruct("tg_padding_t", fixed.padding_fields(layer.window)), bare, source)
-        overlap = InPlace(source, bare, added * WORD_BYTES)
+        borders = fixed.padding_fields(layer.window)
+        call = _PAD(ShapeStruct("tg_padding_t", borders), bare, source)
+        behind = borders.get("right", 0) + borders.get("below", 0)  # It is filled after the copy.
+        is_one_run = borders["images"] == borders["rows"] == 1  # It can then stay where it is.
+        overlap = InPlace(source, bare, (added - behind) * WORD_BYTES, exact=is_one_run)
         builder.step("pad", [], call, overlaps=[overlap], about="Pads the next layer's input")
     values, bias, narrow = float_operands(layer.op)
     about = _TFLITE_ORDER if layer.nest.in_order else _ORDER
     weights = builder.shared(layer.op.weights, table("weights", layer.laid_out(values), about))
-    fields = {"bias_last": True, **narrow.fields(None)} if narrow else {}
-    if layer.nest.in_order:
-        fields |= {"channels_last": True, "bias_last": True}
-    shape = layer.shape(**fields)
+    fields = narrow.fields(None) if narrow else {}
+    shape = layer.shape(**fields, **({"in_order": True} if layer.nest.in_order else {}))
     target = builder.write(layer.output)
-    call = layer.kernel(narrow)(shape, source, weights, table("bias", bias), target)
+    needs_bias = layer.op.bias or len(bias) > 1
+    rows = table("bias", bias) if needs_bias else None
+    call = layer.kernel(narrow)(shape, source, weights, rows, target)
     overlap = InPlace(target, source, layer.lead())
     builder.step(ROLES[layer.op.kind], layer.operators, call, overlaps=[overlap])
 
@@ -223,7 +226,7 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     op, scaled = layer.op, builder.precision.layers[layer.op]
     gains, floor = builder.precision.gains(op, 0), scaled.lowest_input_exponent
     known = layer.is_rectified, builder.precision.is_fitted(op)
-    fit = fixed.Fit(layer.window, gains, floor, layer.skips_zeros, *known)
+    fit = fixed.Fit(layer.window, gains, floor, layer.nest.skips_zeros, *known)
     source = fixed.fitted(builder, op.input(), fit)
     target = fixed.new_block(builder, layer.output.size)
     builder.bind(layer.output, target.value)
@@ -239,7 +242,7 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     if scaled.narrow or (scaled.logit_gains is None and _is_scaled_alike(builder, op)):
         mantissas = builder.shared(op.weights, mantissas)
     if scaled.narrow:
-        fields |= {"bias_last": True, **scaled.narrow.fields(scaled.weight_shift)}
+        fields |= scaled.narrow.fields(scaled.weight_shift)
     places = source.mantissas, mantissas, starts, target.mantissas
     calls.append(layer.kernel(scaled.narrow)(layer.shape(**fields), *places))
     overlap = InPlace(target.mantissas, source.mantissas, layer.lead())

@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 
 from tflm_gen.backends.compiled.lowering import Unsupported
 from tflm_gen.backends.compiled.tiling import cheapest, tile_count
 from tflm_gen.backends.target import Registers
+from tflm_gen.ir.costs import macs
+from tflm_gen.ir.definition import Trait
+from tflm_gen.ir.graph import Graph, Operator
+from tflm_gen.ir.operators.control import trip_count
 
 MOST_POOLED = 9
 _ALL_LAYERS_BYTES = {False: 10_000, True: 7000}
@@ -38,6 +43,7 @@ class LoopNest:
     """Fewer than the channels if the sums are made in parts."""
     is_exact: bool
     """Whether each sum has a second word."""
+    skips_zeros: bool
     in_order: bool
     """Whether the terms must be added as TFLite adds them: by row, column and channel."""
 
@@ -65,12 +71,29 @@ class TileBudget:
     code_bytes: int
 
     @staticmethod
-    def of(registers: Registers, is_fixed: bool, layers: int) -> "TileBudget":
-        """The code budget for a model with this many convolutions and dense layers."""
-        code_bytes = min(max(_ALL_LAYERS_BYTES[is_fixed] // layers, 300), 1500)
+    def of(registers: Registers, is_fixed: bool, share: float) -> "TileBudget":
+        """For a layer with this share of the code of all convolutions and dense layers."""
+        code_bytes = min(max(int(_ALL_LAYERS_BYTES[is_fixed] * share), 300), 2400)
         return TileBudget(
             is_fixed, registers.integers if is_fixed else registers.floats, code_bytes
         )
+
+
+@lru_cache(maxsize=1)
+def code_shares(graph: Graph) -> dict[Operator, float]:
+    """Each linear layer's share of the code. It goes by the root of the layer's work, as each
+    further byte saves less."""
+    claims = {op: math.sqrt(count) for op, count in _layer_macs(graph)}
+    total = math.fsum(claims.values())
+    return {op: claim / total for op, claim in claims.items()}
+
+
+def _layer_macs(graph: Graph, trips: int = 1) -> Iterator[tuple[Operator, int]]:
+    for op in graph.operators:
+        if op.has(Trait.LINEAR):
+            yield op, max(trips * macs(op), 1)
+        for inner in op.subgraphs.values():
+            yield from _layer_macs(inner, trips * trip_count(op))
 
 
 def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
@@ -84,6 +107,7 @@ def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
 
 def tile_like(other: Tile, nest: LoopNest, budget: TileBudget) -> Tile:
     """The best tile that reads its weights in the same order as another."""
+    budget = replace(budget, code_bytes=max(budget.code_bytes, other.code_bytes))
     options = [
         option
         for outputs in _tile_sizes(nest)
@@ -114,11 +138,13 @@ def _unrollings(nest: LoopNest, budget: TileBudget) -> list[Triple]:
     channels, rows, columns = (
         [n for n in range(1, min(count, _MOST_TAPS) + 1) if count % n == 0] for count in nest.terms
     )
+    if nest.in_order:  # A loop is unrolled only if all those inside it are.
+        depth, _, width = nest.terms
+        ways = [(n, 1, 1) for n in channels] + [(depth, 1, n) for n in columns]
+        ways += [(depth, n, width) for n in rows]
+        return list(dict.fromkeys(way for way in ways if math.prod(way) <= _MOST_TAPS))
     ways = [(n, 1, 1) for n in channels if n <= 4 and nest.part_channels % n == 0]
-    if nest.in_order and nest.terms[0] > 1:
-        return ways
-    ways += [(1, n, 1) for n in rows[1:] if not nest.in_order or nest.terms[2] == 1]
-    ways += [(1, 1, n) for n in columns[1:]]
+    ways += [(1, n, 1) for n in rows[1:]] + [(1, 1, n) for n in columns[1:]]
     wholes = [(1, *nest.terms[1:])] * (min(nest.terms[1:]) > 1)
     if budget.is_fixed:  # A short sum, or a short part of one, then needs no loop.
         wholes += [(n, *nest.terms[1:]) for n in channels if n == nest.part_channels]
@@ -129,7 +155,7 @@ def _taps(nest: LoopNest, unrolled: Triple, along: int) -> tuple[Triple, ...]:
     """Groups the kernel's taps that read the same inputs: those a whole stride apart."""
     taps = [(a, b, c) for a, b, c in product(*map(range, unrolled))]
     if nest.in_order:
-        return tuple(taps)
+        return tuple(sorted(taps, key=lambda t: (t[1], t[2], t[0])))
     step, across = nest.position_steps[along], 2 - along
     return tuple(
         sorted(
@@ -167,6 +193,8 @@ def _tiles(
             continue
         weights = nest.filters * len(taps) * (1 + len(starts) * product_cost)
         body = weights + blocks * (loads + 2 * spilled)
+        if nest.skips_zeros:  # Every input is tested, and about half are used.
+            body += blocks * len(taps) * (1 if budget.is_fixed else 2) - weights // 2
         edges = blocks * (looping + 12) + 3 * len(starts) * nest.filters + 10
         instructions = tiles * (math.prod(turns) * body + edges)
         yield Tile(outputs, filters, unrolled, taps, instructions, code_bytes)
