@@ -14,6 +14,7 @@ class UseDef:
         self.results = Counter(tensor for graph in graphs for tensor in graph.outputs)
         self._producers: dict[Tensor, Operator] = {}
         self._consumers: dict[Tensor, Counter[Operator]] = defaultdict(Counter)
+        self._outside: dict[Tensor, Tensor | None] = {}
         for graph in graphs:
             for op in graph.operators:
                 self.add(op)
@@ -22,6 +23,9 @@ class UseDef:
         self._producers.update(dict.fromkeys(op.outputs, op))
         for tensor in filter(None, op.inputs):
             self._consumers[tensor][op] += 1
+        if op.kind == "WHILE" and (body := op.subgraphs.get("body")):
+            carried = zip(op.inputs, body.inputs, body.outputs, strict=False)
+            self._outside |= {inner: outer for outer, inner, result in carried if inner is result}
 
     def remove(self, op: Operator) -> None:
         for tensor in op.outputs:
@@ -36,6 +40,10 @@ class UseDef:
         """The operator that writes a tensor, if it matches."""
         op = self._producers.get(tensor)
         return op if op and op.matches(*patterns) else None
+
+    def outside(self, tensor: Tensor) -> Tensor | None:
+        """For an input of a loop's body that no step changes: what the loop is given for it."""
+        return self._outside.get(tensor)
 
     def consumers(self, tensor: Tensor) -> list[Operator]:
         return list(self._consumers.get(tensor, ()))

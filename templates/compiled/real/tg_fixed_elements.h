@@ -135,46 +135,62 @@ TG_KERNEL tg_fixed_t tg_fixed_hard_swish(tg_fixed_t x)
     return tg_fixed_multiply(x, (tg_fixed_t){2 * tg_high_word(within + three, third), -30});
 }
 
-/* A function that rises from 0 at 0 to 1, as a polynomial on each of a row of equal segments. */
+/* A function that is flat at both ends, as a cubic on each of a row of equal segments. Its values
+ * are in units of 2^-31. */
 typedef struct {
-    const int32_t *coefficients; /* a row for each of five powers, highest first, in units of 2^-31 */
-    uint32_t segments;
-    int32_t density; /* there are 2^density segments from 0 to 1 */
+    const int32_t *coefficients; /* four for each segment, of the highest power first */
+    uint32_t segments, negative_segments;
+    int32_t density;      /* there are 2^density segments from 0 to 1 */
+    int32_t below, above; /* its values beyond them */
 } tg_curve_t;
 
-/* The curve at |x|, with the sign of x, in units of 2^-31. */
+/* Which segment a number lies in, and how far along it, in units of 2^-32. */
+typedef struct {
+    uint32_t segment, along;
+} tg_curve_place_t;
+
+/* For a mantissa whose lowest `bits` count within a segment. They are from 1 to 31. */
+TG_KERNEL tg_curve_place_t tg_curve_place(const tg_curve_t *curve, int32_t mantissa, int32_t bits)
+{
+    return (tg_curve_place_t){(uint32_t)(mantissa >> (bits & 31)) + curve->negative_segments,
+                              (uint32_t)mantissa << (-bits & 31)};
+}
+
 TG_KERNEL int32_t tg_curve_at(const tg_curve_t *curve, tg_fixed_t x)
 {
-    const int32_t exponent = -27, fraction_bits = -exponent - curve->density;
-    const int32_t up = tg_smaller(tg_larger(x.exponent - exponent, 0), 31);
-    const uint32_t lowered = (uint32_t)tg_shift_down(x.mantissa < 0 ? -x.mantissa : x.mantissa,
-                                                     tg_larger(exponent - x.exponent, 0));
-    int32_t value = INT32_MAX;
-    if (lowered <= ((curve->segments << fraction_bits) - 1) >> up) {
-        const int32_t *coefficients = curve->coefficients + (lowered << up >> fraction_bits);
-        const uint32_t along = lowered << up << (32 - fraction_bits);
-        value = coefficients[0];
-        TG_UNROLL
-        for (uint32_t i = 1; i < 5; i++) {
-            value = (int32_t)(((int64_t)value * along) >> 32) + coefficients[i * curve->segments];
+    const int32_t bits = -x.exponent - curve->density;
+    const bool is_usual = bits >= 1 && bits <= 31;
+    tg_curve_place_t place = tg_curve_place(curve, x.mantissa, bits);
+    /* One test in the loop covers both the exponent and the ends. */
+    if (!TG_LIKELY(place.segment < (curve->segments & -(uint32_t)is_usual))) {
+        if (!is_usual) {
+            place = tg_curve_place(curve, tg_mantissa_at(x, -26), 26 - curve->density);
+        }
+        if (place.segment >= curve->segments) {
+            return x.mantissa < 0 ? curve->below : curve->above;
         }
     }
-    return x.mantissa < 0 ? -value : value;
+    const int32_t *coefficients = curve->coefficients + 4 * place.segment;
+    int32_t value = coefficients[0];
+    TG_UNROLL
+    for (int32_t i = 1; i < 4; i++) {
+        value = (int32_t)(((int64_t)value * place.along) >> 32) + coefficients[i];
+    }
+    return value;
 }
 
-/* The curve is tanh(x / 2). */
-TG_KERNEL tg_fixed_t tg_fixed_tanh(tg_fixed_t x, const tg_curve_t *curve)
-{
-    return (tg_fixed_t){tg_curve_at(curve, (tg_fixed_t){x.mantissa, x.exponent + 1}), -31};
-}
-
-/* The curve is twice the sigmoid, less 1. */
 TG_KERNEL tg_fixed_t tg_fixed_sigmoid(tg_fixed_t x, const tg_curve_t *curve)
 {
-    return (tg_fixed_t){(1 << 30) + (tg_curve_at(curve, x) >> 1), -31};
+    return (tg_fixed_t){tg_curve_at(curve, x), -31};
 }
 
-/* The curve is erf(x / sqrt(2)), or the model's approximation of it. */
+/* The curve is the sigmoid. */
+TG_KERNEL tg_fixed_t tg_fixed_tanh(tg_fixed_t x, const tg_curve_t *curve)
+{
+    return (tg_fixed_t){tg_curve_at(curve, (tg_fixed_t){x.mantissa, x.exponent + 1}) - (1 << 30), -30};
+}
+
+/* The curve is the normal distribution function, or the model's approximation of it. */
 TG_KERNEL tg_fixed_t tg_fixed_gelu(tg_fixed_t x, const tg_curve_t *curve)
 {
     return tg_fixed_multiply(x, tg_fixed_sigmoid(x, curve));
@@ -195,7 +211,7 @@ TG_KERNEL float tg_fixed_gelu_of_float(float x, const tg_curve_t *curve)
     return number.value;
 }
 
-/* The curve is 1 - exp(-x). */
+/* The curve is exp(x) - 1. */
 TG_KERNEL tg_fixed_t tg_fixed_elu(tg_fixed_t x, const tg_curve_t *curve)
 {
     const int32_t exponent = tg_larger(x.exponent, -31);

@@ -172,10 +172,11 @@ TG_KERNEL void tg_tile_add_in_parts(const tg_real_convolve_t *shape, int32_t fil
                                     tg_real_t *totals)
 {
     /* The registers are for the part in hand. */
-    volatile tg_real_t *stored = totals;
+    volatile tg_real_t stored[TG_MOST_SUMS];
     tg_real_t sums[TG_MOST_SUMS];
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+        stored[i] = totals[i];
         sums[i] = 0;
     }
     const int32_t terms = shape->kernel_rows.count * shape->kernel_columns.count * shape->tap_count;
@@ -193,6 +194,10 @@ TG_KERNEL void tg_tile_add_in_parts(const tg_real_convolve_t *shape, int32_t fil
             stored[i] += sums[i] >> shape->parts->shift;
             sums[i] &= (1 << shape->parts->shift) - 1;
         }
+    }
+    TG_UNROLL
+    for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
+        totals[i] = stored[i];
     }
 }
 

@@ -109,7 +109,11 @@ def with_forms(graph: Graph, forms: Mapping[Operator, Form], given: InputRange |
 
 def is_rectified(uses: UseDef, reader: Operator) -> bool:
     """Whether it reads a ReLU's results."""
-    origin = uses.origin(reader.source, lambda op: op.has(Trait.REARRANGES) or is_plain_pool(op))
+    tensor: Tensor | None = reader.source
+    while tensor:
+        source = uses.source(tensor, lambda op: keeps_exponent(op) or is_plain_pool(op))
+        tensor = uses.outside(source)
+    origin = uses.producer(source)
     return origin is not None and bool({origin.kind, origin.activation} & {"RELU", "RELU6"})
 
 

@@ -27,6 +27,8 @@ _SMALL, _LARGE = 40, 150
 _RELU6 = Kernel("tg_fixed_relu6", _SMALL)
 _GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", 500)
 _MOST_OPERATORS = 24
+_MANY = 512
+"""Elements, for which the loop around a large operator is worth unrolling too."""
 _MOST_BY_CHANNEL = 4096
 """Elements. A larger tensor may lie in PSRAM, whose cache is made for reading in order."""
 
@@ -203,9 +205,8 @@ class _Run:
         assert levels is not None
         if by_channel := self._goes_by_channel(levels):
             levels = levels[::-1]
-        loops = counters(
-            levels, unrolled=sum(call.kernel.code_bytes for call in self.calls) <= 3 * _SMALL
-        )
+        most = _LARGE + _SMALL if self.size >= _MANY else 3 * _SMALL
+        loops = counters(levels, sum(call.kernel.code_bytes for call in self.calls) <= most)
         exponents: dict[Place, str] = {}
         reads, row = [], 0
         for load in self.loads:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tflm_gen.backends.compiled.precision.formats import is_rectified
 from tflm_gen.backends.compiled.program import (
     Argument,
     Call,
@@ -132,7 +133,9 @@ def input_block(builder: ProgramBuilder, op: Operator, index: int) -> Block:
         return block
     if not block and is_gate(op):
         return _saturated(builder, op.input(index))
-    return fitted(builder, op.input(index), Fit(gains=builder.precision.gains(op, index)))
+    known = index == 0 and is_rectified(builder.uses, op)
+    fit = Fit(gains=builder.precision.gains(op, index), is_rectified=known)
+    return fitted(builder, op.input(index), fit)
 
 
 def aligned_values(builder: ProgramBuilder, op: Operator) -> dict[Tensor, Value]:

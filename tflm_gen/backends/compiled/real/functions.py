@@ -38,8 +38,8 @@ def _clamp(limits: Callable[[Operator], tuple[float, float]]) -> Function:
     return Function("clamp", "gate", lambda x, *limit: np.minimum(x, limit[0]), extras=limits)
 
 
-def _squashing(name: str, slope: float) -> Function:
-    return Function(name, "gate", lambda x: np.full_like(x, -31), lambda x: (slope,))
+def _squashing(name: str, slope: float, exponent: int) -> Function:
+    return Function(name, "gate", lambda x: np.full_like(x, exponent), lambda x: (slope,))
 
 
 _ADD = Function("add", "sum", lambda a, b: _highest(a, b) + 1)
@@ -65,8 +65,8 @@ FUNCTIONS = {
     "CLAMP": _clamp(lambda op: (op.options["low"], op.options["high"])),
     "LEAKY_RELU": replace(_LEAKY_RELU, extras=lambda op: (op.options["alpha"],)),
     "PRELU": _LEAKY_RELU,
-    "LOGISTIC": _squashing("sigmoid", 0.25),
-    "TANH": _squashing("tanh", 1),
+    "LOGISTIC": _squashing("sigmoid", 0.25, -31),
+    "TANH": _squashing("tanh", 1, -30),
     "ELU": Function("elu", "exact", lambda x: np.maximum(x, -31)),
     "GELU": Function("gelu", "sum", lambda x: x + 1, lambda x: (1.13,)),
     "HARD_SWISH": Function("hard_swish", "sum", lambda x: x + 2, lambda x: (1.5,)),

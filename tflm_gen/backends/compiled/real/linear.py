@@ -171,8 +171,8 @@ def _layer(builder: ProgramBuilder, op: Operator) -> _Layer:
     if nest.in_order and nest.term_steps[2] == depth:  # A row of the kernel is then one run.
         run = depth * kernel_columns
         nest = replace(nest, terms=(run, kernel_rows, 1), part_channels=run)
-    share = tiles.code_shares(builder.graph)[op]
-    budget = tiles.TileBudget.of(builder.target.registers, builder.precision.is_fixed(op), share)
+    is_fixed = builder.precision.is_fixed(op)
+    budget = tiles.TileBudget.of(builder.graph, op, builder.target.registers, is_fixed)
     like = builder.weight_layouts.get(op)
     tile = (
         tiles.tile_like(like, nest, budget)

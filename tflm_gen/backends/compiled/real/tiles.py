@@ -17,6 +17,10 @@ from tflm_gen.ir.operators.control import trip_count
 MOST_POOLED = 9
 _ALL_LAYERS_BYTES = {False: 10_000, True: 7000}
 """In floating and in fixed point. The other kernels need the rest of 12 KB."""
+_LEAST_BYTES, _MOST_BYTES = 400, 3200
+"""For one layer."""
+_BYTE_PRICE = 1 / 8
+"""So low that it only breaks near ties."""
 _MOST_SUMS = 32  # as in tg_real_convolve.h, like the next
 _MOST_TAPS = 32
 _MOST_POSITIONS = 12
@@ -69,31 +73,33 @@ class TileBudget:
     registers: int
     """For sums and operands, and in fixed point for pointers too."""
     code_bytes: int
+    byte_price: float
+    """Instructions that one more byte must save in one run of the layer."""
 
     @staticmethod
-    def of(registers: Registers, is_fixed: bool, share: float) -> "TileBudget":
-        """For a layer with this share of the code of all convolutions and dense layers."""
-        code_bytes = min(max(int(_ALL_LAYERS_BYTES[is_fixed] * share), 300), 2400)
-        return TileBudget(
-            is_fixed, registers.integers if is_fixed else registers.floats, code_bytes
-        )
+    def of(graph: Graph, op: Operator, registers: Registers, is_fixed: bool) -> "TileBudget":
+        share, runs = _shares(graph)[op]
+        code_bytes = min(max(int(_ALL_LAYERS_BYTES[is_fixed] * share), _LEAST_BYTES), _MOST_BYTES)
+        count = registers.integers if is_fixed else registers.floats
+        return TileBudget(is_fixed, count, code_bytes, _BYTE_PRICE / runs)
 
 
 @lru_cache(maxsize=1)
-def code_shares(graph: Graph) -> dict[Operator, float]:
-    """Each linear layer's share of the code. It goes by the root of the layer's work, as each
-    further byte saves less."""
-    claims = {op: math.sqrt(count) for op, count in _layer_macs(graph)}
+def _shares(graph: Graph) -> dict[Operator, tuple[float, int]]:
+    """Each linear layer's share of the code, and how often it runs. The share goes by the root of
+    its work, as each further byte saves less."""
+    runs = dict(_runs(graph))
+    claims = {op: math.sqrt(count * macs(op)) for op, count in runs.items()}
     total = math.fsum(claims.values())
-    return {op: claim / total for op, claim in claims.items()}
+    return {op: (claim / total, runs[op]) for op, claim in claims.items()}
 
 
-def _layer_macs(graph: Graph, trips: int = 1) -> Iterator[tuple[Operator, int]]:
+def _runs(graph: Graph, count: int = 1) -> Iterator[tuple[Operator, int]]:
     for op in graph.operators:
         if op.has(Trait.LINEAR):
-            yield op, max(trips * macs(op), 1)
+            yield op, count
         for inner in op.subgraphs.values():
-            yield from _layer_macs(inner, trips * trip_count(op))
+            yield from _runs(inner, count * max(trip_count(op), 1))
 
 
 def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
@@ -102,7 +108,7 @@ def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
         for outputs, unrolled in product(_tile_sizes(nest), _unrollings(nest, budget))
         for option in _tiles(nest, budget, outputs, unrolled)
     )
-    return _best(options)
+    return _best(options, budget)
 
 
 def tile_like(other: Tile, nest: LoopNest, budget: TileBudget) -> Tile:
@@ -116,12 +122,11 @@ def tile_like(other: Tile, nest: LoopNest, budget: TileBudget) -> Tile:
     ]
     if not options:
         raise Unsupported("no tile of its shape reads the weights in that order")
-    return _best(options)
+    return _best(options, budget)
 
 
-def _best(options: Iterable[Tile]) -> Tile:
-    # A low price for code only breaks near ties.
-    return cheapest(options, lambda tile: (tile.instructions, tile.code_bytes), 1 / 8)
+def _best(options: Iterable[Tile], budget: TileBudget) -> Tile:
+    return cheapest(options, lambda tile: (tile.instructions, tile.code_bytes), budget.byte_price)
 
 
 def offset(nest: LoopNest, tap: Triple) -> int:
@@ -147,7 +152,7 @@ def _unrollings(nest: LoopNest, budget: TileBudget) -> list[Triple]:
     ways += [(1, n, 1) for n in rows[1:]] + [(1, 1, n) for n in columns[1:]]
     wholes = [(1, *nest.terms[1:])] * (min(nest.terms[1:]) > 1)
     if budget.is_fixed:  # A short sum, or a short part of one, then needs no loop.
-        wholes += [(n, *nest.terms[1:]) for n in channels if n == nest.part_channels]
+        wholes += [(n, *nest.terms[1:]) for n in channels if nest.part_channels % n == 0]
     return list(dict.fromkeys(ways + [way for way in wholes if math.prod(way) <= _MOST_TAPS]))
 
 
