@@ -4,6 +4,9 @@ import numpy as np
 
 from tests.support.compiled import run_compiled
 from tests.support.host import SANITIZERS
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
+from tflm_gen.backends.compiled.precision.precision import Form
+from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.backends.input_range import InputRange
 from tflm_gen.reference.exact import run_exact
 from tflm_gen.reference.interpreter import run_model
@@ -15,6 +18,19 @@ FORMS = (FIXED, FLOAT)
 def run(graph, inputs, folder, chip, given=None):
     flags = ("-O0", *SANITIZERS, "-fsanitize=float-cast-overflow")
     return run_compiled(graph, inputs, folder / chip, chip, flags, given)
+
+
+def force(monkeypatch, form_of):
+    """Has the engine take these forms, whatever their errors."""
+
+    def choose(graph, input_range):
+        forms = {
+            op: max(form, form_of(op), key=[*Form].index)
+            for op, form in fastest_forms(graph).items()
+        }
+        return with_forms(graph, forms, input_range), NumberFormats("tried", {})
+
+    monkeypatch.setattr("tflm_gen.backends.compiled.engine.choose_forms", choose)
 
 
 def sensor_range(graph, full_scales, gives_mantissas=True):

@@ -8,7 +8,15 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.floating.harness import FIXED, FLOAT, assert_accurate, run, sensor_range, sets_in_range
+from tests.floating.harness import (
+    FIXED,
+    FLOAT,
+    assert_accurate,
+    force,
+    run,
+    sensor_range,
+    sets_in_range,
+)
 from tests.floating.random_graphs import RandomNet, random_case
 from tests.support.graphs import Net, as_model, gesture_cnn, mlp
 from tests.support.pipeline import ACCEL, NO_FPU, CPipeline, write_spec
@@ -18,7 +26,6 @@ from tflm_gen.backends.compiled.precision.bounds import error_bound
 from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
 from tflm_gen.backends.compiled.precision.precision import Form
 from tflm_gen.backends.compiled.precision.trials import Noise, Trials
-from tflm_gen.backends.deployment import NumberFormats
 from tflm_gen.commands.main import program
 from tflm_gen.errors import InputError
 from tflm_gen.ir.definition import Trait
@@ -40,19 +47,6 @@ def saturating_cnn(size=1):
     return graph
 
 
-def force(monkeypatch, form_of):
-    """Has the engine take these forms, whatever their errors."""
-
-    def choose(graph, input_range):
-        forms = {
-            op: max(form, form_of(op), key=[*Form].index)
-            for op, form in fastest_forms(graph).items()
-        }
-        return with_forms(graph, forms, input_range), NumberFormats("tried", {})
-
-    monkeypatch.setattr("tflm_gen.backends.compiled.engine.choose_forms", choose)
-
-
 def test_only_the_layer_that_needs_it_is_widened_and_only_for_a_large_range(tmp_path):
     graph = saturating_cnn()
     assert deploy(graph, TARGET, sensor_range(graph, 16)).formats.wider == {}
@@ -70,10 +64,8 @@ def test_with_an_fpu_sums_are_reordered_only_where_float32_rounds_harmlessly():
     assert reorders(sensor_range(graph, 2))
     assert not reorders(sensor_range(graph, 32768))
     assert not reorders(None)
-    assert (
-        "TFLite's order"
-        in deploy(graph, target, sensor_range(graph, 32768)).formats.wider["1 CONV_2D"]
-    )
+    wider = deploy(graph, target, sensor_range(graph, 32768)).formats.wider
+    assert all("TFLite's order" in form for form in wider.values()) and wider
 
 
 def test_a_small_model_is_proven_and_a_deeper_one_is_tried():

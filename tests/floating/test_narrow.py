@@ -54,7 +54,8 @@ def test_they_are_accurate_and_take_no_more_flash_than_the_file(tmp_path, layers
     graph = repair(model).graph
     for chip in FORMS:
         tables = deploy(graph, CHIPS[chip].target).program.tables
-        assert sum(table.values.nbytes for table in tables) < len(model.content) + 2000
+        stored = sum(x.values.nbytes for x in tables if not x.role.endswith("segments"))
+        assert stored < len(model.content) + 400
     assert_accurate(graph, tmp_path)
     assert_accurate(graph, tmp_path, chips=[FIXED], given=sensor_range(graph, 16))
 

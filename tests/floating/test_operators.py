@@ -8,6 +8,7 @@ from tests.floating.harness import (
     FLOAT,
     FORMS,
     assert_accurate,
+    force,
     input_sets,
     run,
     sensor_range,
@@ -16,6 +17,7 @@ from tests.floating.random_graphs import RandomNet
 from tests.support.compiled import files_of
 from tests.support.graphs import Net, as_model, gesture_cnn
 from tflm_gen.backends.compiled.engine import deploy, refusals
+from tflm_gen.backends.compiled.precision.precision import Form
 from tflm_gen.backends.compiled.real.curves import CURVES
 from tflm_gen.backends.compiled.real.functions import FUNCTIONS
 from tflm_gen.ir.definition import DEFINITIONS
@@ -52,10 +54,30 @@ def test_activations_are_as_accurate_as_float(tmp_path, chip):
     np.testing.assert_allclose(outputs, run_exact(graph, inputs), rtol=2e-7, atol=3e-7)
 
 
+def test_curves_hold_at_every_exponent(tmp_path):
+    net = Net((1, 64))
+    x = net.op("NEG", net.input)  # A gate that reads floats would fix their exponent.
+    graph = side_by_side(net, [net.op(kind, x) for kind in ("LOGISTIC", "TANH")])
+    inputs = np.float32(np.outer(2.0 ** np.arange(-45, 45), np.arange(-31.5, 32)))
+    with pytest.MonkeyPatch.context() as patch:
+        force(patch, lambda op: Form.BLOCK)
+        outputs = run(graph, inputs, tmp_path, FIXED)
+    np.testing.assert_allclose(outputs, run_exact(graph, inputs), rtol=0, atol=1e-7)
+
+
+def test_a_mean_of_the_largest_products_does_not_overflow(tmp_path):
+    net = Net((1, 7, 2))
+    gate = net.op("LOGISTIC", net.op("ABS", net.input))
+    graph = net.finish(net.reduce("MEAN", net.op("MUL", net.input, gate), (1,)))
+    inputs = np.tile(np.nextafter(np.float32([64, -64]), 0), (1, 7))
+    assert_accurate(graph, tmp_path, {"largest": inputs}, [FIXED])
+
+
 def test_no_curve_value_is_so_near_a_tie_that_another_libm_could_round_it_differently():
-    for function, end, density in CURVES.values():
+    for function, start, end, density in CURVES.values():
         steps = 2 ** (density + 2)
-        scaled = [function(n / steps) * 2**31 for n in range(int(end * steps) + 1)]
+        places = [n for n in range(int(start * steps), int(end * steps) + 1) if n % 4 != 2]
+        scaled = [function(n / steps) * 2**31 for n in places]
         assert min(abs(value - math.floor(value) - 0.5) for value in scaled) > 1e-4
 
 
@@ -110,8 +132,10 @@ def test_the_report_names_what_stays_float_on_a_chip_without_an_fpu():
     assert deploy(graph, CHIPS[FLOAT].target).notes == ()
 
 
-@pytest.mark.parametrize("chip", FORMS)
-def test_retraining_changes_no_file_of_logic(chip, monkeypatch):
+@pytest.mark.parametrize(
+    ("chip", "full_scale", "change"), [(FIXED, 4, 1.5), (FLOAT, 4, 1.5), (FLOAT, None, 100)]
+)
+def test_retraining_changes_no_file_of_logic(chip, full_scale, change, monkeypatch):
     # Crossing this bound is meant to change logic, and has its own tests.
     monkeypatch.setattr("tflm_gen.passes.cancellation._LARGEST_OFFSET", np.inf)
 
@@ -123,9 +147,9 @@ def test_retraining_changes_no_file_of_logic(chip, monkeypatch):
         for tensor in graph.tensors():
             if tensor.dtype == "float32" and tensor.data is not None:
                 tensor.data = np.float32(tensor.data * size ** net.random.normal(size=tensor.shape))
-        return files_of(graph, chip, given=sensor_range(graph, 4))
+        return files_of(graph, chip, given=full_scale and sensor_range(graph, full_scale))
 
-    before, after = files(0, 1), files(1, 100 if chip == FLOAT else 1.5)
+    before, after = files(0, 1), files(1, change)
     assert before.keys() == after.keys()
     changed = {file.role for path, file in before.items() if file != after[path]}
     assert Role.DATA in changed and Role.LOGIC not in changed

@@ -22,6 +22,11 @@ TG_KERNEL void tg_fixed_store(tg_fixed_t value, int32_t *mantissa, int32_t *expo
     *exponent = value.exponent;
 }
 
+TG_KERNEL void tg_fixed_keep_exponent(const int32_t *found, int32_t *exponent)
+{
+    *exponent = *found;
+}
+
 /* The mantissa at an exponent that is no lower than the value's own. */
 TG_KERNEL int32_t tg_aligned(tg_fixed_t value, int32_t exponent)
 {

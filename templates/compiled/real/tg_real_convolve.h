@@ -31,8 +31,12 @@ typedef struct {
     /* A sum is more accurate if it is made in parts of so many channels. */
     int32_t part_channels;
     const tg_fixed_parts_t *parts;
-    /* Or it is exact: its products' low words are summed too, each shifted down by this. */
+#endif
+#if TG_USE_EXACT_SUMS
+    /* A sum is exact if its products' low words are summed too, each shifted down by this. */
     int32_t low_shift;
+    /* If its terms are taken in pairs: what each filter's weights add to it, in those two words. */
+    const int32_t *weight_products;
 #endif
 #if !TG_USE_FIXED_POINT
     bool in_order; /* as TFLite adds them: the channels' loop is innermost, and the bias comes last */
@@ -89,22 +93,49 @@ TG_KERNEL int32_t tg_tile_offset(const tg_real_convolve_t *shape, int32_t positi
 }
 
 /* An exact tile has half as many sums, and their low words after them. */
-TG_KERNEL uint32_t *tg_low_words(tg_real_t *sums)
+#define TG_LOW_WORD (TG_MOST_SUMS / 2)
+
+TG_KERNEL void tg_add_both_words(int32_t a, int32_t b, int32_t low_shift, int32_t *sum)
 {
-    return (uint32_t *)sums + TG_MOST_SUMS / 2;
+    const uint32_t low = (uint32_t)a * (uint32_t)b >> low_shift;
+    sum[0] = (int32_t)tg_accumulate((uint32_t)sum[0], (uint32_t)tg_high_word(a, b));
+    sum[TG_LOW_WORD] = (int32_t)tg_accumulate((uint32_t)sum[TG_LOW_WORD], low);
 }
 
-TG_KERNEL void tg_add_both_words(int32_t value, int32_t weight, int32_t low_shift, int32_t *sum)
+#if TG_USE_EXACT_SUMS
+/* Winograd's inner product: x0 w0 + x1 w1 = (x0 + w1)(x1 + w0) - x0 x1 - w0 w1. The last two products
+ * serve many sums, and are left to the caller. With no weights, it sums x0 x1. The inputs are halved,
+ * so that nothing overflows. */
+TG_KERNEL void tg_tile_add_pairs(const tg_real_convolve_t *shape, int32_t filters,
+                                 const int32_t *input, const int32_t *weights, int32_t *sums)
 {
-    uint32_t *low = tg_low_words(sum);
-    *sum = (int32_t)tg_accumulate((uint32_t)*sum, (uint32_t)tg_high_word(value, weight));
-    *low = tg_accumulate(*low, (uint32_t)value * (uint32_t)weight >> low_shift);
+    TG_UNROLL
+    for (int32_t tap = 0; tap < shape->tap_count; tap += 2) {
+        TG_UNROLL
+        for (int32_t filter = 0; filter < tg_larger(filters, 1); filter++) {
+            const int32_t w0 = filters > 0 ? weights[tap * filters + filter] : 0;
+            const int32_t w1 = filters > 0 ? weights[(tap + 1) * filters + filter] : 0;
+            TG_UNROLL
+            for (int32_t position = 0; position < tg_tile_positions(shape); position++) {
+                const int32_t *values = input + tg_tile_offset(shape, position);
+                const int32_t x0 = values[shape->taps[tap]] >> 1, x1 = values[shape->taps[tap + 1]] >> 1;
+                tg_add_both_words(x0 + w1, x1 + w0, shape->low_shift, sums + position * tg_larger(filters, 1) + filter);
+            }
+        }
+    }
 }
+#endif
 
 /* Neighbouring taps read the same inputs, which slide along in registers. */
 TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters,
                                 const tg_real_t *input, const tg_weight_t *weights, tg_real_t *sums)
 {
+#if TG_USE_EXACT_SUMS
+    if (shape->weight_products) {
+        tg_tile_add_pairs(shape, filters, input, weights, sums);
+        return;
+    }
+#endif
     TG_UNROLL
     for (int32_t tap = 0; tap < shape->tap_count; tap++) {
         const tg_real_t *tapped = input + shape->taps[tap];
@@ -122,7 +153,7 @@ TG_KERNEL void tg_tile_add_taps(const tg_real_convolve_t *shape, int32_t filters
             TG_UNROLL
             for (int32_t position = 0; position < tg_tile_positions(shape); position++) {
                 const tg_real_t value = tapped[tg_tile_offset(shape, position)];
-#if TG_USE_SUM_IN_PARTS
+#if TG_USE_EXACT_SUMS
                 if (shape->low_shift > 0) {
                     tg_add_both_words(value, weight, shape->low_shift, sums + position * filters + filter);
                     continue;
@@ -201,20 +232,30 @@ TG_KERNEL void tg_tile_add_in_parts(const tg_real_convolve_t *shape, int32_t fil
     }
 }
 
-TG_KERNEL void tg_tile_add_exactly(const tg_real_convolve_t *shape, int32_t filters,
-                                   const tg_real_t *input, const tg_weight_t *weights,
-                                   tg_real_t *sums)
+/* `input_products` has what each position's inputs add to a sum of pairs. */
+TG_KERNEL void tg_tile_add_exactly(const tg_real_convolve_t *shape, int32_t filters, int32_t first,
+                                   const int32_t *input, const tg_weight_t *weights,
+                                   const int32_t *input_products, const int32_t *bias, int32_t *sums)
 {
-    const int32_t fraction_bits = 32 - shape->low_shift;
-    uint32_t *low = tg_low_words(sums);
+    const int32_t halvings = shape->weight_products ? 1 : 0, fraction_bits = 32 - shape->low_shift - halvings;
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-        low[i] = 1u << (fraction_bits - 1); /* to round to the nearest */
+        sums[i] = 0;
+        sums[i + TG_LOW_WORD] = 1 << (fraction_bits - 1); /* to round to the nearest */
     }
     tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
+    TG_SETTLE(input_products); /* or they are kept in registers that the sums need */
+    TG_BARRIER;
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
-        sums[i] += (int32_t)(low[i] >> fraction_bits);
+        const int32_t position = i / filters, filter = first + i % filters;
+        uint32_t high = (uint32_t)sums[i];
+        int32_t low = sums[i + TG_LOW_WORD];
+        if (shape->weight_products) {
+            high -= (uint32_t)shape->weight_products[2 * filter] + (uint32_t)input_products[position];
+            low -= shape->weight_products[2 * filter + 1] + input_products[position + TG_LOW_WORD];
+        }
+        sums[i] = (int32_t)((high << halvings) + (uint32_t)(low >> fraction_bits) + (uint32_t)bias[filter]);
     }
 }
 
@@ -280,11 +321,21 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
 
 /* The filters from number `first` on. */
 TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const tg_real_t *input,
+#if TG_USE_EXACT_SUMS
+                       const int32_t *input_products,
+#endif
                        const tg_weight_t *weights, const tg_real_t *bias, int32_t first, tg_real_t *output)
 {
     tg_real_t sums[TG_MOST_SUMS];
 #if TG_USE_FIXED_POINT
     TG_SETTLE(input); /* or each tap may take a register for an address of its own */
+#endif
+#if TG_USE_EXACT_SUMS
+    if (shape->low_shift > 0) {
+        tg_tile_add_exactly(shape, filters, first, input, weights, input_products, bias, sums);
+        tg_tile_store(shape, filters, sums, bias, first, output);
+        return;
+    }
 #endif
     TG_UNROLL
     for (int32_t i = 0; i < tg_tile_positions(shape) * filters; i++) {
@@ -293,8 +344,6 @@ TG_KERNEL void tg_tile(const tg_real_convolve_t *shape, int32_t filters, const t
 #if TG_USE_SUM_IN_PARTS
     if (shape->parts && shape->parts->shift > 0) {
         tg_tile_add_in_parts(shape, filters, input, weights, sums);
-    } else if (shape->low_shift > 0) {
-        tg_tile_add_exactly(shape, filters, input, weights, sums);
     } else {
         tg_tile_add(shape, filters, shape->channels.count, input, weights, sums);
     }
@@ -320,13 +369,31 @@ TG_KERNEL void tg_tile_all_filters(const tg_real_convolve_t *shape, const tg_rea
     for (int32_t group = 0; group < shape->groups.count; group++) {
         const tg_real_t *channels = input + group * shape->groups.step;
         int32_t filter = group * shape->filters;
+#if TG_USE_EXACT_SUMS
+        int32_t input_products[TG_MOST_SUMS];
+        TG_UNROLL
+        for (int32_t i = 0; i < tg_tile_positions(shape); i++) {
+            input_products[i] = input_products[i + TG_LOW_WORD] = 0;
+        }
+        if (shape->weight_products) {
+            tg_tile_add(shape, 0, shape->channels.count, channels, weights, input_products);
+        }
+#endif
         for (int32_t i = 0; i < shape->filters / shape->tile_filters; i++) {
-            tg_tile(shape, shape->tile_filters, channels, tg_weights_after(shape, weights, filter * terms), bias, filter,
+            tg_tile(shape, shape->tile_filters, channels,
+#if TG_USE_EXACT_SUMS
+ input_products,
+#endif
+tg_weights_after(shape, weights, filter * terms), bias, filter,
                     output + filter);
             filter += shape->tile_filters;
         }
         if (rest > 0) {
-            tg_tile(shape, rest, channels, tg_weights_after(shape, weights, filter * terms), bias, filter,
+            tg_tile(shape, rest, channels,
+#if TG_USE_EXACT_SUMS
+ input_products,
+#endif
+tg_weights_after(shape, weights, filter * terms), bias, filter,
                     output + filter);
         }
     }

@@ -21,7 +21,8 @@ typedef struct {
     tg_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
     int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
-    bool is_rectified; /* none of them is negative, so two fit a word */
+    /* Two of them fit a word if none is negative, or if each is the high word of a product. */
+    bool is_rectified, has_spare_bit;
 } tg_real_pool_t;
 
 typedef struct {
@@ -84,14 +85,14 @@ TG_KERNEL int32_t tg_fixed_window(const tg_real_pool_t *shape, int32_t rows, int
     }
     for (int32_t row = 0; row < rows; row++) {
         const int32_t *values = corner + row * shape->across.extent * shape->channels;
-        const int32_t pairs = shape->is_rectified && shift <= TG_SHORT_SUM_SHIFT ? columns / 2 : 0;
+        const int32_t pairs = (shape->is_rectified || shape->has_spare_bit) && shift <= TG_SHORT_SUM_SHIFT ? columns / 2 : 0;
         TG_UNROLL_BY_4
         for (int32_t i = 0; i < pairs; i++) {
             const uint32_t pair = (uint32_t)values[2 * i * shape->channels] + (uint32_t)values[(2 * i + 1) * shape->channels];
-            high += (int32_t)(pair >> shift);
+            high += shape->is_rectified ? (int32_t)(pair >> shift) : (int32_t)pair >> shift;
             wrapped += pair;
         }
-        TG_UNROLL_BY_4
+        TG_UNROLL_BY_8
         for (int32_t column = 2 * pairs; column < columns; column++) {
             const int32_t value = values[column * shape->channels];
             if (is_extreme) {

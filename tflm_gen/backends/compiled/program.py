@@ -98,12 +98,20 @@ class Fields:
     fields: Mapping[str, "Argument"]
 
 
+@dataclass(frozen=True)
+class Variable:
+    """An int32_t that is local to its step, and starts at zero. It is passed by address."""
+
+    name: str
+
+
 Argument = (
     Place
     | ShapeStruct
     | ParameterStruct
     | Fields
     | Index
+    | Variable
     | int
     | float
     | str
@@ -118,6 +126,7 @@ class Switch(StrEnum):
 
     FIXED_POINT = auto()
     SUM_IN_PARTS = auto()
+    EXACT_SUMS = auto()
     NARROW_WEIGHTS = auto()
     FIXED_POOL = auto()
     FLOAT_POOL = auto()
@@ -200,6 +209,9 @@ class Step:
 
     def memories(self) -> list[Region | Table]:
         return list(dict.fromkeys(a.memory for a in self.arguments() if isinstance(a, Place)))
+
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(a for a in self.arguments() if isinstance(a, Variable)))
 
     def indices(self) -> list[Index]:
         arguments = self.arguments()

@@ -20,6 +20,7 @@ from tflm_gen.backends.compiled.program import (
     ShapeStruct,
     Step,
     Table,
+    Variable,
 )
 from tflm_gen.project.render.text import c_float
 
@@ -128,6 +129,8 @@ class Spelling:
                 return self._pointer(argument)
             case ShapeStruct() | ParameterStruct():
                 return f"&{self.names[argument]}"
+            case Variable():
+                return f"&{argument.name}"
             case Index():
                 return argument.name
             case Fields():

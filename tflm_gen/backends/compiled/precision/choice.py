@@ -13,7 +13,6 @@ from tflm_gen.backends.compiled.precision.layers import parts_of
 from tflm_gen.backends.compiled.precision.precision import (
     Form,
     Precision,
-    computed_floats,
     gives_floats,
 )
 from tflm_gen.backends.compiled.precision.rounding import sum_terms
@@ -73,8 +72,7 @@ def choose_order(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
     """For a chip with an FPU. Where float32's own rounding may show, either order of a sum can be
     the luckier one, and only TFLite's is sure to be no worse than TFLite."""
     precision = float_precision(graph)
-    floats = [op for op in graph.all_operators() if computed_floats(op.tensors())]
-    layers = {n: op for n, op in enumerate(floats, 1) if op.has(Trait.LINEAR)}
+    layers = {n: op for n, op in enumerate(fastest_forms(graph), 1) if op.has(Trait.LINEAR)}
     if not (given and layers):
         return precision, None
     precision.reorders_sums = Check(graph, given, effort=1).is_clear_in_float32()

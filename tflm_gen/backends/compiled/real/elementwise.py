@@ -7,7 +7,7 @@ import numpy as np
 
 from tflm_gen.backends.compiled.copying import Level, loop_levels
 from tflm_gen.backends.compiled.precision.equalization import equalized_constant
-from tflm_gen.backends.compiled.program import Argument, Call, InPlace, Kernel, Place
+from tflm_gen.backends.compiled.program import Argument, Call, InPlace, Kernel, Place, Variable
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real import fixed
 from tflm_gen.backends.compiled.real.counters import counters, moving
@@ -25,6 +25,7 @@ _EXPONENTIALS = ("exp", "sigmoid", "tanh", "elu", "gelu", "approximate_gelu")
 _SMALL, _LARGE = 40, 150
 """Bytes of code for an operator."""
 _RELU6 = Kernel("tg_fixed_relu6", _SMALL)
+_KEEP_EXPONENT = Kernel("tg_fixed_keep_exponent", 10)
 _GELU_OF_FLOAT = Kernel("tg_fixed_gelu_of_float", 500)
 _MOST_OPERATORS = 24
 _MANY = 512
@@ -219,12 +220,13 @@ class _Run:
             call = self._access("load", load.place.dtype)(*arguments)
             reads.append(replace(call, result=(self._c_type(load.place.dtype), load.name)))
         stores = self._stores()
-        writes = [
-            self._access("store", value.place.dtype)(
-                name, moving(value.place, loops, levels, 0), *_exponents(value)
-            )
-            for name, value in stores.items()
-        ]
+        writes, after = [], []
+        for name, value in stores.items():
+            arguments = [name, moving(value.place, loops, levels, 0)]
+            if isinstance(value.encoding, fixed.Fixed):
+                arguments.append(found := Variable(f"{name}_exponent"))
+                after.append(_KEEP_EXPONENT(found, value.encoding.exponent))
+            writes.append(self._access("store", value.place.dtype)(*arguments))
         before = [
             replace(self._access("exponent", "")(place), result=("int32_t", name))
             for place, name in exponents.items()
@@ -238,7 +240,7 @@ class _Run:
             if load.place.memory not in reread and load.place.dtype == value.place.dtype
         ]
         role = FUNCTIONS[self.first.kind].name if len(self.calls) == 1 else "elementwise"
-        self.builder.step(role, self.operators, *before, *inside, overlaps=overlaps)
+        self.builder.step(role, self.operators, *before, *inside, *after, overlaps=overlaps)
 
     def _goes_by_channel(self, levels: list[Level]) -> bool:
         """Whether to finish each channel before the next, so that its constants are read once."""
@@ -258,10 +260,6 @@ class _Run:
                     stores[name] = Value(self.builder.allocate(tensor.dtype, self.size))
                 self.builder.bind(tensor, stores[name])
         return stores
-
-
-def _exponents(value: Value) -> list[Place]:
-    return [value.encoding.exponent] if isinstance(value.encoding, fixed.Fixed) else []
 
 
 def _broadcast(shape: Shape, output: Tensor) -> Array | None:

@@ -89,8 +89,8 @@ class _Layer:
         """The trip counts of the loops over the channels, the kernel's rows and its columns."""
         return [n // part for n, part in zip(self.nest.terms, self.tile.unrolled, strict=True)]
 
-    def laid_out(self, weights: Array) -> Array:
-        """Grouped weights in the order of the sums, with each tile's filters side by side."""
+    def in_order_of_sums(self, weights: Array) -> Array:
+        """Grouped weights as [group, filter, term]."""
         groups, filters = weights.shape[:2]
         sizes = [n for pair in zip(self.turns, self.tile.unrolled, strict=True) for n in pair]
         by_row = weights.reshape(groups, filters, *self.nest.terms[1:], -1)
@@ -98,8 +98,13 @@ class _Layer:
         channels, rows, columns = np.transpose(self.tile.taps)
         loops = (4, 6, 2) if self.nest.in_order else (2, 4, 6)
         ordered = split.transpose(0, 1, *loops, 3, 5, 7)[..., channels, rows, columns]
-        blocks = np.split(ordered, range(self.tile.filters, filters, self.tile.filters), axis=1)
-        return np.hstack([np.moveaxis(block, 1, -1).reshape(groups, -1) for block in blocks])
+        return ordered.reshape(groups, filters, -1)
+
+    def laid_out(self, weights: Array) -> Array:
+        """The same, with each tile's filters side by side."""
+        edges = range(self.tile.filters, self.nest.filters, self.tile.filters)
+        blocks = np.split(self.in_order_of_sums(weights), edges, axis=1)
+        return np.hstack([np.moveaxis(x, 1, -1).reshape(len(weights), -1) for x in blocks])
 
     def shape(self, **more: Argument) -> ShapeStruct:
         nest, tile = self.nest, self.tile
@@ -127,7 +132,8 @@ class _Layer:
         return ShapeStruct("tg_real_convolve_t", fields | more | self.flags | relu)
 
     def kernel(self, narrow: Narrow | None) -> Kernel:
-        switches = [Switch.SUM_IN_PARTS] * (self.nest.is_in_parts or self.nest.is_exact)
+        switches = [Switch.SUM_IN_PARTS] * self.nest.is_in_parts
+        switches += [Switch.EXACT_SUMS] * self.nest.is_exact
         switches += [Switch.NARROW_WEIGHTS] * bool(narrow)
         loads = len(self.tile.taps) * self.tile.filters
         widening = loads * (4 if narrow.codes.itemsize == 1 else 12) if narrow else 0
@@ -236,7 +242,7 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
         parts = ParameterStruct("tg_fixed_parts_t", {"shift": scaled.parts.shift}, "parts")
         fields |= {"part_channels": scaled.parts.channels // layer.tile.unrolled[0], "parts": parts}
     elif layer.nest.is_exact:
-        fields |= {"low_shift": scaled.parts.terms.bit_length()}
+        fields |= _exact_fields(layer, scaled)
     about = _ORDER if scaled.narrow else f"{_ORDER} Unit: 2^{scaled.exponent}."
     mantissas = table("weights", layer.laid_out(scaled.mantissas), about)
     if scaled.narrow or (scaled.logit_gains is None and _is_scaled_alike(builder, op)):
@@ -249,6 +255,17 @@ def _lower_fixed(builder: ProgramBuilder, layer: _Layer) -> None:
     builder.step(ROLES[op.kind], layer.operators, *calls, overlaps=[overlap])
     if scaled.logit_gains is not None:
         builder.bind(layer.output, fixed.logits_as_floats(builder, target, scaled.logit_gains))
+
+
+def _exact_fields(layer: _Layer, scaled: Scaled) -> dict[str, Argument]:
+    shift = (scaled.parts.terms + 1).bit_length() + 1  # The sum of the low words is signed.
+    if not layer.nest.takes_pairs(len(layer.tile.taps)):
+        return {"low_shift": shift}
+    pairs = layer.in_order_of_sums(scaled.mantissas).reshape(layer.depth, -1, 2)
+    high, low = np.divmod(pairs.prod(axis=2, dtype=np.int64), 2**32)
+    words = np.stack([high.sum(axis=1), low.sum(axis=1) >> shift], axis=1).astype(np.int32)
+    about = "For each filter, the sum of the products of its pairs of weights, in two words."
+    return {"low_shift": shift, "weight_products": table("weight_products", words, about)}
 
 
 def _starting(

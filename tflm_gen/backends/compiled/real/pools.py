@@ -3,7 +3,7 @@
 import math
 from itertools import groupby
 
-from tflm_gen.backends.compiled.precision.formats import is_rectified
+from tflm_gen.backends.compiled.precision.formats import is_rectified, keeps_exponent
 from tflm_gen.backends.compiled.program import Argument, InPlace, Kernel, ShapeStruct, Switch
 from tflm_gen.backends.compiled.program_builder import ProgramBuilder, Value
 from tflm_gen.backends.compiled.real import fixed
@@ -54,6 +54,13 @@ def _windows(op: Operator) -> list[Window]:
     return passes
 
 
+def _reads_products(builder: ProgramBuilder, op: Operator) -> bool:
+    """Whether its mantissas come straight from a multiplication, as in swish."""
+    origin, precision = builder.uses.origin(op.source, keeps_exponent), builder.precision
+    is_product = origin is not None and origin.matches("MUL", "GELU", "HARD_SWISH")
+    return is_product and precision.is_fixed(origin) and (op, 0) not in precision.refitted
+
+
 def _pooled(builder: ProgramBuilder, op: Operator, source: Value, window: Window) -> Value:
     (down, across), images, channels = window, window.images, window.channels
     kind, encoding = KINDS[op.kind], source.encoding
@@ -69,6 +76,7 @@ def _pooled(builder: ProgramBuilder, op: Operator, source: Value, window: Window
     if encoding and kind in ("sum", "mean"):
         fields["sum_shift"] = (window.taps - 1).bit_length()
         fields |= {"is_rectified": True} if is_rectified(builder.uses, op) else {}
+        fields |= {"has_spare_bit": True} if _reads_products(builder, op) else {}
     if isinstance(encoding, fixed.Fixed) and kind == "sum":
         raised = fixed.Fixed(builder.allocate("int32", 1, "output_exponent"))
         calls.append(_RAISE_EXPONENT(shape, encoding.exponent, raised.exponent))

@@ -130,7 +130,8 @@ def scale_weights(
     if not narrow:
         # A part has its word to itself. The whole sum is shifted only as far as it needs.
         whole = _bits(_reach(weights, weights.shape[4], rectified_input) / (products * 2**32))
-        least = _bits(max(reach / _PART_SHARE, np.abs(weights).max() / 2**31))
+        weight_room = 2**30 - 1 if parts.is_exact else 2**31  # There, half an input may be added.
+        least = _bits(max(reach / _PART_SHARE, np.abs(weights).max() / weight_room))
         exponent = max(least, whole - parts.shift)
         mantissas = np.rint(np.ldexp(weights, -exponent)).clip(-_LARGEST, _LARGEST).astype(np.int32)
         # A product with zero would lack the rounding that the sums make up for.

@@ -55,6 +55,10 @@ class LoopNest:
     def is_in_parts(self) -> bool:
         return self.part_channels < self.terms[0]
 
+    def takes_pairs(self, taps: int) -> bool:
+        """Whether exact sums with so many unrolled terms use Winograd's inner product."""
+        return self.is_exact and taps % 2 == 0 and self.filters > 2 and not self.skips_zeros
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -159,7 +163,7 @@ def _unrollings(nest: LoopNest, budget: TileBudget) -> list[Triple]:
 def _taps(nest: LoopNest, unrolled: Triple, along: int) -> tuple[Triple, ...]:
     """Groups the kernel's taps that read the same inputs: those a whole stride apart."""
     taps = [(a, b, c) for a, b, c in product(*map(range, unrolled))]
-    if nest.in_order:
+    if nest.in_order or nest.takes_pairs(len(taps)):
         return tuple(sorted(taps, key=lambda t: (t[1], t[2], t[0])))
     step, across = nest.position_steps[along], 2 - along
     return tuple(
@@ -187,7 +191,14 @@ def _tiles(
     looping = 3 * sum(math.prod(loops[: n + 1]) for n in range(len(loops)))
     spare = 1 + (2 + 2 * max(len(loops), 1)) * budget.is_fixed
     tiles = math.prod(map(tile_count, outputs, nest.outputs))
-    words, product_cost = len(starts) * (1 + nest.is_exact), 1 + budget.is_fixed + 3 * nest.is_exact
+    words, product_cost = len(starts) * (1 + nest.is_exact), 1.0 + budget.is_fixed
+    shared = 0.0
+    if nest.takes_pairs(len(taps)):
+        product_cost, loads, spare = 3.5, 2 * loads, spare + 2
+        held = max(held, 2 * len(starts))
+        shared = loads + 2.5 * len(starts) * len(taps)
+    elif nest.is_exact:
+        product_cost = 5
     for filters in range(1, min(nest.filters, _MOST_SUMS // words) + 1):
         whole, rest = divmod(nest.filters, filters)
         blocks = whole + (rest > 0)
@@ -197,7 +208,7 @@ def _tiles(
         if (spilled or code_bytes > budget.code_bytes) and not is_least:
             continue
         weights = nest.filters * len(taps) * (1 + len(starts) * product_cost)
-        body = weights + blocks * (loads + 2 * spilled)
+        body = shared + weights + blocks * (loads + 2 * spilled)
         if nest.skips_zeros:  # Every input is tested, and about half are used.
             body += blocks * len(taps) * (1 if budget.is_fixed else 2) - weights // 2
         edges = blocks * (looping + 12) + 3 * len(starts) * nest.filters + 10
