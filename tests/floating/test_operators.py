@@ -78,7 +78,9 @@ def test_no_curve_value_is_so_near_a_tie_that_another_libm_could_round_it_differ
         steps = 2 ** (density + 2)
         places = [n for n in range(int(start * steps), int(end * steps) + 1) if n % 4 != 2]
         scaled = [function(n / steps) * 2**31 for n in places]
-        assert min(abs(value - math.floor(value) - 0.5) for value in scaled) > 1e-4
+        assert min(abs(value - math.floor(value) - 0.5) for value in scaled) > 128 * 2.0 ** (
+            31 - 53
+        )
 
 
 def test_operators_that_stay_float(tmp_path):
