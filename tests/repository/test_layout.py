@@ -12,8 +12,8 @@ from tflm_gen.project.render.printer import TEMPLATES
 PACKAGE = Path(__file__).parents[2] / "tflm_gen"
 SOURCES = {path: path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")}
 ORDER = [
-    *("errors", "ir", "frontend", "passes", "reference", "backends", "pipeline", "recordings"),
-    *("project", "verify", "generate", "api", "commands", "__main__", "__init__"),
+    *("errors", "quiet", "ir", "frontend", "passes", "reference", "backends", "pipeline"),
+    *("recordings", "project", "verify", "generate", "api", "commands", "__main__", "__init__"),
 ]
 
 

@@ -87,8 +87,11 @@ class Signal:
         """A sensor's values as the chip holds them. Counts round halves away from zero."""
         if not self.is_counts:
             return np.asarray(values, self.dtype)
-        steps = np.nan_to_num(values / self.units).clip(-FULL_SCALE_COUNTS, FULL_SCALE_COUNTS - 1)
-        return np.asarray(np.trunc(steps + np.copysign(0.5, steps)), self.dtype)
+        steps = values / self.units
+        steps[np.isnan(steps)] = 0
+        steps.clip(-FULL_SCALE_COUNTS, FULL_SCALE_COUNTS - 1, out=steps)
+        steps += np.copysign(0.5, steps)
+        return steps.astype(self.dtype)  # which truncates
 
 
 @dataclass(frozen=True)

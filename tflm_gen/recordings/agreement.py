@@ -1,6 +1,8 @@
 """Checks a file's values, in the spec's units, against what the sensor can give."""
 
 import math
+from collections import defaultdict
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -28,13 +30,14 @@ def check_values(path: Path, contents: Contents, expected: Expected, notes: Note
                 path, cause, _SMALLER_RANGE if found < wanted else "it is clipped as on the chip"
             )
     for column, channel in enumerate(expected.channels):
-        _check_range(path, contents.values[:, column], channel, expected, notes)
+        own = _file_of(channel, path, contents)
+        _check_range(own, contents.values[:, column], channel, expected, notes)
     if (
         expected.size > 1
         and expected.channels
         and not (expected.is_landmarks or expected.is_model_only)
     ):
-        _note_stuck(path, contents.values, expected, notes)
+        _note_stuck(path, contents, expected, notes)
 
 
 def check_landmarks(path: Path, values: Array) -> None:
@@ -52,10 +55,14 @@ def stuck_columns(axes: Array) -> Array:
     return np.asarray(spread < _STUCK * spread.max())
 
 
-def _note_stuck(path: Path, values: Array, expected: Expected, notes: Notes) -> None:
-    if len(values) < _FEWEST_TO_JUDGE:
+def _file_of(channel: str, path: Path, contents: Contents) -> Path:
+    return contents.declared.paths.get(channel.partition("_")[0], path)
+
+
+def _note_stuck(path: Path, contents: Contents, expected: Expected, notes: Notes) -> None:
+    if len(values := contents.values) < _FEWEST_TO_JUDGE:
         return
-    some = values[:: 1 + len(values) // _SURVEYED_SAMPLES]
+    some = np.asfortranarray(values[:: 1 + len(values) // _SURVEYED_SAMPLES])  # for speed
     is_stuck = some.min(axis=0) == some.max(axis=0)
     if is_stuck.all():
         return
@@ -63,11 +70,12 @@ def _note_stuck(path: Path, values: Array, expected: Expected, notes: Notes) -> 
         own = [expected.sensor.section_of(channel) is section for channel in expected.channels]
         if any(own):
             is_stuck[own] |= stuck_columns(some[:, own])
-    if stuck := [
-        channel for channel, still in zip(expected.channels, is_stuck, strict=True) if still
-    ]:
+    by_file = defaultdict(list)
+    for channel in compress(expected.channels, is_stuck):
+        by_file[_file_of(channel, path, contents)].append(channel)
+    for file, stuck in by_file.items():
         cause = f"{', '.join(stuck[:12])} never {'move' if stuck[1:] else 'moves'}"
-        notes.add(path, cause, "check the sensor, and record again if it was stuck")
+        notes.add(file, cause, "check the sensor, and record again if it was stuck")
 
 
 def _check_range(path: Path, values: Array, channel: str, expected: Expected, notes: Notes) -> None:

@@ -143,8 +143,8 @@ class ConsoleReader:
         return np.asarray(samples * self._pipeline.sample.units, np.float32)
 
 
-def is_console_log(lines: Iterable[str]) -> bool:
-    return "@begin " in "\n".join(lines)
+def is_console_log(text: str) -> bool:
+    return "@" in text and "@begin " in text
 
 
 def read_console_log(path: Path, lines: Iterable[str], spec: Spec, notes: Notes) -> Contents | None:

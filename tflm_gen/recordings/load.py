@@ -182,7 +182,7 @@ class Loader:
         blocks = read_blocks(file.path, advance)
         if not (head := next(blocks, None)):
             return None
-        if is_console_log(head.lines):
+        if is_console_log(head.text):
             lines = chain.from_iterable(block.lines for block in chain([head], blocks))
             return read_console_log(file.path, lines, self.spec, self.notes)
         text = Text(file.path, head, blocks, file.source)

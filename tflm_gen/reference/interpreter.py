@@ -1,8 +1,10 @@
 """Runs a graph on LiteRT's reference kernels, so that it gives what the chip gives."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -10,9 +12,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflm_gen.errors import FULL_INT8, InputError, Problem
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.graph import Array, Graph
+from tflm_gen.quiet import quietly
 from tflm_gen.reference.rounding import with_chip_rounding
 
 _LONGEST_REASON = 300
+_ANNOUNCED: set[object] = {OpResolverType.BUILTIN_REF}
 
 
 def run_model(graph: Graph, inputs: Array) -> Array:
@@ -24,11 +28,20 @@ def run_streams(graph: Graph, streams: Iterable[Array]) -> list[Array]:
     return list(map(Interpreted(graph).run, streams))
 
 
+def _started(content: bytes, kernels: object) -> Any:
+    """LiteRT announces its default kernels on standard error when it first uses them."""
+    with nullcontext() if kernels in _ANNOUNCED else quietly():
+        interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+        interpreter.allocate_tensors()
+    _ANNOUNCED.add(kernels)
+    return interpreter
+
+
 @dataclass
 class Interpreted:
     graph: Graph
     is_optimized: bool = False
-    """Whether a float graph runs on LiteRT's optimized kernels, which sum in another order."""
+    """Whether a float graph runs on XNNPACK, LiteRT's default, which sums in another order."""
 
     def run(self, inputs: Array) -> Array:
         """The outputs, a row each, for inputs in the input tensor's own type.
@@ -50,15 +63,12 @@ class Interpreted:
     @cached_property
     def _kernels(self) -> object:
         if self.is_optimized and not any(t.quantization for t in self.graph.all_tensors()):
-            return OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+            return OpResolverType.BUILTIN
         return OpResolverType.BUILTIN_REF
 
     def _run(self, inputs: Array) -> Array:
         graph = self.graph
-        interpreter = Interpreter(
-            model_content=self._content, experimental_op_resolver_type=self._kernels
-        )
-        interpreter.allocate_tensors()
+        interpreter = _started(self._content, self._kernels)
         source = interpreter.get_input_details()[0]["index"]
         result = interpreter.get_output_details()[0]["index"]
         has_state = any(tensor.is_variable for tensor in graph.tensors())

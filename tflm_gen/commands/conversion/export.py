@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from tflm_gen.commands.conversion.framework import quietly, tf
+from tflm_gen.commands.conversion.framework import tf
 from tflm_gen.commands.conversion.network import Network, first_sentence
 from tflm_gen.errors import InputError, Problem
 from tflm_gen.ir.graph import Array
+from tflm_gen.quiet import quietly
 
 
 def export(network: Network, calibration: Array | None = None) -> bytes:

@@ -1,32 +1,13 @@
 """Imports TensorFlow and Keras for the rest of this folder, and keeps their logs from the user."""
 
 import os
-import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from tflm_gen.errors import InputError, Problem
+from tflm_gen.quiet import quietly
 
-__all__ = ["keras", "keras_2", "quietly", "tf"]
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Discards all output. TensorFlow's C++ writes to the file descriptors at any log level."""
-    with ExitStack() as stack, warnings.catch_warnings(action="ignore"):
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        stack.callback(os.close, nowhere)
-        for descriptor, stream in enumerate((sys.stdout, sys.stderr), start=1):
-            stream.flush()
-            saved = os.dup(descriptor)
-            stack.callback(os.close, saved)
-            stack.callback(os.dup2, saved, descriptor)
-            stack.callback(stream.flush)
-            os.dup2(nowhere, descriptor)
-        yield
+__all__ = ["keras", "keras_2", "tf"]
 
 
 def _require(module: str, what: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tflm_gen.commands.conversion.archive import copy_keras_2_zip
-from tflm_gen.commands.conversion.framework import keras, keras_2, quietly, tf
+from tflm_gen.commands.conversion.framework import keras, keras_2, tf
 from tflm_gen.commands.conversion.saved import (
     GRAPH_FILE,
     KERAS_2_METADATA,
@@ -20,6 +20,7 @@ from tflm_gen.commands.conversion.saved import (
 )
 from tflm_gen.errors import InputError, bad_file
 from tflm_gen.ir.graph import Array
+from tflm_gen.quiet import quietly
 
 
 @dataclass(frozen=True)

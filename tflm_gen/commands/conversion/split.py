@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from tflm_gen.commands.conversion.framework import quietly
 from tflm_gen.commands.conversion.network import Network, from_keras, library_of
 from tflm_gen.errors import bad_file
+from tflm_gen.quiet import quietly
 
 # These never mix frames, so people often leave out the TimeDistributed around them.
 _PER_FRAME = (

@@ -19,7 +19,8 @@ _OTHER_MARK = str.maketrans(".,", ",.")
 class Cells:
     numbers: Array
     """[rows, columns]. NaN where a cell is no finite number, or its row does not fit the table."""
-    texts: dict[int, list[str]]
+    texts: dict[int, Array]
+    """Of `str` objects."""
 
 
 @dataclass
@@ -59,7 +60,7 @@ class CellParser:
             if len(table) == len(rows):
                 numbers = np.stack([table[f"f{column}"] for column in self.number_columns], axis=1)
                 self.decimal = "." if (numbers != numbers.round()).any() else self.decimal
-                return Cells(numbers, {c: table[f"f{c}"].tolist() for c in self.text_columns})
+                return Cells(numbers, {c: table[f"f{c}"] for c in self.text_columns})
         return None
 
     def _irregular(self, lines: Sequence[str]) -> Cells:
@@ -73,7 +74,7 @@ class CellParser:
             numbers = text.translate(_OTHER_MARK).split("\n")[: len(numbers)]
         return Cells(
             floats(numbers).reshape(len(self.number_columns), -1).T,
-            {column: cells[column::count] for column in self.text_columns},
+            {column: np.array(cells[column::count], object) for column in self.text_columns},
         )
 
     def _fitted(self, cells: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tflm_gen.errors import bad_file
@@ -34,6 +35,10 @@ class LineBlock:
     lines: list[str]
     stamps: dict[int, str]
     """When a terminal received each line, by the line's index."""
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.lines)
 
 
 def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[LineBlock]:

@@ -2,12 +2,10 @@
 
 import re
 from array import array
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +19,7 @@ from tflm_gen.recordings.labels import named_label
 from tflm_gen.recordings.own_format import parse_setting
 from tflm_gen.recordings.sensors import is_asked_for
 from tflm_gen.recordings.spelling import MOTION, VARIANTS, Name, parse_name, sensors_in
+from tflm_gen.recordings.take_numbers import changes
 from tflm_gen.recordings.text.cells import CellParser, Cells, floats
 from tflm_gen.recordings.text.dialect import (
     Sample,
@@ -180,13 +179,16 @@ class RowReader:
     def _read_block(self, block: LineBlock) -> tuple[Array, Array, Array, Array]:
         """The line, values, time and key of each sound row."""
         picked = self.stream.pick(block)
-        if block.start <= self.header.line or "" in picked.rows:
-            above = bisect(picked.indices, self.header.line - block.start)
-            picked = picked.narrowed([False] * above + [*map(bool, picked.rows[above:])])
-        indices = np.fromiter(picked.indices, np.uint32, len(picked.rows))
+        if block.start <= self.header.line:
+            above = np.count_nonzero(picked.indices <= self.header.line - block.start)
+            picked = picked.narrowed([False] * int(above))
+        if not all(picked.rows):
+            picked = picked.narrowed([*map(bool, picked.rows)])
+        indices = picked.indices
         cells = self._parser.parse(picked.rows)
         times = self._times(cells, picked)
-        is_sound = ~np.isnan(cells.numbers).any(axis=1)
+        is_sound = np.ones(len(indices), bool)
+        is_sound[np.flatnonzero(np.isnan(cells.numbers)) // cells.numbers.shape[1]] = False
         if self._clock_column is not None:
             is_sound &= np.isfinite(times)
         if self._starts_with_spare_number:
@@ -198,7 +200,7 @@ class RowReader:
         for index in np.flatnonzero(is_left).tolist():
             self._account_for(block.start + index, block.lines[index])
         with np.errstate(over="ignore"):
-            values = cells.numbers[is_sound].astype(np.float32)
+            values = cells.numbers.astype(np.float32, order="C").compress(is_sound, axis=0)
         keys = self._key_numbers(cells)[is_sound]
         return (
             block.start + indices[is_sound],
@@ -210,21 +212,20 @@ class RowReader:
     def _times(self, cells: Cells, picked: Picked) -> Array:
         """The rows' times, from the table's column or else the log's stamps. Empty with neither."""
         if (column := self._clock_column) is None:
-            indices = picked.indices if picked.stamps else ()
+            indices = picked.indices.tolist() if picked.stamps else ()
             return np.array([_stamp(picked.stamps.get(index, "")) for index in indices])
         if column in self.sample.numeric:
             return floats([text.replace(",", ".") for text in cells.texts[column]])
         return np.array([*map(time_of_day, cells.texts[column])])
 
     def _key_numbers(self, cells: Cells) -> Array:
-        keys, start = np.zeros(len(cells.numbers), np.uint32), 0
-        for key, group in groupby(
-            zip(*map(cells.texts.__getitem__, self._key_columns), strict=True)
-        ):
-            end = start + len(list(group))
-            keys[start:end] = self._keys.setdefault(tuple(map(str.strip, key)), len(self._keys))
-            start = end
-        return keys
+        columns, count = [cells.texts[c] for c in self._key_columns], len(cells.numbers)
+        if not (columns and count):
+            return np.zeros(count, np.uint32)
+        starts = np.flatnonzero(np.any([changes(column) for column in columns], axis=0))
+        keys = zip(*(map(str.strip, column[starts]) for column in columns), strict=True)
+        numbers = [self._keys.setdefault(key, len(self._keys)) for key in keys]
+        return np.array(numbers, np.uint32).repeat(np.diff(starts, append=count))
 
     def _account_for(self, line: int, text: str) -> None:
         """Classifies a line that is no sound row: a separator, another sensor's, or damaged."""

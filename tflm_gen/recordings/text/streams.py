@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
+
 from tflm_gen.errors import InputError
+from tflm_gen.ir.graph import Array
 from tflm_gen.recordings.channels import channel_columns
 from tflm_gen.recordings.expected import Expected
 from tflm_gen.recordings.sensors import as_source, choose_sensors, several_sensors
@@ -40,7 +43,7 @@ class SensorCell:
 class Picked:
     """The lines of a block that may be a stream's rows."""
 
-    indices: Sequence[int]
+    indices: Array
     rows: Sequence[str]
     """As a table would hold them."""
     stamps: dict[int, str]
@@ -49,8 +52,11 @@ class Picked:
     """The indices of the lines of other sensors."""
 
     def narrowed(self, is_own: Sequence[bool], is_others: Sequence[bool] = ()) -> "Picked":
-        indices, rows = list(compress(self.indices, is_own)), list(compress(self.rows, is_own))
-        others = [*self.others, *compress(self.indices, is_others)]
+        """Keeps the rows that are its own, and any that `is_own` is too short for."""
+        count = len(is_own)
+        indices = np.append(self.indices[:count].compress(is_own), self.indices[count:])
+        rows = [*compress(self.rows, is_own), *self.rows[count:]]
+        others = [*self.others, *self.indices[np.flatnonzero(is_others)].tolist()]
         return Picked(indices, rows, self.stamps, others)
 
 
@@ -71,7 +77,7 @@ class Stream:
         return _names(self.form, self.expected)
 
     def pick(self, block: LineBlock) -> Picked:
-        picked = Picked(range(len(block.lines)), block.lines, block.stamps)
+        picked = Picked(np.arange(len(block.lines), dtype=np.uint32), block.lines, block.stamps)
         if self.form != LineForm():
             parts = list(map(take_apart, block.lines))
             others = set(filter(self.is_others, {part.form for part in parts}))
@@ -81,10 +87,9 @@ class Stream:
                 [part.form == self.form for part in parts],
                 [part.form in others for part in parts],
             )
-        elif top := block.lines[: lines_through("\n".join(block.lines), "#(")]:
+        elif top := block.lines[: lines_through(block.text, "#(")]:
             # As a rule, remarks stand only at the top of a file.
-            below = [True] * (len(block.lines) - len(top))
-            picked = picked.narrowed([not _is_remark(line) for line in top] + below)
+            picked = picked.narrowed([not _is_remark(line) for line in top])
         if self.cell:
             marks = self.cell.marks(picked.rows)
             theirs = {mark for mark in set(marks) if self.is_others(mark)}

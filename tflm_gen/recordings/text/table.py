@@ -155,7 +155,8 @@ def _readers(text: Text, expected: Expected) -> Iterator[RowReader]:
 
 def _sample(stream: Stream, head: LineBlock) -> Sample | None:
     picked = stream.pick(head)
-    return sample_rows(zip(picked.indices, picked.rows, strict=True), min(2, stream.expected.width))
+    rows = zip(map(int, picked.indices), picked.rows, strict=True)
+    return sample_rows(rows, min(2, stream.expected.width))
 
 
 def _header(stream: Stream, head: LineBlock, sample: Sample) -> Header:
@@ -278,8 +279,9 @@ class _Table:
         return changed
 
     def _column_changes(self, column: int) -> Array:
-        _, numbers = np.unique([cells[column] for cells in self.rows.cells], return_inverse=True)
-        return changes(numbers.astype(np.uint32)[self.rows.keys])
+        known: dict[str, int] = {}
+        numbers = [known.setdefault(cells[column], len(known)) for cells in self.rows.cells]
+        return changes(np.array(numbers, np.uint32)[self.rows.keys])
 
     def _check_unknown(self, is_start: Array) -> None:
         """Refuses a column that may tell apart takes which would be read as one."""
@@ -331,7 +333,8 @@ class _Table:
         """How many lie between each row and the next, up to 255."""
         lines = self.rows.lines
         separators = np.array(self.rows.separators.get(kind, ()), lines.dtype)
-        places, counts = np.unique(np.searchsorted(lines, separators), return_counts=True)
+        places = np.searchsorted(lines, separators)
+        counts = np.searchsorted(places, places, "right") - np.searchsorted(places, places)
         between = np.zeros(len(lines) + 1, np.uint8)
         between[places] = counts.clip(max=255)
         return between[1:-1]
