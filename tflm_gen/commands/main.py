@@ -92,9 +92,11 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Start-up makes many objects and no garbage. Collecting that often costs a tenth of a build.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
     # Our matrices are small, and OpenBLAS's idle threads spin on the cores that we need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The search for them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     program(prog_name="tflm-gen")

@@ -54,7 +54,7 @@ class Entry(_Record):
 
     path: str
     category: str = ""
-    label: _Label = _Label()
+    label: _Label = Field(default_factory=_Label)
 
     def label_runs(self, runs: list[Run], length: int) -> list[Run]:
         """The runs of the file's `length` samples, divided wherever the label changes."""

@@ -12,7 +12,6 @@ import numpy as np
 from tflm_gen.errors import InputError, Problem, bad_file, refuse
 from tflm_gen.pipeline.spec import Spec
 from tflm_gen.recordings.agreement import check_landmarks, check_values
-from tflm_gen.recordings.arrays import read_arrays
 from tflm_gen.recordings.console import is_console_log, read_console_log
 from tflm_gen.recordings.contents import Contents
 from tflm_gen.recordings.edge_impulse import read_sample
@@ -159,6 +158,8 @@ class Loader:
     def _contents(self, file: DataFile, advance: Callable[[int], None]) -> Iterator[Contents]:
         path, suffix = file.path, file.path.suffix.lower()
         if suffix == ".npz":
+            from tflm_gen.recordings.arrays import read_arrays
+
             advance(path.stat().st_size)
             yield from read_arrays(path, self.expected, self.notes)
         elif self.expected.is_camera:

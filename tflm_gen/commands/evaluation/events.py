@@ -163,7 +163,9 @@ def judge(spec: Spec, scores: ScoredSet, recordings: Sequence[Scored]) -> EventS
         one.events.append(
             JudgedEvent(source, name, time / rate, confidence, verdict, delay_s, is_doubtful)
         )
-    missed = np.setdiff1d(np.arange(len(joined.gesture_starts)), matches.gestures)
+    missed = np.delete(
+        np.arange(len(joined.gesture_starts)), matches.gestures[matches.gestures >= 0]
+    )
     for index in missed[np.argsort(joined.gesture_starts[missed])].tolist():
         owner = int(joined.gesture_recordings[index])
         time = int(joined.gesture_starts[index] - joined.starts[owner])

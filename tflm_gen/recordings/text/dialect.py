@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 DELIMITERS = ";\t,| "
 _SAMPLED_ROWS = 100
@@ -107,9 +108,9 @@ def sample_rows(lines: Iterable[tuple[int, str]], least: int) -> Sample | None:
 
 def _commonest(delimiter: str, lines: dict[int, str]) -> Sample | None:
     cells = split_lines(list(lines.values()), delimiter)
-    rows = {index: [cell.strip() for cell in row] for index, row in zip(lines, cells, strict=True)}
+    rows = {index: [*map(str.strip, row)] for index, row in zip(lines, cells, strict=True)}
     forms = {
-        index: tuple(column for column, cell in enumerate(row) if is_number(cell))
+        index: tuple(compress(range(len(row)), map(_NUMBER.fullmatch, row)))
         for index, row in rows.items()
     }
     counts = Counter(forms.values())

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from tflm_gen.errors import bad_file
@@ -35,10 +34,8 @@ class LineBlock:
     lines: list[str]
     stamps: dict[int, str]
     """When a terminal received each line, by the line's index."""
-
-    @cached_property
-    def text(self) -> str:
-        return "\n".join(self.lines)
+    text: str
+    """The lines together."""
 
 
 def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[LineBlock]:
@@ -71,9 +68,10 @@ def _block(start: int, text: str) -> LineBlock:
         text = text.replace(ending, "\n")
     text = _ONE_CELL.sub(r"\1", text) if '"' in text else text
     text = _COLOUR.sub("", text) if "\x1b" in text else text
-    lines, stamps = text.removesuffix("\n").split("\n"), {}
+    text = text.removesuffix("\n")
+    lines, stamps = text.split("\n"), {}
     for index, clock in enumerate(map(_TERMINAL_CLOCK.match, lines[: lines_through(text, ":[")])):
         if clock:
             stamps[index] = clock[clock.lastindex or 0]
             lines[index] = lines[index][clock.end() :]
-    return LineBlock(start, lines, stamps)
+    return LineBlock(start, lines, stamps, "\n".join(lines) if stamps else text)

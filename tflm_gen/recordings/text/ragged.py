@@ -34,7 +34,8 @@ class RaggedRows:
 
     def stretched(self, block: LineBlock) -> LineBlock:
         numbered = enumerate(block.lines, block.start)
-        return replace(block, lines=[self._stretched(line, text) for line, text in numbered])
+        lines = [self._stretched(line, text) for line, text in numbered]
+        return replace(block, lines=lines, text="\n".join(lines))
 
     def _stretched(self, line: int, text: str) -> str:
         if not (cells := _row(text, self.delimiter, self.width)):

@@ -38,6 +38,7 @@ from tflm_gen.recordings.text.streams import Picked, Stream
 Separator = Literal["blank", "log", "text"]
 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_THREE_DIGITS = re.compile(r"[-+]?\d{3}")
 _TITLE_WORDS = VARIANTS | {"data", "values", "readings", "samples", "sensor"}
 _STATED_RATE = re.compile(
     r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs)(?:\W*hz)?"
@@ -158,8 +159,8 @@ class RowReader:
         for columns in (self.columns.values, self.columns.having("time")):
             cells = [cell for column in columns for cell in self.sample.column(column)]
             marked = [cell for cell in cells if "." in cell or "," in cell]
-            whole = {cell for cell in cells if re.fullmatch(r"[-+]?\d{3}", cell)}
-            if marked and len(whole) > 1 and all(map(_GROUPED.fullmatch, marked)):
+            is_grouped = marked and all(map(_GROUPED.fullmatch, marked))
+            if is_grouped and len({*filter(_THREE_DIGITS.fullmatch, cells)}) > 1:
                 cause = f"{marked[0]!r} could be a fraction or a count of thousands"
                 raise bad_file(self.path, cause, "save the numbers without thousands separators")
 

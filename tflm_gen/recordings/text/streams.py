@@ -55,7 +55,8 @@ class Picked:
         """Keeps the rows that are its own, and any that `is_own` is too short for."""
         count = len(is_own)
         indices = np.append(self.indices[:count].compress(is_own), self.indices[count:])
-        rows = [*compress(self.rows, is_own), *self.rows[count:]]
+        rows = list(self.rows)
+        rows[:count] = compress(self.rows, is_own)
         others = [*self.others, *self.indices[np.flatnonzero(is_others)].tolist()]
         return Picked(indices, rows, self.stamps, others)
 

@@ -121,11 +121,17 @@ def _check_text(text: Text, expected: Expected) -> None:
     if start.startswith("version https://git-lfs"):
         raise bad_file(text.path, "it is a Git LFS pointer", "run `git lfs pull`")
     most = _SPARE_CELLS + 2 * expected.width * expected.size
-    longest = max(lines, key=len)
+    longest = max(lines, key=len) if _has_long_line(text.head.text, most) else ""
     if any(longest.count(delimiter) > most for delimiter in ",;\t|"):
         cause = f"a row has more than {most:,} cells"
         cure = "write one sample or one window a line"
         raise bad_file(text.path, cause, cure, lines.index(longest) + 1)
+
+
+def _has_long_line(text: str, length: int) -> bool:
+    """True if a line has more characters than this, and perhaps if one has half as many."""
+    step = length // 2
+    return any(text.find("\n", at, at + step) < 0 for at in range(0, len(text) - step + 1, step))
 
 
 def _has_sample_rows(text: Text, expected: Expected) -> bool:
