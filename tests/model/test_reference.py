@@ -1,18 +1,24 @@
 """The reference gives what TFLite Micro gives, and the float64 yardstick what LiteRT gives."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.floating.random_graphs import random_case
 from tests.model.keras_style import assert_same_on_micro, quantize_lstm
 from tests.support.graphs import Net, as_model, gesture_cnn, per_tensor, random_inputs
 from tests.support.kernel_cases import KERNEL_CASES, LAYERS, build, running_sum
 from tflm_gen.ir.costs import total_macs
 from tflm_gen.ir.graph import Tensor, constant
 from tflm_gen.passes.repair import repair
+from tflm_gen.reference.batch_size import batch_size
 from tflm_gen.reference.exact import run_exact
-from tflm_gen.reference.interpreter import run_model
+from tflm_gen.reference.interpreter import Interpreted, run_model
 from tflm_gen.reference.tensors import dequantize, quantize
 
 EVERY_INT8 = np.arange(-128, 128, dtype=np.int8).reshape(1, 1, 256)
@@ -64,6 +70,37 @@ def test_the_float_lstm_sums_as_tflite_micro_does():
     cancelling = np.linalg.svd(weights[:4])[2][-1]  # Four of the input gates are blind to it.
     inputs = np.float32(random_inputs(graph).reshape(-1, 20, 5) + 3e4 * cancelling)
     assert_same_on_micro(repair(as_model(graph)).graph, inputs[:, None])
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**30), st.sampled_from([0, 1, 33]))
+def test_the_fast_kernels_give_each_input_its_own_result(seed, count):
+    graph = random_case(3 * seed, layers=2).graph
+    inputs = random_inputs(graph, 33)[:count]
+    expected = run_model(graph, inputs)
+    found = Interpreted(graph, is_optimized=True).run(inputs)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * np.abs(expected).max(initial=1))
+
+
+def test_only_a_graph_that_keeps_its_inputs_apart_gets_a_larger_batch():
+    assert batch_size(gesture_cnn()) > 1
+    net = Net((1, 4, 3))
+    assert batch_size(net.finish(net.reduce("MEAN", net.input, (0, 1), True))) == 1
+    net = Net((1, 4, 3))
+    assert (
+        batch_size(net.finish(net.op("ADD", net.input, net.reduce("MEAN", net.input, (1,))))) == 1
+    )
+
+
+def test_the_fast_kernels_print_nothing():
+    script = (
+        "from tests.support.graphs import mlp, random_inputs\n"
+        "from tflm_gen.reference.interpreter import Interpreted\n"
+        "for _ in range(2): Interpreted(mlp(), True).run(random_inputs(mlp()))"
+    )
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, check=True)
+    assert done.stdout + done.stderr == b""
 
 
 CHIP_RESULTS = [

@@ -192,6 +192,20 @@ def test_two_sensors_files_are_joined_by_their_times(tmp_path, names, gyro_hz):
         np.testing.assert_allclose(take.values, expected, atol=1e-4)
 
 
+def test_a_warning_about_one_of_two_files_names_that_one(tmp_path):
+    times, random = np.arange(300) / 100, np.random.default_rng(0)
+    accel, gyro = random.normal(size=(2, 300, 3)) * [[[0.1]], [[20]]] + [0, 0, 1]
+    gyro[:, 1], gyro[7, 0] = 0, 1e4
+    files = {
+        f"circle_{name}.csv": "seconds_elapsed,x,y,z\n" + rows(np.column_stack([times, values]))
+        for name, values in (("acc", accel), ("gyro", gyro))
+    }
+    write(tmp_path / "data", files)
+    _, warnings = load_with_warnings(motion_spec(tmp_path, AXES), tmp_path / "data")
+    assert re.search(r"circle_gyro\.csv: gyro_y never moves", str(warnings))
+    assert re.search(r"circle_gyro\.csv: gyro values pass", str(warnings))
+
+
 @pytest.mark.parametrize(
     ("gyro", "message"),
     [

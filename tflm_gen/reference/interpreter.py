@@ -13,6 +13,7 @@ from tflm_gen.errors import FULL_INT8, InputError, Problem
 from tflm_gen.frontend.writer import write_model
 from tflm_gen.ir.graph import Array, Graph
 from tflm_gen.quiet import quietly
+from tflm_gen.reference.batch_size import batch_size, with_batch_size
 from tflm_gen.reference.rounding import with_chip_rounding
 
 _LONGEST_REASON = 300
@@ -41,7 +42,8 @@ def _started(content: bytes, kernels: object) -> Any:
 class Interpreted:
     graph: Graph
     is_optimized: bool = False
-    """Whether a float graph runs on XNNPACK, LiteRT's default, which sums in another order."""
+    """Whether a float graph runs in batches on XNNPACK, LiteRT's default, which sums in another
+    order. The graph must then be a repaired one."""
 
     def run(self, inputs: Array) -> Array:
         """The outputs, a row each, for inputs in the input tensor's own type.
@@ -58,7 +60,12 @@ class Interpreted:
 
     @cached_property
     def _content(self) -> bytes:
-        return write_model(with_chip_rounding(self.graph, not self.is_optimized), keep_names=False)
+        graph = with_batch_size(self.graph, self._batch_size)
+        return write_model(with_chip_rounding(graph, not self.is_optimized), keep_names=False)
+
+    @cached_property
+    def _batch_size(self) -> int:
+        return 1 if self._kernels == OpResolverType.BUILTIN_REF else batch_size(self.graph)
 
     @cached_property
     def _kernels(self) -> object:
@@ -72,15 +79,21 @@ class Interpreted:
         source = interpreter.get_input_details()[0]["index"]
         result = interpreter.get_output_details()[0]["index"]
         has_state = any(tensor.is_variable for tensor in graph.tensors())
-        batch = np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *graph.input.shape)
+        size, shape = self._batch_size, graph.input.shape
+        given = np.asarray(inputs, graph.input.dtype).reshape(len(inputs), *shape)
         rows = []
-        for values in batch:
+        for start in range(0, len(given), size):
+            values = given[start : start + size]
+            # The last batch is filled up with repeats.
+            values = np.resize(values, (size, *shape)) if len(values) < size else values
             if has_state:
                 interpreter.reset_all_variables()
-            interpreter.set_tensor(source, values)
+            interpreter.set_tensor(
+                source, values.reshape(-1, *shape[1:]) if size > 1 else values[0]
+            )
             interpreter.invoke()
             rows.append(interpreter.get_tensor(result))
         if not rows:
             return np.empty((0, graph.output.size), graph.output.dtype)
         # The output's stored shape is only sure to be right in a repaired graph.
-        return np.array(rows).reshape(len(rows), -1)
+        return np.array(rows).reshape(len(rows) * size, -1)[: len(inputs)]

@@ -10,9 +10,9 @@
 /* What every kernel asks of the compiler. */
 
 /* GCC's first scheduling pass hoists so many loads that a tile's sums no longer fit in registers.
- * And under -std=c99 it would not use a chip's fused multiply-add. */
+ * And under -std=c99 it would not use a chip's fused multiply-add. No flag may regroup sums. */
 #if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("no-schedule-insns", "fp-contract=fast")
+#pragma GCC optimize("no-schedule-insns", "fp-contract=fast", "no-associative-math")
 #endif
 
 /* A kernel is inlined into each layer that calls it, where its shape is constant. A layer stays
@@ -556,6 +556,7 @@ WAND_MODEL_KERNEL int32_t wand_model_tile_count(int32_t size, int32_t total)
 
 /* A mantissa. The layer keeps one exponent for its whole tensor. */
 typedef int32_t wand_model_real_t;
+#define WAND_MODEL_EMPTY_SUM 0
 
 WAND_MODEL_KERNEL wand_model_real_t wand_model_real_product(wand_model_real_t input,
                                                             wand_model_real_t weight)
@@ -567,6 +568,11 @@ WAND_MODEL_KERNEL wand_model_real_t wand_model_real_at_least(wand_model_real_t v
                                                              wand_model_real_t least)
 {
     return wand_model_raised_to(value, least);
+}
+
+WAND_MODEL_KERNEL wand_model_real_t wand_model_real_larger(wand_model_real_t a, wand_model_real_t b)
+{
+    return wand_model_raised_to(a, b);
 }
 
 /* Convolutions and dense layers of real numbers, with ReLU and max pooling folded in. A tile of
@@ -668,9 +674,26 @@ WAND_MODEL_KERNEL void wand_model_tile_add(const wand_model_real_convolve_t *sha
     }
 }
 
+WAND_MODEL_KERNEL bool wand_model_is_bias_last(const wand_model_real_convolve_t *shape)
+{
+    (void)shape;
+    return false;
+}
+
+WAND_MODEL_KERNEL wand_model_real_t wand_model_sum_start(const wand_model_real_convolve_t *shape,
+                                                         const wand_model_real_t *bias,
+                                                         int32_t filter)
+{
+    if (shape->is_step) {
+        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
+    }
+    return bias && !wand_model_is_bias_last(shape) ? bias[filter] : WAND_MODEL_EMPTY_SUM;
+}
+
+/* The pool comes first: no later step changes which of two sums is the larger. */
 WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *shape,
                                              int32_t filters, const wand_model_real_t *sums,
-                                             const wand_model_real_t *bias,
+                                             const wand_model_real_t *bias, int32_t first,
                                              wand_model_real_t *output)
 {
     const int32_t pool_size = shape->pool_rows * shape->pool_columns;
@@ -685,26 +708,20 @@ WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *s
             wand_model_real_t largest = pool[0];
             WAND_MODEL_UNROLL
             for (int32_t member = 1; member < pool_size; member++) {
-                largest = wand_model_real_at_least(largest, pool[member * filters]);
+                largest = wand_model_real_larger(largest, pool[member * filters]);
+            }
+            if (bias && wand_model_is_bias_last(shape)) {
+                largest += bias[first + filter];
             }
             if (shape->clamp) {
-                const wand_model_real_t low = bias[depth + filter], high = bias[2 * depth + filter];
+                const wand_model_real_t low = bias[depth + first + filter],
+                                        high = bias[2 * depth + first + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
             output[pixel * depth + filter] =
                 shape->relu ? wand_model_real_at_least(largest, 0) : largest;
         }
     }
-}
-
-WAND_MODEL_KERNEL wand_model_real_t wand_model_sum_start(const wand_model_real_convolve_t *shape,
-                                                         const wand_model_real_t *bias,
-                                                         int32_t filter)
-{
-    if (shape->is_step) {
-        return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
-    }
-    return bias[filter];
 }
 
 /* The filters from number `first` on. */
@@ -721,7 +738,7 @@ WAND_MODEL_KERNEL void wand_model_tile(const wand_model_real_convolve_t *shape, 
         sums[i] = wand_model_sum_start(shape, bias, first + i % filters);
     }
     wand_model_tile_add(shape, filters, shape->channels.count, input, weights, sums);
-    wand_model_tile_store(shape, filters, sums, shape->clamp ? bias + first : NULL, output);
+    wand_model_tile_store(shape, filters, sums, bias, first, output);
 }
 
 /* All the filters at one tile of positions: whole tiles of them, then one of those left over. */
@@ -794,7 +811,8 @@ typedef struct {
     wand_model_axis_t down, across; /* a window is cut short at an edge */
     int32_t channels;
     int32_t sum_shift; /* a fixed-point sum has up to 2^sum_shift terms */
-    bool is_rectified; /* none of them is negative, so two fit a word */
+    /* Two of them fit a word if none is negative, or if each is the high word of a product. */
+    bool is_rectified, has_spare_bit;
 } wand_model_real_pool_t;
 
 typedef struct {
@@ -827,15 +845,17 @@ WAND_MODEL_KERNEL int32_t wand_model_fixed_window(const wand_model_real_pool_t *
     for (int32_t row = 0; row < rows; row++) {
         const int32_t *values = corner + row * shape->across.extent * shape->channels;
         const int32_t pairs =
-            shape->is_rectified && shift <= WAND_MODEL_SHORT_SUM_SHIFT ? columns / 2 : 0;
+            (shape->is_rectified || shape->has_spare_bit) && shift <= WAND_MODEL_SHORT_SUM_SHIFT
+                ? columns / 2
+                : 0;
         WAND_MODEL_UNROLL_BY_4
         for (int32_t i = 0; i < pairs; i++) {
             const uint32_t pair = (uint32_t)values[2 * i * shape->channels] +
                                   (uint32_t)values[(2 * i + 1) * shape->channels];
-            high += (int32_t)(pair >> shift);
+            high += shape->is_rectified ? (int32_t)(pair >> shift) : (int32_t)pair >> shift;
             wrapped += pair;
         }
-        WAND_MODEL_UNROLL_BY_4
+        WAND_MODEL_UNROLL_BY_8
         for (int32_t column = 2 * pairs; column < columns; column++) {
             const int32_t value = values[column * shape->channels];
             if (is_extreme) {
