@@ -259,20 +259,18 @@ TG_KERNEL void tg_tile_add_exactly(const tg_real_convolve_t *shape, int32_t filt
     }
 }
 
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
 TG_KERNEL bool tg_is_bias_last(const tg_real_convolve_t *shape)
 {
-#if TG_USE_NARROW_WEIGHTS
-    if (shape->stored != TG_STORED_WIDE) {
-        return true;
-    }
-#endif
 #if TG_USE_FIXED_POINT
-    (void)shape;
-    return false;
+    return shape->stored != TG_STORED_WIDE;
+#elif TG_USE_NARROW_WEIGHTS
+    return shape->in_order || shape->stored != TG_STORED_WIDE;
 #else
     return shape->in_order;
 #endif
 }
+#endif
 
 TG_KERNEL tg_real_t tg_sum_start(const tg_real_convolve_t *shape, const tg_real_t *bias, int32_t filter)
 {
@@ -281,7 +279,11 @@ TG_KERNEL tg_real_t tg_sum_start(const tg_real_convolve_t *shape, const tg_real_
         return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
     }
 #endif
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
     return bias && !tg_is_bias_last(shape) ? bias[filter] : TG_EMPTY_SUM;
+#else
+    return bias[filter];
+#endif
 }
 
 /* The pool comes first: no later step changes which of two sums is the larger. */
@@ -307,9 +309,11 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
                 largest = tg_real_scaled(largest, bias[(shape->clamp ? 3 : 1) * depth + first + filter]);
             }
 #endif
+#if TG_USE_NARROW_WEIGHTS || !TG_USE_FIXED_POINT
             if (bias && tg_is_bias_last(shape)) {
                 largest += bias[first + filter];
             }
+#endif
             if (shape->clamp) {
                 const tg_real_t low = bias[depth + first + filter], high = bias[2 * depth + first + filter];
                 largest = largest < low ? low : largest > high ? high : largest;

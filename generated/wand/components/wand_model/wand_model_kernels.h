@@ -556,7 +556,6 @@ WAND_MODEL_KERNEL int32_t wand_model_tile_count(int32_t size, int32_t total)
 
 /* A mantissa. The layer keeps one exponent for its whole tensor. */
 typedef int32_t wand_model_real_t;
-#define WAND_MODEL_EMPTY_SUM 0
 
 WAND_MODEL_KERNEL wand_model_real_t wand_model_real_product(wand_model_real_t input,
                                                             wand_model_real_t weight)
@@ -674,12 +673,6 @@ WAND_MODEL_KERNEL void wand_model_tile_add(const wand_model_real_convolve_t *sha
     }
 }
 
-WAND_MODEL_KERNEL bool wand_model_is_bias_last(const wand_model_real_convolve_t *shape)
-{
-    (void)shape;
-    return false;
-}
-
 WAND_MODEL_KERNEL wand_model_real_t wand_model_sum_start(const wand_model_real_convolve_t *shape,
                                                          const wand_model_real_t *bias,
                                                          int32_t filter)
@@ -687,7 +680,7 @@ WAND_MODEL_KERNEL wand_model_real_t wand_model_sum_start(const wand_model_real_c
     if (shape->is_step) {
         return bias[0] + (shape->step_bias ? shape->step_bias[filter] >> bias[1] : 0);
     }
-    return bias && !wand_model_is_bias_last(shape) ? bias[filter] : WAND_MODEL_EMPTY_SUM;
+    return bias[filter];
 }
 
 /* The pool comes first: no later step changes which of two sums is the larger. */
@@ -709,9 +702,6 @@ WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *s
             WAND_MODEL_UNROLL
             for (int32_t member = 1; member < pool_size; member++) {
                 largest = wand_model_real_larger(largest, pool[member * filters]);
-            }
-            if (bias && wand_model_is_bias_last(shape)) {
-                largest += bias[first + filter];
             }
             if (shape->clamp) {
                 const wand_model_real_t low = bias[depth + first + filter],

@@ -10,11 +10,7 @@ from tflm_gen.backends.compiled.precision.check import Check
 from tflm_gen.backends.compiled.precision.floors import with_raised_floors
 from tflm_gen.backends.compiled.precision.formats import fastest_forms, float_precision, with_forms
 from tflm_gen.backends.compiled.precision.layers import parts_of
-from tflm_gen.backends.compiled.precision.precision import (
-    Form,
-    Precision,
-    gives_floats,
-)
+from tflm_gen.backends.compiled.precision.precision import Form, Precision, gives_floats
 from tflm_gen.backends.compiled.precision.rounding import sum_terms
 from tflm_gen.backends.compiled.real.scaling import MOST_EXACT_TERMS
 from tflm_gen.backends.deployment import NumberFormats
