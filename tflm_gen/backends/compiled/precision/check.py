@@ -3,8 +3,9 @@
 An error is allowed if it is small beside the tolerance, or near float32's own. Three are judged:
 
 - The error of the outputs, for each set of like inputs.
-- What the scores would be off at a tie. A probe seldom comes near one, but some input of its kind
-  will. The yardstick is float32's worst among inputs that are as large.
+- What the scores would be off at a tie, and likewise the values that enter an operator that
+  saturates. A probe seldom comes near a tie, or near where such an operator is sensitive, but some
+  input of its kind will. The yardstick is float32's worst among inputs that are as large.
 - The error on a quiet input, if every exponent were as high as any probe has driven it. A model
   that most loud probes saturate may still be sensitive for a rare one, so this is also judged where
   values enter an operator that saturates.
@@ -62,8 +63,7 @@ class Check:
         subject = self._subject
         if not (subject.graph.inputs and subject.graph.outputs):
             return True
-        is_absolute = self._is_score | (subject.leeway > 0)
-        errors = self._in_float32 / np.where(is_absolute, 1, subject.sizes)
+        errors = self._in_float32 / np.where(self._is_absolute, 1, subject.sizes)
         return not any(self._is_large(errors[:, number]) for number in range(len(SETS)))
 
     def has_room(self, precision: Precision) -> bool:
@@ -148,20 +148,25 @@ class Check:
             return _over(
                 errors, allowed.clip(max=_MOST_RAISED_DEVIATION) if self._given else allowed
             )
-        errors = errors * (leeway == 0)
+        relative = errors * (leeway == 0) / sizes[number]
         typical = np.median(own[:, number] / sizes[number], axis=(0, 1))
         allowed = np.maximum(_MOST_DEVIATION, _MOST_RATIO * typical)
         worst = np.max([_mean(own[:, n]) for n in peers(number)], axis=0)
-        at_a_tie = np.maximum(_MOST_RARE_DEVIATION, _MOST_RARE_RATIO * worst)
+        least = _MOST_RARE_DEVIATION * np.where(leeway, leeway, 1)
         return max(
-            _over(errors / sizes[number], allowed),
-            _over(errors / sizes[number] * ~is_score, _TAIL_SHARE * allowed, _TAIL_POWER),
-            _over(errors * is_score, at_a_tie),
+            _over(relative, allowed),
+            _over(relative * ~is_score, _TAIL_SHARE * allowed, _TAIL_POWER),
+            _over(errors * self._is_absolute, np.maximum(least, _MOST_RARE_RATIO * worst)),
         )
 
     @property
     def _is_score(self) -> Array:
         return np.array([op is not None for op in self._subject.scores])
+
+    @property
+    def _is_absolute(self) -> Array:
+        """For each output, whether its error matters however large the output is."""
+        return np.asarray(self._is_score | (self._subject.leeway > 0))
 
     @cached_property
     def _in_float32(self) -> Array:
