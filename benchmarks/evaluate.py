@@ -21,6 +21,7 @@ from tflm_gen.recordings.expected import expected_by
 from tflm_gen.recordings.own_format import head_text, rows_text
 
 SECONDS_PER_HOUR_OF_DATA = {"eval": 1, "tune": 10}
+_TAKES_A_MINUTE = 30
 DEFAULT_SPEC = Path(__file__).parents[1] / "specs" / "wand.yaml"
 
 
@@ -42,6 +43,15 @@ def write_session(spec: Spec, folder: Path, minutes: int) -> None:
         file.writelines([rows] * minutes)
 
 
+def write_takes(spec: Spec, folder: Path, minutes: int) -> None:
+    minute = one_minute(spec)
+    for index, values in enumerate(np.split(minute.values, _TAKES_A_MINUTE)):
+        take = Recording(spec.labels[index % len(spec.labels)], values)
+        text = head_text(expected_by(spec), take) + rows_text(take, 1)
+        for turn in range(minutes):
+            (folder / f"{turn}_{index}.csv").write_text(text, encoding="utf-8")
+
+
 def write_minutes(spec: Spec, folder: Path, minutes: int) -> None:
     minute = one_minute(spec)
     text = head_text(expected_by(spec), minute) + rows_text(minute, 1)
@@ -52,6 +62,7 @@ def write_minutes(spec: Spec, folder: Path, minutes: int) -> None:
 LAYOUTS: dict[str, Callable[[Spec, Path, int], None]] = {
     "one file": write_session,
     "a file a minute": write_minutes,
+    "a file every 2 s": write_takes,
 }
 
 
@@ -67,7 +78,7 @@ def main() -> int:
                 write(spec, Path(folder), hours * 60)
                 for command, limit in SECONDS_PER_HOUR_OF_DATA.items():
                     run = time_command(command, path, folder, "--json")
-                    figures = f"{run.seconds:.1f} | {run.peak_megabytes:.0f}"
+                    figures = f"{run.seconds:.2f} | {run.peak_megabytes:.0f}"
                     print(f"| {command} | {hours} | {layout} | {figures} |", flush=True)
                     is_fast &= run.seconds <= hours * limit
     return 0 if is_fast else 1

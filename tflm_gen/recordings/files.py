@@ -79,7 +79,7 @@ def find_files(root: Path, expected: Expected, notes: Notes) -> list[DataFile]:
             labels=label_files.get(path),
         )
         for path in paths
-        if path.resolve() not in taken
+        if not (taken and path.resolve() in taken)
     ]
 
 

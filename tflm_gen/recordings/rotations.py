@@ -94,7 +94,7 @@ def turned_by_axes(
     return turned(values, channels, matrix_of(axes))
 
 
-def small_rotation(random: np.random.Generator, degrees: float) -> Array:
+def small_rotation(random: "np.random.Generator", degrees: float) -> Array:
     """A turn about a random axis, by a random angle up to this."""
     axis = random.normal(size=3)
     cross = np.cross(np.eye(3), axis / np.linalg.norm(axis))

@@ -48,7 +48,7 @@ class MountingCheck:
         return list(map(spec.labels.index, spec.gestures))
 
     @cached_property
-    def _random(self) -> np.random.Generator:
+    def _random(self) -> "np.random.Generator":
         return np.random.default_rng(0)
 
     def add(self, piece: Piece) -> None:

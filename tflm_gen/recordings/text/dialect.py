@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, zip_longest
 
 DELIMITERS = ";\t,| "
 _SAMPLED_ROWS = 100
@@ -36,11 +36,15 @@ class Sample:
     @cached_property
     def width(self) -> int:
         """The count of columns, without the empty cells that spreadsheets pad with."""
-        return max(len(trimmed(row)) for row in self.rows.values())
+        return max((n for n, cells in enumerate(self._columns, 1) if cells), default=0)
 
     def column(self, index: int) -> list[str]:
         """Its cells that are not empty."""
-        return [row[index] for row in self.rows.values() if index < len(row) and row[index]]
+        return self._columns[index] if index < len(self._columns) else []
+
+    @cached_property
+    def _columns(self) -> list[list[str]]:
+        return [[*filter(None, cells)] for cells in zip_longest(*self.rows.values())]
 
 
 def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:

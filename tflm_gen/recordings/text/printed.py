@@ -11,7 +11,9 @@ from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX
 _NUMBER = re.compile(
     r"(?<![\w.^])([-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+)(?![a-z]*+\d|\) *[:=])"
 )
-_MARK = re.compile(r"[:=([{<]")
+MARKS = ":=([{<"
+"""A line with none of these is a table's row."""
+_MARK = re.compile(f"[{re.escape(MARKS)}]")
 _OPENING = re.compile(
     r"[^\d,;]{0,40}?(?:[A-Za-z]\d{1,4} ?)?[:=]\s*[-+.\d([]"
     r"|[^\d,;]{0,20}\d+:\s+[-+.\d]|[^\d,;]{0,40}?[([{<]\s*[-+.\d][][+\-.\deE,;\s(){}>]*$"

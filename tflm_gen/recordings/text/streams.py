@@ -16,7 +16,7 @@ from tflm_gen.recordings.sensors import as_source, choose_sensors, several_senso
 from tflm_gen.recordings.spelling import Name, parse_name
 from tflm_gen.recordings.text.dialect import count_numbers, split_lines
 from tflm_gen.recordings.text.lines import COMMENT, LOG_PREFIX, LineBlock, lines_through
-from tflm_gen.recordings.text.printed import LineForm, take_apart, value_names
+from tflm_gen.recordings.text.printed import MARKS, LineForm, take_apart, value_names
 
 _SURVEYED_ROWS = 100
 _SURVEYED_NUMBERS = 5000
@@ -110,7 +110,7 @@ class Stream:
 
 def streams_by_form(path: Path, head: LineBlock, source: Name, expected: Expected) -> list[Stream]:
     """Finds the streams by how lines are printed. `source` is the sensor in the file's name."""
-    lines, numbers = _survey(head.lines, expected)
+    lines, numbers = _survey(head, expected)
     streams = {form: _stream(form, source, expected) for form in numbers}
     known = {form: numbers[form] for form, stream in streams.items() if stream}
     # Values with unknown names are left for the header's check to refuse.
@@ -157,14 +157,17 @@ def _is_remark(line: str) -> bool:
     return ("#" in line or "(" in line) and bool(COMMENT.match(line) or LOG_PREFIX.match(line))
 
 
-def _survey(
-    lines: Iterable[str], expected: Expected
-) -> tuple[Counter[LineForm], Counter[LineForm]]:
+def _survey(head: LineBlock, expected: Expected) -> tuple[Counter[LineForm], Counter[LineForm]]:
     """How many of the first lines have each form, and how many numbers those like rows hold."""
     counts: Counter[LineForm] = Counter()
     numbers: Counter[LineForm] = Counter()
-    rows = 0
-    for printed in (take_apart(line) for line in lines if not COMMENT.match(line)):
+    rows, marked = 0, lines_through(head.text, MARKS)
+    for index, line in enumerate(head.lines):
+        if index >= marked and rows and len(counts) == 1 and LineForm() in counts:
+            break  # No other form is to come.
+        if COMMENT.match(line):
+            continue
+        printed = take_apart(line)
         found, words = count_numbers(printed.row)
         counts[printed.form] += 1
         least = (
