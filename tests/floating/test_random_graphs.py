@@ -31,6 +31,10 @@ def test_errors_that_only_a_few_inputs_show(seed):
     assert case_misses(seed) == {}
 
 
+def test_a_shift_is_not_folded_where_a_scale_after_the_layer_magnifies_it():
+    assert case_misses(7001654) == {}
+
+
 @pytest.mark.parametrize("seed", [2000585, 3000365, 5002860])
 def test_a_model_that_magnifies_its_rounding_sums_as_tflite_does(tmp_path, seed):
     _, graph, input_range, sets = random_case(seed)

@@ -20,6 +20,8 @@ from tflm_gen.passes.affine import channel_affine
 _LAYERS = (Trait.LINEAR, Trait.MATMUL, "WHILE", LSTM)
 _LARGEST_OFFSET = 32
 """Of a shift, times the weights that follow. Its rounding error is then 2e-6 of a unit signal."""
+_USUAL_GAIN = 8
+"""That error leaves room for so much more gain after a layer. Only what passes it is counted."""
 _LONGEST_PATH = 6
 
 
@@ -61,7 +63,8 @@ def _follows_a_layer(uses: UseDef, tensor: Tensor) -> bool:
 
 
 def channel_gains(uses: UseDef, start: Tensor, count: int) -> Array:
-    """The most that each channel is multiplied by, up to and including the next linear layer."""
+    """The most that each channel is multiplied by, up to and including the next linear layer,
+    and by any unusual gain shortly after that."""
 
     @cache
     def after(tensor: Tensor, channels: int, steps: int) -> Array:
@@ -82,7 +85,9 @@ def channel_gains(uses: UseDef, start: Tensor, count: int) -> Array:
         if op.has(Trait.LINEAR) and op.has_constant_parameters:
             weights = op.constant("weights")
             is_plain = op.kind != "DEPTHWISE_CONV_2D" or weights.shape[-1] == op.source.shape[-1]
-            return _by_channel(weights if is_plain else weights.reshape(-1, 1), channels)
+            later = after(op.output, op.output.shape[-1], steps - 1).max() if steps else 1
+            own = _by_channel(weights if is_plain else weights.reshape(-1, 1), channels)
+            return np.asarray(own * max(later / _USUAL_GAIN, 1))
         if steps and op.has(Trait.MOVES_DATA | Trait.POOL | Trait.REDUCTION):
             is_kept = op.matches(Trait.RESHAPE | Trait.POOL, "GATHER", "PAD")
             kept = (
