@@ -55,9 +55,9 @@ static wand_model_history_t history;
 #define LAYER_10_KEPT              (arena->as_int32 + 1840)   /* 1536, layers 0 to 12 */
 #define LAYER_10_KEPT_EXPONENT     (arena->as_int32 + 4)      /*    2, layers 0 to 12 */
 #define LAYER_11_GATHERED          (arena->as_int32 + 120)    /*  320, layer 11 */
-#define LAYER_11_STARTS            (arena->as_int32 + 56)     /*   16, layer 11 */
+#define LAYER_11_STARTS            (arena->as_int32 + 40)     /*   16, layer 11 */
 #define LAYER_11_OUTPUT_EXPONENT   (arena->as_int32 + 13)     /*    1, layers 10 to 12 */
-#define LAYER_11_OUTPUT            (arena->as_int32 + 72)     /*  320, layer 11 */
+#define LAYER_11_OUTPUT            (arena->as_int32 + 56)     /*  320, layer 11 */
 #define LAYER_12_OUTPUT            (arena->as_int32 + 248)    /*  192, layer 12 */
 /* clang-format on */
 
@@ -412,13 +412,13 @@ static const wand_model_real_convolve_t layer_11_convolution_shape = {
     .pool_rows = 1,
     .pool_columns = 1,
     .tile_rows = 1,
-    .tile_columns = 2,
+    .tile_columns = 4,
     .tile_filters = 4,
-    .channels = {.count = 2, .step = 4},
+    .channels = {.count = 8, .step = 1},
     .kernel_rows = {.count = 1},
     .kernel_columns = {.count = 1},
-    .tap_count = 20,
-    .taps = {0, 8, 16, 24, 32, 1, 9, 17, 25, 33, 2, 10, 18, 26, 34, 3, 11, 19, 27, 35},
+    .tap_count = 5,
+    .taps = {0, 8, 16, 24, 32},
     .relu = true,
 };
 

@@ -118,11 +118,14 @@ def choose_tile(nest: LoopNest, budget: TileBudget) -> Tile:
 def tile_like(other: Tile, nest: LoopNest, budget: TileBudget) -> Tile:
     """The best tile that reads its weights in the same order as another."""
     budget = replace(budget, code_bytes=max(budget.code_bytes, other.code_bytes))
+    ways = [other.unrolled]
+    if other.unrolled[1:] == nest.terms[1:] and not (nest.in_order or nest.is_exact):
+        ways.append((1, *nest.terms[1:]))  # Its channels follow one another, unrolled or not.
     options = [
         option
-        for outputs in _tile_sizes(nest)
-        for option in _tiles(nest, budget, outputs, other.unrolled)
-        if (option.filters, option.taps) == (other.filters, other.taps)
+        for outputs, unrolled in product(_tile_sizes(nest), ways)
+        for option in _tiles(nest, budget, outputs, unrolled)
+        if (option.filters, option.taps) == (other.filters, other.taps[: len(option.taps)])
     ]
     if not options:
         raise Unsupported("no tile of its shape reads the weights in that order")
