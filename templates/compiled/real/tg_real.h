@@ -33,14 +33,19 @@ TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
     return tg_scaled_sum(sum, scale);
 }
 
-TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
-{
-    return tg_raised_to(value, least);
-}
-
 TG_KERNEL tg_real_t tg_real_larger(tg_real_t a, tg_real_t b)
 {
     return tg_raised_to(a, b);
+}
+
+/* Stores a ReLU's result. Storing twice spares the copy of the sum that GCC would make. */
+TG_KERNEL void tg_store_rectified(tg_real_t sum, tg_real_t *output)
+{
+#if defined(__GNUC__) && defined(__riscv) && !defined(__riscv_zbb)
+    __asm__("sw %1, %0\n\tbgez %1, 1f\n\tsw zero, %0\n1:" : "=m"(*output) : "r"(sum));
+#else
+    *output = tg_larger(sum, 0);
+#endif
 }
 #else
 typedef float tg_real_t;
@@ -56,9 +61,9 @@ TG_KERNEL tg_real_t tg_real_scaled(tg_real_t sum, tg_real_t scale)
     return sum * scale;
 }
 
-TG_KERNEL tg_real_t tg_real_at_least(tg_real_t value, tg_real_t least)
+TG_KERNEL void tg_store_rectified(tg_real_t sum, tg_real_t *output)
 {
-    return value < least ? least : value;
+    *output = sum < 0 ? 0 : sum;
 }
 
 /* For a pool, which may pass over a NaN as TFLite's does. */
@@ -68,7 +73,7 @@ TG_KERNEL tg_real_t tg_real_larger(tg_real_t a, tg_real_t b)
     __asm__("fmax.s %0, %1, %2" : "=f"(a) : "f"(a), "f"(b));
     return a;
 #else
-    return tg_real_at_least(a, b);
+    return a < b ? b : a;
 #endif
 }
 #endif

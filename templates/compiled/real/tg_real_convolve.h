@@ -318,7 +318,11 @@ TG_KERNEL void tg_tile_store(const tg_real_convolve_t *shape, int32_t filters,
                 const tg_real_t low = bias[depth + first + filter], high = bias[2 * depth + first + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
-            output[pixel * depth + filter] = shape->relu ? tg_real_at_least(largest, 0) : largest;
+            if (shape->relu) {
+                tg_store_rectified(largest, &output[pixel * depth + filter]);
+            } else {
+                output[pixel * depth + filter] = largest;
+            }
         }
     }
 }

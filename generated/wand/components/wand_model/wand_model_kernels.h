@@ -563,15 +563,19 @@ WAND_MODEL_KERNEL wand_model_real_t wand_model_real_product(wand_model_real_t in
     return wand_model_high_word(input, weight);
 }
 
-WAND_MODEL_KERNEL wand_model_real_t wand_model_real_at_least(wand_model_real_t value,
-                                                             wand_model_real_t least)
-{
-    return wand_model_raised_to(value, least);
-}
-
 WAND_MODEL_KERNEL wand_model_real_t wand_model_real_larger(wand_model_real_t a, wand_model_real_t b)
 {
     return wand_model_raised_to(a, b);
+}
+
+/* Stores a ReLU's result. Storing twice spares the copy of the sum that GCC would make. */
+WAND_MODEL_KERNEL void wand_model_store_rectified(wand_model_real_t sum, wand_model_real_t *output)
+{
+#if defined(__GNUC__) && defined(__riscv) && !defined(__riscv_zbb)
+    __asm__("sw %1, %0\n\tbgez %1, 1f\n\tsw zero, %0\n1:" : "=m"(*output) : "r"(sum));
+#else
+    *output = wand_model_larger(sum, 0);
+#endif
 }
 
 /* Convolutions and dense layers of real numbers, with ReLU and max pooling folded in. A tile of
@@ -708,8 +712,11 @@ WAND_MODEL_KERNEL void wand_model_tile_store(const wand_model_real_convolve_t *s
                                         high = bias[2 * depth + first + filter];
                 largest = largest < low ? low : largest > high ? high : largest;
             }
-            output[pixel * depth + filter] =
-                shape->relu ? wand_model_real_at_least(largest, 0) : largest;
+            if (shape->relu) {
+                wand_model_store_rectified(largest, &output[pixel * depth + filter]);
+            } else {
+                output[pixel * depth + filter] = largest;
+            }
         }
     }
 }
