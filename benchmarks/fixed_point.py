@@ -46,6 +46,8 @@ MODELS: dict[str, Callable[[], Graph]] = {
     "two layers of 3 taps": partial(models.stack, (8, 16), 3),
     "one layer of 10 filters, 3 taps": partial(models.stack, (10,), 3),
     "two layers of 6 filters, 2 taps": partial(models.stack, (6, 6), 2),
+    "one layer of 13 filters, 2 taps": partial(models.stack, (13,), 2),
+    "one layer of 27 filters, 1 tap": partial(models.stack, (27,), 1),
     "separable convolutions": models.separable,
     "ELU": partial(models.stack, (8, 16), 5, models.elu),
     "swish": partial(models.stack, (8, 16), 5, models.swish),
