@@ -146,6 +146,17 @@ def test_a_spike_that_only_pruned_weights_meet_leaves_no_error(tmp_path):
     assert_accurate(graph, tmp_path, {"spike": inputs.astype(np.float32)}, [FIXED])
 
 
+@pytest.mark.parametrize("size", [1e9, 1e14, 1e30])
+def test_a_bias_survives_a_huge_input_that_a_relu_has_cleared(tmp_path, monkeypatch, size):
+    net = Net((1, 4))
+    graph = net.finish(net.dense(net.dense(net.input, 3, "RELU"), 5))
+    first, last = graph.operators
+    first.weights.data[:] = -np.abs(first.weights.data)
+    force(monkeypatch, lambda op: Form.BLOCK)
+    outputs = run(graph, np.full((1, 4), size, np.float32), tmp_path, FIXED)
+    np.testing.assert_allclose(outputs[0], last.bias.data, rtol=0, atol=1e-7)
+
+
 def test_the_same_model_gets_the_same_forms_every_time():
     graph = random_case(3).graph
     first, second = (choice.choose_forms(prepare(graph, TARGET), None)[1] for _ in range(2))

@@ -35,7 +35,7 @@ def test_a_shift_is_not_folded_where_a_scale_after_the_layer_magnifies_it():
     assert case_misses(7001654) == {}
 
 
-@pytest.mark.parametrize("seed", [2000585, 3000365, 5002860])
+@pytest.mark.parametrize("seed", [2000585, 3000365, 5002860, 8000556])
 def test_a_model_that_magnifies_its_rounding_sums_as_tflite_does(tmp_path, seed):
     _, graph, input_range, sets = random_case(seed)
     inputs = np.concatenate([*sets.values()])

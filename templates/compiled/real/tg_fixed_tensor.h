@@ -70,10 +70,10 @@ TG_KERNEL void tg_fixed_from_float(const tg_fixed_fit_t *shape, const tg_fixed_f
     *output_exponent = exponent;
 }
 
-/* How far all of the mantissas can be shifted up. */
+/* How far the exponent can fall. Zeros, such as a ReLU leaves, fit any. */
 TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *input, int32_t count)
 {
-    int32_t used = 1;
+    int32_t used = 0;
     if (shape->is_fitted) {
         return 0;
     }
@@ -88,7 +88,7 @@ TG_KERNEL int32_t tg_unused_bits(const tg_fixed_fit_t *shape, const int32_t *inp
             used |= input[i] ^ (input[i] >> 31);
         }
     }
-    return tg_spare_bits((uint32_t)used);
+    return used == 0 ? INT16_MAX : tg_spare_bits((uint32_t)used);
 }
 
 TG_KERNEL void tg_fixed_tighten_inline(const tg_fixed_fit_t *shape, const tg_fixed_floor_t *limit,
@@ -100,7 +100,7 @@ TG_KERNEL void tg_fixed_tighten_inline(const tg_fixed_fit_t *shape, const tg_fix
     const int32_t lowest_bit = shape->lowest_bit;
     const int32_t fitting = *input_exponent - tg_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = tg_larger(fitting, tg_lowest_exponent(limit));
-    const int32_t up = *input_exponent - exponent, down = tg_smaller(-up, 31);
+    const int32_t up = tg_smaller(*input_exponent - exponent, 30), down = tg_smaller(-up, 31);
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + tg_padded_row(padding, row);
         if (up >= 0) {

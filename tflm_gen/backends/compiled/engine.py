@@ -52,13 +52,13 @@ class CompiledDeployment(Deployment):
         return self.program.fixed_input.channel_exponents if self.program.fixed_input else ()
 
 
-def prepare(graph: Graph, target: Target) -> Graph:
+def prepare(graph: Graph, target: Target, reorders: bool = False) -> Graph:
     """A copy of the graph, decomposed and fused into the operators that have lowerings."""
     graph = graph.copy()
     rewrite(graph, decompositions.RULES)
     rewrite(graph, [] if target.has_fpu else [fuse_layer_norm], once=True)
     rewrite(graph, [fusion.fold_padding])
-    rewrite(graph, fusion.rules(target.has_fpu), once=True)
+    rewrite(graph, fusion.rules(target.has_fpu, reorders), once=True)
     return graph
 
 
@@ -79,7 +79,9 @@ def deploy(graph: Graph, target: Target, given: InputRange | None = None) -> Com
         refuse(_refusals(prepared, target))
         precision, formats = choose_forms(prepared, given)
     else:
-        precision, formats = choose_order(prepared, given)
+        reorders, formats = choose_order(prepared, given)
+        prepared = prepare(graph, target, reorders) if reorders else prepared
+        precision = replace(float_precision(prepared), reorders_sums=reorders)
     allowance = _file_bytes(graph) + _FLASH_ABOVE_FILE
     for share in _KILOBYTE_WORTH:
         builder = ProgramBuilder(

@@ -382,11 +382,11 @@ WAND_MODEL_KERNEL void wand_model_fixed_from_float(const wand_model_fixed_fit_t 
     *output_exponent = exponent;
 }
 
-/* How far all of the mantissas can be shifted up. */
+/* How far the exponent can fall. Zeros, such as a ReLU leaves, fit any. */
 WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *shape,
                                                  const int32_t *input, int32_t count)
 {
-    int32_t used = 1;
+    int32_t used = 0;
     if (shape->is_fitted) {
         return 0;
     }
@@ -401,7 +401,7 @@ WAND_MODEL_KERNEL int32_t wand_model_unused_bits(const wand_model_fixed_fit_t *s
             used |= input[i] ^ (input[i] >> 31);
         }
     }
-    return wand_model_spare_bits((uint32_t)used);
+    return used == 0 ? INT16_MAX : wand_model_spare_bits((uint32_t)used);
 }
 
 WAND_MODEL_KERNEL void wand_model_fixed_tighten_inline(const wand_model_fixed_fit_t *shape,
@@ -415,7 +415,8 @@ WAND_MODEL_KERNEL void wand_model_fixed_tighten_inline(const wand_model_fixed_fi
     const int32_t lowest_bit = shape->lowest_bit;
     const int32_t fitting = *input_exponent - wand_model_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = wand_model_larger(fitting, wand_model_lowest_exponent(limit));
-    const int32_t up = *input_exponent - exponent, down = wand_model_smaller(-up, 31);
+    const int32_t up = wand_model_smaller(*input_exponent - exponent, 30),
+                  down = wand_model_smaller(-up, 31);
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + wand_model_padded_row(padding, row);
         if (up >= 0) {
@@ -1050,7 +1051,8 @@ WAND_MODEL_LAYER void wand_model_gather_mantissas(const wand_model_chunks_t *chu
                                                   const int32_t *input_exponent,
                                                   const int32_t *exponent, int32_t *output)
 {
-    const int32_t up = *input_exponent - *exponent, down = wand_model_smaller(-up, 31);
+    const int32_t up = wand_model_smaller(*input_exponent - *exponent, 30),
+                  down = wand_model_smaller(-up, 31);
     for (int32_t row = 0; row < chunks->rows; row++) {
         const wand_model_stretch_t stretch = wand_model_stretch_at(
             part, wand_model_chunk_start(chunks, pass, row), part->column_bytes / 4);

@@ -8,7 +8,7 @@ import numpy as np
 from tflm_gen.backends.compiled.precision.bounds import error_bound
 from tflm_gen.backends.compiled.precision.check import Check
 from tflm_gen.backends.compiled.precision.floors import with_raised_floors
-from tflm_gen.backends.compiled.precision.formats import fastest_forms, float_precision, with_forms
+from tflm_gen.backends.compiled.precision.formats import fastest_forms, with_forms
 from tflm_gen.backends.compiled.precision.layers import parts_of
 from tflm_gen.backends.compiled.precision.precision import Form, Precision, gives_floats
 from tflm_gen.backends.compiled.precision.rounding import sum_terms
@@ -64,18 +64,15 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
     )
 
 
-def choose_order(graph: Graph, given: InputRange | None) -> tuple[Precision, NumberFormats | None]:
-    """For a chip with an FPU. Where float32's own rounding may show, either order of a sum can be
-    the luckier one, and only TFLite's is sure to be no worse than TFLite."""
-    precision = float_precision(graph)
+def choose_order(graph: Graph, given: InputRange | None) -> tuple[bool, NumberFormats | None]:
+    """Whether a chip with an FPU may reorder sums. Where float32's own rounding may show, either
+    order can be the luckier one, and only TFLite's is sure to be no worse than TFLite."""
     layers = {n: op for n, op in enumerate(fastest_forms(graph), 1) if op.has(Trait.LINEAR)}
     if not (given and layers):
-        return precision, None
-    precision.reorders_sums = Check(graph, given, effort=1).is_clear_in_float32()
-    slower = {
-        f"{n} {op.kind}": _IN_ORDER for n, op in layers.items() if not precision.reorders_sums
-    }
-    return precision, NumberFormats("tried in the input's range", slower)
+        return False, None
+    reorders = Check(graph, given, effort=1).is_clear_in_float32()
+    slower = {f"{n} {op.kind}": _IN_ORDER for n, op in layers.items() if not reorders}
+    return reorders, NumberFormats("tried in the input's range", slower)
 
 
 def _wider(forms: Mapping[Operator, Form]) -> dict[str, str]:

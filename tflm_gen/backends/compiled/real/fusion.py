@@ -99,5 +99,7 @@ def split_first(b: Rewriter, op: Operator) -> Replacement:
     return [b.add("ADD", *pair) for pair in zip(*parts, strict=True)]
 
 
-def rules(has_fpu: bool) -> tuple[Rule, ...]:
-    return fold_batch_norm_after_relu if has_fpu else fold_scale_after_relu, pool_first, split_first
+def rules(has_fpu: bool, reorders: bool) -> tuple[Rule, ...]:
+    """With an FPU and without `reorders`, only those that leave every rounding as it is."""
+    folds = [fold_batch_norm_after_relu] * reorders if has_fpu else [fold_scale_after_relu]
+    return *folds, pool_first, split_first
