@@ -26,7 +26,7 @@ def test_statistics_that_a_hidden_batch_norm_has_learned(tmp_path, seed):
     assert misses(meaning, sets, {FIXED: outputs}) == {}
 
 
-@pytest.mark.parametrize("seed", [600062, 3000061, 3000131, 4002415, 6001570])
+@pytest.mark.parametrize("seed", [600062, 3000061, 3000131, 4002415, 6001570, 8000361, 8001442])
 def test_errors_that_only_a_few_inputs_show(seed):
     assert case_misses(seed) == {}
 

@@ -30,9 +30,9 @@ _MOST_DEVIATION = FLOAT_TOLERANCE / 6
 _TAIL_POWER, _TAIL_SHARE = 6, 0.6
 """Only a few of a set may be hard, such as the spikes in one channel. The root mean square would
 hide them, so a mean of this power must keep within this share. For scores, ties take its place."""
-_MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 3
+_MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 4
 """Ties and the like are rare, so they need less margin."""
-_MOST_RATIO, _MOST_RARE_RATIO = 3, 2
+_MOST_RATIO, _MOST_RARE_RATIO = 3, 1.5
 """To the deviation in float32, which may be exceeded 4 times, but may be lucky on a rare input."""
 _MOST_RAISED_DEVIATION = 0.03
 """With a range. Beyond it a quiet result would be lost, however large float32's errors get."""
