@@ -12,7 +12,9 @@ An error is allowed if it is small beside the tolerance, or near float32's own. 
 """
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,10 +32,8 @@ _MOST_DEVIATION = FLOAT_TOLERANCE / 6
 _TAIL_POWER, _TAIL_SHARE = 6, 0.6
 """Only a few of a set may be hard, such as the spikes in one channel. The root mean square would
 hide them, so a mean of this power must keep within this share. For scores, ties take its place."""
-_MOST_RARE_DEVIATION = FLOAT_TOLERANCE / 4
-"""Ties and the like are rare, so they need less margin."""
-_MOST_RATIO, _MOST_RARE_RATIO = 3, 1.5
-"""To the deviation in float32, which may be exceeded 4 times, but may be lucky on a rare input."""
+_MOST_RATIO = 3
+"""To the deviation in float32, which may be exceeded 4 times."""
 _MOST_RAISED_DEVIATION = 0.03
 """With a range. Beyond it a quiet result would be lost, however large float32's errors get."""
 _NEAR = 0.1
@@ -45,9 +45,28 @@ _RAISED = len(SETS)
 """The number of the quiet set when its exponents are raised. It runs after the others."""
 
 
+class _Rare(NamedTuple):
+    """What is allowed at a tie and the like: a deviation, or so many times float32's."""
+
+    deviation: float
+    ratio: float
+
+
+_NEEDED = _Rare(FLOAT_TOLERANCE / 3, 2.5)
+_AMPLE = _Rare(FLOAT_TOLERANCE / 4, 1.5)
+"""This also covers most inputs on which float32 happens to round well."""
+
+
 class Check:
     def __init__(self, graph: Graph, given: InputRange | None, effort: int) -> None:
         self._graph, self._given, self._effort = graph, given, effort
+        self._rare = _AMPLE
+
+    def relaxed(self) -> "Check":
+        """The same trials, with no more margin for rare inputs than is needed."""
+        other = copy(self)
+        other._rare = _NEEDED
+        return other
 
     @cached_property
     def _subject(self) -> Subject:
@@ -134,7 +153,7 @@ class Check:
     def _load(self, number: int, errors: Array) -> float:
         """The variance of one set's errors, [..., probe, output], over what is allowed."""
         own, sizes, leeway = self._in_float32, self._subject.sizes, self._subject.leeway
-        is_score = self._is_score
+        is_score, rare = self._is_score, self._rare
         if number == _RAISED:
             errors = errors * (
                 errors > own[:, QUIET].max(axis=0)
@@ -143,7 +162,7 @@ class Check:
             # This state is rarer still, and only a model that saturates is at risk in it.
             typical = 2 * np.median(own[:, LOUDEST], axis=(0, 1)) * (leeway == 0)
             allowed = np.maximum(
-                _MOST_RARE_DEVIATION * np.where(leeway, leeway, usual), _MOST_RARE_RATIO * typical
+                rare.deviation * np.where(leeway, leeway, usual), rare.ratio * typical
             )
             return _over(
                 errors, allowed.clip(max=_MOST_RAISED_DEVIATION) if self._given else allowed
@@ -152,11 +171,11 @@ class Check:
         typical = np.median(own[:, number] / sizes[number], axis=(0, 1))
         allowed = np.maximum(_MOST_DEVIATION, _MOST_RATIO * typical)
         worst = np.max([_mean(own[:, n]) for n in peers(number)], axis=0)
-        least = _MOST_RARE_DEVIATION * np.where(leeway, leeway, 1)
+        least = rare.deviation * np.where(leeway, leeway, 1)
         return max(
             _over(relative, allowed),
             _over(relative * ~is_score, _TAIL_SHARE * allowed, _TAIL_POWER),
-            _over(errors * self._is_absolute, np.maximum(least, _MOST_RARE_RATIO * worst)),
+            _over(errors * self._is_absolute, np.maximum(least, rare.ratio * worst)),
         )
 
     @property

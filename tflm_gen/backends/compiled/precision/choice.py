@@ -28,6 +28,8 @@ _THOROUGH = 6
 """How many times as many probes a model gets once it comes near a limit."""
 _HOPELESS = 30
 """An operator that adds this many times the allowed variance is widened without another trial."""
+_NEGLIGIBLE = 0.01
+"""A share of the allowed variance."""
 _REFITTED = 0.25
 """A guess at the share of its variance that is left when an operator's operands are refitted."""
 _UNFILLED = 2
@@ -55,8 +57,13 @@ def choose_forms(graph: Graph, given: InputRange | None) -> tuple[Precision, Num
         if given and precision.of_input and not thorough.allows_mantissas(precision):
             given = replace(given, fixed_channels=0)
             precision = with_forms(graph, forms, given)
-        while faults := thorough.faults(precision):
-            forms = _widened(precision, faults)
+        if faults := thorough.faults(precision):
+            relaxed = thorough.relaxed()
+            while needed := relaxed.faults(precision):
+                precision = with_forms(graph, _widened(precision, needed), given)
+            if precision.forms != forms:
+                faults = thorough.faults(precision)
+            forms = _refined(precision, faults)
             precision = with_forms(graph, forms, given)
         precision = with_raised_floors(precision, thorough, thorough.has_room)
     return precision, NumberFormats(
@@ -106,6 +113,13 @@ def _widened(precision: Precision, faults: Mapping[Operator, Array]) -> dict[Ope
             break
         wider[step.op], left[step.op] = step.form, left[step.op] * step.left
     return wider
+
+
+def _refined(precision: Precision, faults: Mapping[Operator, Array]) -> dict[Operator, Form]:
+    """Takes only the steps to fine fixed point, which buy an ample margin cheaply."""
+    blamed = (op for op, shares in faults.items() if shares.max() > _NEGLIGIBLE)
+    steps = (_next_step(precision, op, precision.forms[op]) for op in blamed)
+    return {**precision.forms, **{step.op: step.form for step in steps if step.form is Form.FINE}}
 
 
 def _can_be_exact(op: Operator) -> bool:
