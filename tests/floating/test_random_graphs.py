@@ -31,11 +31,16 @@ def test_errors_that_only_a_few_inputs_show(seed):
     assert case_misses(seed) == {}
 
 
+@pytest.mark.parametrize("seed", [10000113, 10000386])
+def test_quiet_outputs_of_a_last_sigmoid_beside_loud_ones(seed):
+    assert case_misses(seed) == {}
+
+
 def test_a_shift_is_not_folded_where_a_scale_after_the_layer_magnifies_it():
     assert case_misses(7001654) == {}
 
 
-@pytest.mark.parametrize("seed", [2000585, 3000365, 5002860, 8000556])
+@pytest.mark.parametrize("seed", [2000585, 3000365, 5002860, 8000556, 10000325])
 def test_a_model_that_magnifies_its_rounding_sums_as_tflite_does(tmp_path, seed):
     _, graph, input_range, sets = random_case(seed)
     inputs = np.concatenate([*sets.values()])

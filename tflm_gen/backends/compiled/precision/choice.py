@@ -19,6 +19,8 @@ from tflm_gen.ir.costs import macs
 from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Operator
 from tflm_gen.ir.operators.reductions import STANDARDIZE
+from tflm_gen.ir.usedef import UseDef
+from tflm_gen.passes.cancellation import is_large_shift
 from tflm_gen.reference.equivalence import FLOAT_TOLERANCE
 
 _IN_ORDER = "float32 with sums in TFLite's order"
@@ -77,7 +79,11 @@ def choose_order(graph: Graph, given: InputRange | None) -> tuple[bool, NumberFo
     layers = {n: op for n, op in enumerate(fastest_forms(graph), 1) if op.has(Trait.LINEAR)}
     if not (given and layers):
         return False, None
-    reorders = Check(graph, given, effort=1).is_clear_in_float32()
+    # A large shift magnifies errors only near the mean that it cancels, which probes may miss.
+    uses = UseDef(*graph.graphs())
+    shifts = (op for op in graph.all_operators() if op.matches("ADD", "SUB"))
+    magnifies = any(is_large_shift(uses, op) for op in shifts)
+    reorders = not magnifies and Check(graph, given, effort=1).is_clear_in_float32()
     slower = {f"{n} {op.kind}": _IN_ORDER for n, op in layers.items() if not reorders}
     return reorders, NumberFormats("tried in the input's range", slower)
 

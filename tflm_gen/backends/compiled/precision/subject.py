@@ -39,7 +39,7 @@ class Subject:
         self.graph = graph = _float_part(model)
         uses = UseDef(graph)
         lasts = [uses.origin(tensor, lambda op: op.has(Trait.RESHAPE)) for tensor in graph.outputs]
-        self.scores = [op if op and op.kind in ("SOFTMAX", "LOGISTIC") else None for op in lasts]
+        self.scores = [op if op and _gives_scores(uses, op) else None for op in lasts]
         """For each output, the operator that makes scores of it."""
         pairs = zip(self.scores, graph.outputs, strict=True)
         graph.outputs = [op.source if op else tensor for op, tensor in pairs]
@@ -101,6 +101,15 @@ class Subject:
         parts = [slice(start, start + self._batch) for start in range(0, len(rows), self._batch)]
         runs = [run([probes[rows[part]] for probes in self._probes], part) for part in parts]
         return [np.concatenate(outputs) for outputs in zip(*runs, strict=True)]
+
+
+def _gives_scores(uses: UseDef, op: Operator) -> bool:
+    """Whether it is a softmax or sigmoid of logits that are loud or quiet together. Otherwise
+    float32's error in the loud ones would excuse ours in the quiet ones."""
+    if op.kind not in ("SOFTMAX", "LOGISTIC") or op.output.size > (1, *op.output.shape)[-1]:
+        return False
+    layer = uses.producer(op.source, Trait.LINEAR)
+    return op.kind == "SOFTMAX" or bool(layer and layer.activation == "NONE")
 
 
 def _watched(uses: UseDef, op: Operator) -> list[tuple[Tensor, float]]:
