@@ -19,7 +19,9 @@ def test_every_form_and_the_repairs_hold_to_float64_under_sanitizers(tmp_path_fa
     assert misses(meaning, sets, outputs | {"tflm": run_model(graph, inputs)}) == {}
 
 
-@pytest.mark.parametrize("seed", [100166, 101510, 101579, 200327, 200492, 400037, 500108, 2001839])
+@pytest.mark.parametrize(
+    "seed", [100166, 101510, 101579, 200327, 200492, 400037, 500108, 2001839, 10000571]
+)
 def test_statistics_that_a_hidden_batch_norm_has_learned(tmp_path, seed):
     meaning, graph, input_range, sets = random_case(seed)
     outputs = run(graph, np.concatenate([*sets.values()]), tmp_path, FIXED, input_range)

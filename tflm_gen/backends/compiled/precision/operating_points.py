@@ -44,37 +44,43 @@ def _shifts(op: Operator) -> bool:
 def _quietest(graph: Graph, shift: Operator, start: Array, reach: Array) -> Array | None:
     """The steady input that brings a shift's results nearest to zero.
 
-    The Gauss-Newton method finds it, from several starts, since a ReLU before it may be dead.
+    A ReLU before it may be dead, and so hide the way. The search therefore has several starts, of
+    which one is the answer without the ReLUs.
     """
     operators = graph.operators[: graph.operators.index(shift) + 1]
     head = Graph(graph.inputs, [shift.output], operators).copy()
     head.operators[-1].options["fused_activation_function"] = "NONE"
     drop_unused(head)
-    trials, shape = Trials(head), graph.input.shape
-
-    def means(points: Array) -> Array:
-        inputs = np.tile(points, graph.input.size // len(start)).reshape(-1, *shape)
-        (results,) = trials.exact([inputs])
-        return np.asarray(
-            np.nan_to_num(results.reshape(len(points), -1, results.shape[-1]).mean(axis=1)).clip(
-                -1e100, 1e100
-            )
-        )
-
-    if np.abs(means(start[None])).max() < (
-        _USUAL_BIAS if shift.has(Trait.LINEAR) else _USUAL_SHIFT
-    ):
+    usual = _USUAL_BIAS if shift.has(Trait.LINEAR) else _USUAL_SHIFT
+    if np.abs(_means(head, start[None])).max() < usual:
         return None
-    random, steps = np.random.RandomState(0), reach * 1e-6
-    shares = (
-        random.uniform(-1, 1, (_STARTS, len(start))) * np.geomspace(1e-4, 0.5, _STARTS)[:, None]
-    )
-    points, offsets = [start + reach * shares], np.vstack([0 * steps, np.diag(steps)])
+    linear = head.copy()
+    for op in linear.operators:
+        if op.has(Trait.LINEAR):
+            op.options["fused_activation_function"], op.clamp = "NONE", None
+    sizes = np.geomspace(1e-4, 0.5, _STARTS)[:, None]
+    starts = start + reach * sizes * np.random.RandomState(0).uniform(-1, 1, (_STARTS, len(start)))
+    limits = start - reach, start + reach
+    return _descend(head, np.vstack([starts, _descend(linear, starts[:1], *limits)]), *limits)
+
+
+def _descend(head: Graph, starts: Array, low: Array, high: Array) -> Array:
+    """The best point that the Gauss-Newton method passes, from any of the starts."""
+    steps, channels = (high - low) / 2e6, len(low)
+    points, offsets = [starts], np.vstack([0 * steps, np.diag(steps)])
     for _ in range(_STEPS):
-        found = means((points[-1][:, None] + offsets).reshape(-1, len(start)))
-        found = found.reshape(_STARTS, len(offsets), -1)
+        found = _means(head, (points[-1][:, None] + offsets).reshape(-1, channels))
+        found = found.reshape(len(starts), len(offsets), -1)
         slopes, here = (found[:, 1:] - found[:, :1]).mT, found[:, :1].mT
         moves = -(np.linalg.pinv(slopes, rtol=1e-9) @ here)[..., 0] * steps
-        points.append((points[-1] + moves).clip(start - reach, start + reach))
+        points.append((points[-1] + moves).clip(low, high))
     tried = np.concatenate(points)
-    return np.asarray(tried[np.square(means(tried)).sum(axis=1).argmin()])
+    return np.asarray(tried[np.square(_means(head, tried)).sum(axis=1).argmin()])
+
+
+def _means(head: Graph, points: Array) -> Array:
+    """The mean of each channel of the output, for each steady input."""
+    inputs = np.tile(points, head.input.size // points.shape[1]).reshape(-1, *head.input.shape)
+    (results,) = Trials(head).exact([inputs])
+    means = results.reshape(len(points), -1, results.shape[-1]).mean(axis=1)
+    return np.asarray(np.nan_to_num(means).clip(-1e100, 1e100))
