@@ -38,8 +38,9 @@ def test_quiet_outputs_of_a_last_sigmoid_beside_loud_ones(seed):
     assert case_misses(seed) == {}
 
 
-def test_a_shift_is_not_folded_where_a_scale_after_the_layer_magnifies_it():
-    assert case_misses(7001654) == {}
+@pytest.mark.parametrize("seed", [7001654, 11001572])
+def test_a_shift_is_not_folded_where_a_later_scale_or_layer_norm_magnifies_it(seed):
+    assert case_misses(seed) == {}
 
 
 @pytest.mark.parametrize("seed", [2000585, 3000365, 5002860, 8000556, 10000325])

@@ -23,6 +23,10 @@ _LARGEST_OFFSET = 32
 _USUAL_GAIN = 8
 """That error leaves room for so much more gain after a layer. Only what passes it is counted."""
 _LONGEST_PATH = 6
+FEW_VALUES = 8
+"""A layer norm of fewer may find them nearly equal, and then magnifies them."""
+_LAYER_NORM_GAIN = 32
+"""The most, with Keras's epsilon."""
 
 
 def is_cancelling(uses: UseDef, op: Operator) -> bool:
@@ -88,6 +92,8 @@ def channel_gains(uses: UseDef, start: Tensor, count: int) -> Array:
             later = after(op.output, op.output.shape[-1], steps - 1).max() if steps else 1
             own = _by_channel(weights if is_plain else weights.reshape(-1, 1), channels)
             return np.asarray(own * max(later / _USUAL_GAIN, 1))
+        if _centres_few_values(uses, op):
+            return np.full(channels, _LAYER_NORM_GAIN)
         if steps and op.has(Trait.MOVES_DATA | Trait.POOL | Trait.REDUCTION):
             is_kept = op.matches(Trait.RESHAPE | Trait.POOL, "GATHER", "PAD")
             kept = (
@@ -97,6 +103,13 @@ def channel_gains(uses: UseDef, start: Tensor, count: int) -> Array:
         return np.ones(channels)
 
     return after(start, count, _LONGEST_PATH)
+
+
+def _centres_few_values(uses: UseDef, op: Operator) -> bool:
+    """Whether it is the mean with which a layer norm of few values starts."""
+    if op.kind != "MEAN" or op.source.size >= FEW_VALUES * op.output.size:
+        return False
+    return any(op.source in reader.inputs for reader in uses.consumers(op.output))
 
 
 def _by_channel(factors: Array, channels: int) -> Array:

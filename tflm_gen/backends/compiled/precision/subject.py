@@ -18,6 +18,7 @@ from tflm_gen.ir.definition import Trait
 from tflm_gen.ir.graph import Array, Graph, Operator, Tensor
 from tflm_gen.ir.operators.reductions import STANDARDIZE, reduced_axes
 from tflm_gen.ir.usedef import UseDef
+from tflm_gen.passes.cancellation import FEW_VALUES
 
 Run = Callable[[list[Array], slice], Sequence[Array]]
 """Gives the outputs for a batch of inputs, which are this slice of all that were asked for."""
@@ -116,8 +117,9 @@ def _watched(uses: UseDef, op: Operator) -> list[tuple[Tensor, float]]:
     """The inputs of an operator that saturates, each with its leeway. Such an operator may be
     sensitive too seldom for the probes to show it."""
     leeway = _LEEWAY
-    if op.kind == STANDARDIZE and math.prod(op.source.shape[n] for n in reduced_axes(op)) < 8:
-        leeway = math.sqrt(op.options["epsilon"])  # So few values may be nearly equal.
+    if op.kind == STANDARDIZE:
+        count = math.prod(op.source.shape[n] for n in reduced_axes(op))
+        leeway = math.sqrt(op.options["epsilon"]) if count < FEW_VALUES else leeway
     product = uses.sole_consumer(op.output, "MUL") if is_gate(op) else None
     is_swish = product is not None and op.source in product.inputs
     saturates = op.matches("WHILE", "SOFTMAX", STANDARDIZE) or (is_gate(op) and not is_swish)
