@@ -87,7 +87,7 @@ def read_clock(
     """
     steps = np.diff(clock.times)
     unit = clock.unit if clock.unit in _SECONDS else expected.given.time_unit or ""
-    is_counter = clock.kind == "counter" or (not unit and _quantile(steps[steps >= 0]) == 1)
+    is_counter = clock.kind == "counter" or (not unit and _lower_median(steps[steps >= 0]) == 1)
     rate = expected.given.rate_hz or expected.sensor.rate_hz
     if is_counter:
         steps[(steps == -255) | (steps == -65535)] = 1
@@ -130,10 +130,8 @@ def read_clock(
     return rates
 
 
-def _quantile(values: Array, share: float = 0.5) -> float:
-    """NumPy's with `method="lower"`, which takes ten times as long on a short take."""
-    rank = int(share * (values.size - 1))
-    return float(np.partition(values, rank)[rank]) if values.size else 0
+def _lower_median(values: Array) -> float:
+    return float(np.quantile(values, 0.5, method="lower")) if values.size else 0
 
 
 def _likely_unit(steps: Array, first: float, rate: float) -> str:
@@ -141,7 +139,7 @@ def _likely_unit(steps: Array, first: float, rate: float) -> str:
     steps = steps[steps >= 0]
     if not steps.any():
         return "s"
-    step = steps[steps <= GAP_STEPS * _quantile(steps[steps > 0], 0.95)].mean()
+    step = steps[steps <= GAP_STEPS * np.quantile(steps[steps > 0], 0.95, method="lower")].mean()
     is_date = _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]
     units = [unit for unit in _SECONDS if is_date or unit != "days"]
     return min(units, key=lambda unit: abs(math.log(step * _SECONDS[unit] * rate)))
@@ -149,7 +147,7 @@ def _likely_unit(steps: Array, first: float, rate: float) -> str:
 
 def _gaps(steps: Array, period: float, least: float) -> Array:
     """Where samples are missing, allowing for a PC's bursts and for a coarse clock."""
-    tick = _quantile(steps[steps > 0])
+    tick = _lower_median(steps[steps > 0])
     near = steps[(steps >= 0) & (steps <= GAP_STEPS * max(period, tick))]
     usual = float(near.mean()) if near.size else 0
     return np.asarray((steps < 0) | (steps > max(GAP_STEPS * usual, 2.5 * tick, least)))
