@@ -22,7 +22,8 @@ TG_LAYER void tg_gather_mantissas(const tg_chunks_t *chunks, int32_t pass, const
                                   const int32_t *input, const int32_t *input_exponent,
                                   const int32_t *exponent, int32_t *output)
 {
-    const int32_t up = tg_smaller(*input_exponent - *exponent, 30), down = tg_smaller(-up, 31);
+    const int32_t up = tg_smaller(*input_exponent - *exponent, 30);
+    const int32_t down = tg_smaller(-up, 31);
     for (int32_t row = 0; row < chunks->rows; row++) {
         const tg_stretch_t stretch = tg_stretch_at(part, tg_chunk_start(chunks, pass, row), part->column_bytes / 4);
         const int32_t *from = input + stretch.start;

@@ -100,7 +100,9 @@ TG_KERNEL void tg_fixed_tighten_inline(const tg_fixed_fit_t *shape, const tg_fix
     const int32_t lowest_bit = shape->lowest_bit;
     const int32_t fitting = *input_exponent - tg_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = tg_larger(fitting, tg_lowest_exponent(limit));
-    const int32_t up = tg_smaller(*input_exponent - exponent, 30), down = tg_smaller(-up, 31);
+    /* Only zeros fall by more than 30 bits, and they need no more shifting. */
+    const int32_t up = tg_smaller(*input_exponent - exponent, 30);
+    const int32_t down = tg_smaller(-up, 31);
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + tg_padded_row(padding, row);
         if (up >= 0) {

@@ -415,8 +415,9 @@ WAND_MODEL_KERNEL void wand_model_fixed_tighten_inline(const wand_model_fixed_fi
     const int32_t lowest_bit = shape->lowest_bit;
     const int32_t fitting = *input_exponent - wand_model_unused_bits(shape, input, rows * row_size);
     const int32_t exponent = wand_model_larger(fitting, wand_model_lowest_exponent(limit));
-    const int32_t up = wand_model_smaller(*input_exponent - exponent, 30),
-                  down = wand_model_smaller(-up, 31);
+    /* Only zeros fall by more than 30 bits, and they need no more shifting. */
+    const int32_t up = wand_model_smaller(*input_exponent - exponent, 30);
+    const int32_t down = wand_model_smaller(-up, 31);
     for (int32_t row = 0; row < rows; row++, input += row_size) {
         int32_t *target = output + wand_model_padded_row(padding, row);
         if (up >= 0) {
@@ -1051,8 +1052,8 @@ WAND_MODEL_LAYER void wand_model_gather_mantissas(const wand_model_chunks_t *chu
                                                   const int32_t *input_exponent,
                                                   const int32_t *exponent, int32_t *output)
 {
-    const int32_t up = wand_model_smaller(*input_exponent - *exponent, 30),
-                  down = wand_model_smaller(-up, 31);
+    const int32_t up = wand_model_smaller(*input_exponent - *exponent, 30);
+    const int32_t down = wand_model_smaller(-up, 31);
     for (int32_t row = 0; row < chunks->rows; row++) {
         const wand_model_stretch_t stretch = wand_model_stretch_at(
             part, wand_model_chunk_start(chunks, pass, row), part->column_bytes / 4);
